@@ -30,7 +30,7 @@ pub enum Patch {
 }
 
 /// Why a [`Patch`] was refused. Nothing has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PatchError {
     /// No patch point has this tag.
@@ -38,6 +38,7 @@ pub enum PatchError {
     UnknownTag(u64),
     /// A constant was to get a target, or a call or jump a constant.
     #[error("the patch point with the tag {tag} is a {kind:?}, which cannot take {patch:?}")]
+    #[non_exhaustive]
     WrongKind {
         /// Its tag.
         tag: u64,

@@ -31,15 +31,16 @@ pub enum RelocationTarget {
     /// An address outside the code.
     Absolute(u64),
     /// So many bytes into the code itself.
-    Offset(u32),
+    Offset(usize),
 }
 
 /// Why code cannot be placed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RelocationError {
     /// The memory is smaller than the code.
     #[error("the code has {needed} bytes, but the memory only {available}")]
+    #[non_exhaustive]
     TooSmall {
         /// The code's size.
         needed: usize,
@@ -48,6 +49,7 @@ pub enum RelocationError {
     },
     /// The address lacks the code's alignment.
     #[error("the code must be at a multiple of {alignment}, which {address:#x} is not")]
+    #[non_exhaustive]
     Misaligned {
         /// The address.
         address: u64,
@@ -59,6 +61,7 @@ pub enum RelocationError {
         "the instruction at offset {offset:#x} cannot refer to {target:#x} from {from:#x}: it must \
          be {}", .reference.distances()
     )]
+    #[non_exhaustive]
     OutOfReach {
         /// The instruction's offset in the code.
         offset: usize,
@@ -100,7 +103,7 @@ impl Relocation {
     fn addresses(self, base: u64) -> (u64, u64) {
         let target = match self.target {
             RelocationTarget::Absolute(address) => address,
-            RelocationTarget::Offset(offset) => base.wrapping_add(offset.into()),
+            RelocationTarget::Offset(offset) => base.wrapping_add(offset as u64),
         };
         (base.wrapping_add(self.offset.into()), target)
     }

@@ -81,7 +81,7 @@ impl<'a> Listing<'a> {
     fn place_of(&self, relocation: Relocation) -> Option<Place<'a>> {
         match relocation.target() {
             RelocationTarget::Absolute(address) => Some(Place::Address(address)),
-            RelocationTarget::Offset(offset) => Some(self.place(offset.into())),
+            RelocationTarget::Offset(offset) => Some(self.place(offset as i64)),
             _ => None,
         }
     }

@@ -109,7 +109,7 @@ fn parts_that_do_not_fit_together_are_refused() {
     for (complaint, offset, kind, target) in [
         ("it is outside", size - 4, Address64, 0),
         ("multiple of 4", 2, Shortcut26, 0),
-        ("its target is outside", 0, Address64, size as u32 + 1),
+        ("its target is outside", 0, Address64, size + 1),
     ] {
         let relocation = Relocation::new(offset, kind, Offset(target));
         refused(complaint, &|p| p.relocations = vec![relocation]);
@@ -120,7 +120,7 @@ fn parts_that_do_not_fit_together_are_refused() {
         ("not of its kind", PatchKind::Jump, call, call),
         ("no trampoline", PatchKind::Call, call, constant),
     ] {
-        let point = PatchPoint::new(0, kind, instruction.offset(), literal.literal());
+        let point = PatchPoint::new(instruction.offset(), kind, literal.literal(), 0);
         refused(complaint, &|p| p.patch_points = vec![point]);
     }
 }

@@ -233,7 +233,7 @@ impl Buffer {
                 self.add_relocation(
                     at,
                     RelocationKind::Address64,
-                    RelocationTarget::Offset(offset),
+                    RelocationTarget::Offset(offset as usize),
                 );
             }
             LateKind::DistanceFrom(base) => {

@@ -62,7 +62,7 @@ pub struct Buffer {
     deferred: Vec<Fixup>,
     late: Vec<Late>,
     features: Features,
-    notes: Notes,
+    pub(crate) notes: Notes,
     /// The offset that the last alignment reached, and that alignment.
     aligned: (u32, u32),
     open_scopes: Vec<faults::OpenScope>,

@@ -7,9 +7,9 @@ use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut, Range};
 
 use super::Buffer;
-use crate::notes::RuntimeNotes;
+use crate::notes::{Line, Nesting};
 use crate::operand::Label;
-use crate::{Comment, Mark, Relocation, RelocationKind, RelocationTarget};
+use crate::{Comment, Mark, PatchPoint, Relocation, RelocationKind, RelocationTarget, UnwindStep};
 
 /// Behind a pointer that is made on the first write, so that small code without any notes is
 /// quick to finish, move and drop.
@@ -62,7 +62,11 @@ pub(crate) struct NoteLists {
     pub data: Vec<Range<u32>>,
     /// Each with its label's index, in the order of those.
     pub names: Vec<(u32, String)>,
-    pub runtime: RuntimeNotes,
+    pub unwind: Vec<(u32, UnwindStep)>,
+    pub nesting: Nesting,
+    pub patch_points: Vec<PatchPoint>,
+    pub lines: Vec<Line>,
+    pub files: Vec<String>,
 }
 
 impl NoteLists {
@@ -71,7 +75,7 @@ impl NoteLists {
         Box::new(Self::new())
     }
 
-    const fn new() -> Self {
+    pub const fn new() -> Self {
         Self {
             alignment: 4,
             relocations: Vec::new(),
@@ -79,7 +83,11 @@ impl NoteLists {
             comments: Vec::new(),
             data: Vec::new(),
             names: Vec::new(),
-            runtime: RuntimeNotes::new(),
+            unwind: Vec::new(),
+            nesting: Nesting::OUTSIDE,
+            patch_points: Vec::new(),
+            lines: Vec::new(),
+            files: Vec::new(),
         }
     }
 
@@ -90,7 +98,11 @@ impl NoteLists {
         self.comments.clear();
         self.data.clear();
         self.names.clear();
-        self.runtime.clear();
+        self.unwind.clear();
+        self.nesting = Nesting::OUTSIDE;
+        self.patch_points.clear();
+        self.lines.clear();
+        self.files.clear();
     }
 }
 
@@ -103,16 +115,6 @@ pub struct Detached {
 }
 
 impl Buffer {
-    #[inline]
-    pub(crate) fn runtime_notes(&self) -> &RuntimeNotes {
-        &self.notes.runtime
-    }
-
-    #[inline]
-    pub(crate) fn runtime_notes_mut(&mut self) -> &mut RuntimeNotes {
-        &mut self.notes.runtime
-    }
-
     /// A new label with a name.
     pub fn named_label(&mut self, name: String) -> Label {
         self.notes

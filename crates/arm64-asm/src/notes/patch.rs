@@ -46,7 +46,7 @@ pub struct PatchPoint {
 
 impl PatchPoint {
     /// A patch point for [`CodeParts`](crate::CodeParts).
-    pub fn new(tag: u64, kind: PatchKind, offset: usize, literal: usize) -> Self {
+    pub fn new(offset: usize, kind: PatchKind, literal: usize, tag: u64) -> Self {
         Self {
             tag,
             kind,
@@ -81,8 +81,7 @@ impl Buffer {
     /// shows. Call it once both offsets are known, in any order of patch points.
     pub fn add_patch_point(&mut self, tag: u64, kind: PatchKind, offset: u32, literal: u32) {
         self.require_alignment(8);
-        let points = &mut self.runtime_notes_mut().get_mut().patch_points;
-        points.push(PatchPoint {
+        self.notes.patch_points.push(PatchPoint {
             tag,
             kind,
             offset,
@@ -95,6 +94,6 @@ impl Code {
     /// The patch points, in no particular order.
     #[inline]
     pub fn patch_points(&self) -> &[PatchPoint] {
-        &self.notes.runtime.get().patch_points
+        &self.notes.patch_points
     }
 }

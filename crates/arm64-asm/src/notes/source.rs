@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use crate::Code;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, NoteLists};
 
 /// A position that holds from `offset` to the next one's.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ impl<'a> SourcePosition<'a> {
     }
 }
 
-impl super::Lists {
+impl NoteLists {
     pub fn add_line(&mut self, offset: u32, file: &str, line: u32) {
         if self.files.last().is_none_or(|last| last != file) {
             self.files.push(file.into());
@@ -54,15 +54,14 @@ impl Buffer {
     /// Attributes what comes next to `line` of `file`, or to no source if `line` is 0.
     pub fn source_position(&mut self, file: &str, line: u32) {
         let offset = self.cursor();
-        let lists = self.runtime_notes_mut().get_mut();
-        lists.add_line(offset, file, line);
+        self.notes.add_line(offset, file, line);
     }
 }
 
 impl Code {
     /// The source positions, in order and without overlaps.
     pub fn source_positions(&self) -> impl Iterator<Item = SourcePosition<'_>> + Clone {
-        let lists = self.notes.runtime.get();
+        let lists = &*self.notes;
         let ends = lists.lines.iter().skip(1).map(|next| next.offset);
         (lists.lines.iter())
             .zip(ends.chain([self.len]))

@@ -120,9 +120,8 @@ impl Buffer {
     #[track_caller]
     pub fn unwind(&mut self, step: UnwindStep) {
         let offset = self.cursor();
-        let lists = self.runtime_notes_mut().get_mut();
-        match lists.nesting.advance(offset, step) {
-            Ok(()) => lists.unwind.push((offset, step)),
+        match self.notes.nesting.advance(offset, step) {
+            Ok(()) => self.notes.unwind.push((offset, step)),
             Err(reason) => self.fail(
                 ErrorKind::InvalidOperand,
                 format_args!("the unwind step `{step:?}`: {reason}"),
@@ -133,14 +132,14 @@ impl Buffer {
     /// Whether [`UnwindStep::Begin`] has been recorded, and no `End` since.
     #[inline]
     pub fn is_in_function(&self) -> bool {
-        self.runtime_notes().get().nesting.0.is_some()
+        self.notes.nesting.0.is_some()
     }
 }
 
 impl Code {
     /// The unwind steps in order, each with the offset from which it holds.
     pub fn unwind_steps(&self) -> impl ExactSizeIterator<Item = (usize, UnwindStep)> + Clone {
-        let steps = self.notes.runtime.get().unwind.iter();
+        let steps = self.notes.unwind.iter();
         steps.map(|&(offset, step)| (offset as usize, step))
     }
 }

@@ -19,6 +19,7 @@ use super::{Extended, Gpr, Integer, Reg, Shift, Shifted, XReg};
 /// | `X0.post_index(X1)` | `[x0], x1` |
 /// | `X0.advancing()` | `[x0]!` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use = "an address does nothing until an instruction takes it"]
 pub struct Mem {
     pub(super) base: XReg,
     pub(super) mode: MemMode,

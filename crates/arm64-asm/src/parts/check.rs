@@ -99,7 +99,7 @@ fn instruction(parts: &CodeParts, offset: usize) -> Result<u32, &'static str> {
 /// Gives the bytes that it writes.
 fn relocation(parts: &CodeParts, relocation: Relocation) -> Result<Range<usize>, &'static str> {
     if let RelocationTarget::Offset(target) = relocation.target {
-        let is_inside = target as usize <= parts.bytes.len();
+        let is_inside = target <= parts.bytes.len();
         ensure(is_inside, "its target is outside the code")?;
     }
     let at = relocation.offset();

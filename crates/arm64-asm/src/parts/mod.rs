@@ -10,7 +10,6 @@ use core::ops::Range;
 use arm64_cpu::FeatureSet;
 
 use crate::buffer::{Labels, NoteLists, Notes, Place};
-use crate::notes::RuntimeNotes;
 use crate::{Code, Comment, Mark, PatchPoint, Platform, Relocation, UnwindStep};
 
 /// All that a [`Code`] holds, as plain data that can be stored in any format.
@@ -88,6 +87,7 @@ pub enum PartsError {
     Alignment(usize),
     /// An item of a list does not fit the bytes, or the items before it.
     #[error("{list}[{index}] is invalid: {reason}")]
+    #[non_exhaustive]
     Item {
         /// The field of [`CodeParts`].
         list: &'static str,
@@ -149,20 +149,27 @@ impl Code {
         let mut words = alloc::vec![[0; 4]; parts.bytes.len().div_ceil(4)];
         words.as_flattened_mut()[..parts.bytes.len()].copy_from_slice(&parts.bytes);
 
-        let mut runtime = RuntimeNotes::new();
-        let lists = runtime.get_mut();
-        let steps = parts.unwind_steps.into_iter();
-        lists.unwind = steps.map(|(at, step)| (narrow(at), step)).collect();
-        lists.patch_points = parts.patch_points;
-        for SourceLine { range, file, line } in parts.source_positions {
-            lists.add_line(narrow(range.start), &file, line);
-            lists.add_line(narrow(range.end), &file, 0);
-        }
-
         let (names, labels) = ((0..).zip(parts.symbols))
             .map(|(index, (name, offset))| ((index, name), Place::at(narrow(offset))))
             .unzip();
         let data = (parts.data_ranges.iter()).map(|range| narrow(range.start)..narrow(range.end));
+        let steps = parts.unwind_steps.into_iter();
+        let mut notes = NoteLists {
+            alignment: narrow(parts.alignment),
+            relocations: parts.relocations,
+            marks: parts.marks,
+            comments: parts.comments,
+            data: data.collect(),
+            names,
+            unwind: steps.map(|(at, step)| (narrow(at), step)).collect(),
+            patch_points: parts.patch_points,
+            ..NoteLists::new()
+        };
+        for SourceLine { range, file, line } in parts.source_positions {
+            notes.add_line(narrow(range.start), &file, line);
+            notes.add_line(narrow(range.end), &file, 0);
+        }
+
         Ok(Self {
             words,
             len: narrow(parts.bytes.len()),
@@ -170,15 +177,7 @@ impl Code {
             labels,
             features: parts.features,
             platform: parts.platform,
-            notes: Notes::from(NoteLists {
-                alignment: narrow(parts.alignment),
-                relocations: parts.relocations,
-                marks: parts.marks,
-                comments: parts.comments,
-                data: data.collect(),
-                names,
-                runtime,
-            }),
+            notes: Notes::from(notes),
         })
     }
 }

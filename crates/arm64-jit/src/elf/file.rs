@@ -140,9 +140,9 @@ impl<'a> ElfFile<'a> {
         })
     }
 
-    pub fn refer_to_text(&mut self, offset: usize, kind: u32, target: u32) {
+    pub fn refer_to_text(&mut self, offset: usize, kind: u32, target: usize) {
         let text = self.object.section_symbol(self.text);
-        self.add_relocation(self.text, offset, kind, text, target.into());
+        self.add_relocation(self.text, offset, kind, text, target as i64);
     }
 
     /// Refers to a global symbol, which is undefined unless it has been defined before.

@@ -132,7 +132,7 @@ impl<'a> Output<'a> {
                     return refuse("lies outside the code");
                 }
                 (1, _) => {
-                    let target = RelocationTarget::Offset(value.number as u32);
+                    let target = RelocationTarget::Offset(value.number as usize);
                     let buffer = self.asm.buffer_mut();
                     buffer.add_relocation(offset as u32, RelocationKind::Address64, target);
                     0

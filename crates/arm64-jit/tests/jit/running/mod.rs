@@ -54,8 +54,8 @@ fn patchable(value: u64) -> Code {
     })
     .into_parts();
     parts.patch_points = vec![
-        PatchPoint::new(JUMP, PatchKind::Jump, 4, 24),
-        PatchPoint::new(CONSTANT, PatchKind::Constant, 0, 32),
+        PatchPoint::new(4, PatchKind::Jump, 24, JUMP),
+        PatchPoint::new(0, PatchKind::Constant, 32, CONSTANT),
     ];
     Code::from_parts(parts).unwrap()
 }

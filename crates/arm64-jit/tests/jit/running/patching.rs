@@ -85,7 +85,7 @@ fn a_failed_patch_changes_nothing() {
 
     // Whichever of the two points comes first, it must not change before the other is refused.
     let mut parts = patchable(7).into_parts();
-    parts.patch_points[0] = PatchPoint::new(CONSTANT, PatchKind::Jump, 4, 24);
+    parts.patch_points[0] = PatchPoint::new(4, PatchKind::Jump, 24, CONSTANT);
     let mixed = install(&Code::from_parts(parts).unwrap()).unwrap();
     let other = install(&returning(9, 8)).unwrap();
     for change in [Patch::Constant(8), Patch::Target(other.address())] {
