@@ -158,7 +158,7 @@ fn a_heap_number_gets_its_map_and_value() {
         let number = vm.tag(space.start);
         for value in [None, Some(D3)] {
             let probe = vm
-                .probe(|masm, gc| masm.allocate_heap_number(space.layout, &numbers, X0, value, gc));
+                .probe(|masm, gc| masm.allocate_heap_number(space.layout, numbers, X0, value, gc));
             space.leave_room(&vm, numbers.size.into());
             probe
                 .with([])

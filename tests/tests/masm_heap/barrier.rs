@@ -77,7 +77,7 @@ fn only_a_young_value_in_an_old_object_is_recorded() {
         let ((barrier, old, young), offset) = (generational(&vm), vm.at(24));
         let probe = vm.straight(|masm| {
             let stub = reporting_stub(masm);
-            masm.record_write_field(&barrier, stub, X1, offset, X2, SmiCheck::Needed);
+            masm.record_write_field(barrier, stub, X1, offset, X2, SmiCheck::Needed);
         });
         // The last is a small integer that looks like a young address.
         for value in [young, old, field(young, 8)] {
@@ -121,10 +121,10 @@ fn the_stub_gets_its_arguments_from_any_registers() {
                 let stub = reporting_stub(masm);
                 match object == address {
                     true => {
-                        masm.record_write_field(&barrier, stub, object, 40, X3, SmiCheck::Omitted)
+                        masm.record_write_field(barrier, stub, object, 40, X3, SmiCheck::Omitted)
                     }
                     false => {
-                        masm.record_write(&barrier, stub, object, address, X3, SmiCheck::Omitted)
+                        masm.record_write(barrier, stub, object, address, X3, SmiCheck::Omitted)
                     }
                 }
             });
@@ -147,7 +147,7 @@ fn data_on_a_second_stack_survives_the_call() {
             let stub = reporting_stub(masm);
             masm.switch_stack_pointer(X28);
             masm.push([X5]);
-            masm.record_write_field(&barrier, stub, X1, 8, X2, SmiCheck::Needed);
+            masm.record_write_field(barrier, stub, X1, 8, X2, SmiCheck::Needed);
             masm.pop([X6]);
             masm.switch_stack_pointer(SP);
         });
@@ -188,7 +188,7 @@ fn both_pages_must_have_their_flag() {
         vm.set(object, 8, value);
         let record = vm.straight(|masm| {
             let stub = reporting_stub(masm);
-            masm.record_write_field(&barrier, stub, X1, 8, X2, SmiCheck::Needed);
+            masm.record_write_field(barrier, stub, X1, 8, X2, SmiCheck::Needed);
         });
         let set = vm.probe(|masm, to| masm.jump_if_page_flags_set(pages, X2, to_here, to));
         let lowest = |mask: u64, is_set| {
@@ -283,7 +283,7 @@ fn a_full_store_buffer_is_drained_with_every_register_kept() {
                         let stub = out_of_line(masm, |masm| {
                             masm.store_buffer_stub(buffer, X20.into(), argument)
                         });
-                        masm.record_write(&barrier, stub, X1, X3, X2, SmiCheck::Needed);
+                        masm.record_write(barrier, stub, X1, X3, X2, SmiCheck::Needed);
                     }
                 });
                 for (used, then) in [(0, 8), (240, 248), (248, 0)] {

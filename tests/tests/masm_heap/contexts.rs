@@ -64,12 +64,12 @@ fn a_realm_has_a_native_and_a_global_context() {
             layout.contexts.register,
             context_in_realm(&vm, context(&vm, 40, 111), context(&vm, 40, 222)),
         )];
-        vm.straight(|masm| masm.load_native_context_slot(&layout, X0, 40))
+        vm.straight(|masm| masm.load_native_context_slot(layout, X0, 40))
             .with(current)
             .gives(X0, 111)
             .keeps_flags()
             .falls_through();
-        vm.straight(|masm| masm.load_global_context_slot(&layout, X0, 40))
+        vm.straight(|masm| masm.load_global_context_slot(layout, X0, 40))
             .with(current)
             .gives(X0, 222)
             .keeps_flags()
@@ -94,7 +94,7 @@ fn access_needs_the_same_realm_or_the_same_token() {
             frame.wrapping_add_signed(layout.frame_context.into()),
             context_in_realm(&vm, ours, stranger),
         );
-        let probe = vm.probe(|masm, denied| masm.check_global_proxy_access(&layout, X1, denied));
+        let probe = vm.probe(|masm, denied| masm.check_global_proxy_access(layout, X1, denied));
         for theirs in [ours, friend, stranger] {
             let proxy = vm.object_with(&[(layout.proxy_native_context, theirs)]);
             probe

@@ -69,7 +69,7 @@ fn a_kind_is_found_anywhere_in_a_prototype_chain() {
         let probe = vm.probe(|masm, to| {
             masm.jump_if_elements_kind_in_chain(
                 kinds(&vm),
-                &chain,
+                chain,
                 X1,
                 ElementsLayout::V8_DICTIONARY,
                 to,
@@ -99,7 +99,7 @@ fn a_double_element_is_never_the_hole() {
     for vm in vms() {
         let ((numbers, map), elements, first) = (vm.numbers(), vm.blob(), vm.at(16));
         let probe =
-            vm.probe(|masm, fail| masm.store_double_element(&numbers, X1, X2, first, X3, fail));
+            vm.probe(|masm, fail| masm.store_double_element(numbers, X1, X2, first, X3, fail));
         let boxed = |bits| vm.heap_number(map, bits);
         let infinity = f64::INFINITY.to_bits();
         let values = [
@@ -141,10 +141,9 @@ fn only_the_realms_array_map_makes_a_transition() {
             layout.globals.contexts.register,
             context_in_realm(&vm, native, 0),
         );
-        let transition =
-            vm.probe(|masm, other| masm.transition_array_map(&layout, X1, 1, 3, other));
+        let transition = vm.probe(|masm, other| masm.transition_array_map(layout, X1, 1, 3, other));
         let initial =
-            vm.straight(|masm| masm.load_initial_array_map(&functions, &layout, X1, X1, 1, 3));
+            vm.straight(|masm| masm.load_initial_array_map(functions, layout, X1, X1, 1, 3));
         for (kind, (_, map)) in maps.into_iter().enumerate() {
             let result = if kind == 1 { maps[3].1 } else { map };
             transition
@@ -210,7 +209,7 @@ fn a_dictionary_yields_plain_values_within_its_probes() {
         };
         let layout = vm.preset(layout, NumberDictionary::v8(seed));
         let probe =
-            vm.probe(|masm, miss| masm.load_from_number_dictionary(&layout, X2, X1, X2, X3, miss));
+            vm.probe(|masm, miss| masm.load_from_number_dictionary(layout, X2, X1, X2, X3, miss));
         for (key, step) in [0, 5, -1, 1000, 77, 12_345, 6, 8].into_iter().zip(0..) {
             let table = vm.object_with(&[(layout.capacity, vm.smi(CAPACITY.into()))]);
             let entry = |index: u32| table + u64::from(index % CAPACITY * layout.entry_size);

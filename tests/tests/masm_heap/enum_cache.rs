@@ -27,9 +27,9 @@ fn the_cache_serves_only_if_the_prototypes_add_nothing() {
             layout,
             EnumCacheLayout::v8(chain.null, empty_elements, other),
         );
-        let check = vm.probe(|masm, slow| masm.check_enum_cache(&layout, X0, X1, slow));
-        let length = vm.straight(|masm| masm.load_enum_length(&layout, X1, X1));
-        let length_smi = vm.straight(|masm| masm.load_enum_length_smi(&layout, X1, X1));
+        let check = vm.probe(|masm, slow| masm.check_enum_cache(layout, X0, X1, slow));
+        let length = vm.straight(|masm| masm.load_enum_length(layout, X1, X1));
+        let length_smi = vm.straight(|masm| masm.load_enum_length_smi(layout, X1, X1));
         let takes_dictionary = layout.empty_dictionary.is_some();
 
         // The receiver, then its prototypes: each with its enum length and its elements.

@@ -81,8 +81,8 @@ fn white_data_objects_become_black_and_are_counted() {
             external_string_size: vm.at(40),
         };
         let data = vm.preset(data, DataObjects::v8(numbers.map));
-        let is_data = vm.probe(|masm, to| masm.jump_if_data_object(&data, X1, to));
-        let ensure = vm.probe(|masm, visit| masm.ensure_not_white(layout, &data, X1, X2, visit));
+        let is_data = vm.probe(|masm, to| masm.jump_if_data_object(data, X1, to));
+        let ensure = vm.probe(|masm, visit| masm.ensure_not_white(layout, data, X1, X2, visit));
         // The count wraps around, which must not carry into the next field.
         let (count, live) = (field(page, layout.live_bytes), u32::MAX - 7);
         vm.copy_in(count, &live.to_le_bytes());

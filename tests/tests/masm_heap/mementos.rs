@@ -49,12 +49,12 @@ impl<'a> Forms<'a> {
             start: start.1,
             top: top.1,
             flag_only: vm.straight(|masm| {
-                masm.test_for_memento(&layout, X1);
+                masm.test_for_memento(layout, X1);
                 masm.cset(X0, Cond::Eq);
             }),
             with_label: vm.probe(|masm, no_room| {
                 let (early, done) = (masm.label(), masm.label());
-                masm.test_for_memento_or_jump(&layout, X1, early);
+                masm.test_for_memento_or_jump(layout, X1, early);
                 masm.cset(X0, Cond::Eq);
                 masm.b(done);
                 masm.bind(early);
@@ -62,7 +62,7 @@ impl<'a> Forms<'a> {
                 masm.b(no_room);
                 masm.bind(done);
             }),
-            jump: vm.probe(|masm, found| masm.jump_if_has_memento(&layout, X1, found)),
+            jump: vm.probe(|masm, found| masm.jump_if_has_memento(layout, X1, found)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::vm::vms;
 fn either_kind_of_number_loads_as_a_double() {
     for vm in vms() {
         let ((numbers, map), bits) = (vm.numbers(), vm.junk());
-        let probe = vm.probe(|masm, other| masm.load_number(&numbers, D2, X1, other));
+        let probe = vm.probe(|masm, other| masm.load_number(numbers, D2, X1, other));
         probe
             .with([(X1, vm.loose_smi(-3))])
             .gives_float(D2, (-3.0_f64).to_bits())
@@ -28,7 +28,7 @@ fn either_kind_of_number_loads_as_a_double() {
 fn a_heap_number_is_truncated_to_32_bits() {
     for vm in vms() {
         let (numbers, map) = vm.numbers();
-        let probe = vm.straight(|masm| masm.heap_number_to_int32(&numbers, X1, X1));
+        let probe = vm.straight(|masm| masm.heap_number_to_int32(numbers, X1, X1));
         for value in [0.0, -1.9, 2_147_483_648.5, 1e20, -3e22, f64::NAN] {
             let expected = value as i128 as i32;
             probe
@@ -54,7 +54,7 @@ fn the_string_cache_has_only_the_numbers_that_were_put_in_it() {
             first: vm.at(16),
         };
         let cache = vm.preset(cache, NumberStringCache::v8(numbers.map, word));
-        let probe = vm.probe(|masm, absent| masm.lookup_number_string(&cache, X0, X1, absent));
+        let probe = vm.probe(|masm, absent| masm.lookup_number_string(cache, X0, X1, absent));
         // A double whose halves XOR to `pair`, in their low three bits.
         let double = |pair: u64, salt: u64| (0x4009_2100 + (pair ^ 6)) << 32 | salt << 8 | 6;
         let boxed = |pair, salt| vm.heap_number(map, double(pair, salt));

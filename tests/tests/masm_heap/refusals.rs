@@ -39,23 +39,23 @@ fn a_result_cannot_overwrite_what_is_still_needed() {
         m.allocate_object(SPACE, ObjectLayout::V8, X0, 8, X0.into(), l)
     });
     refused("`result` and `length`", |m, l| {
-        m.allocate_indirect_string(SPACE, &IndirectString::v8(ROOT), X0, W0, l)
+        m.allocate_indirect_string(SPACE, IndirectString::v8(ROOT), X0, W0, l)
     });
     refused("`map` and `object`", |m, l| {
-        m.check_enum_cache(&ENUM_CACHE, X0, X0, l)
+        m.check_enum_cache(ENUM_CACHE, X0, X0, l)
     });
     refused("`first` and `second`", |m, _| {
         m.load_root_pair(ROOTS, X0, X0, 0)
     });
     refused("`key` and `scratch`", |m, l| {
-        m.load_from_number_dictionary(&DICTIONARY, X0, X1, X2, X2, l)
+        m.load_from_number_dictionary(DICTIONARY, X0, X1, X2, X2, l)
     });
     refused("`result` and `number`", |m, l| {
-        m.lookup_number_string(&NumberStringCache::v8(ROOT, ROOT), X0, X0, l)
+        m.lookup_number_string(NumberStringCache::v8(ROOT, ROOT), X0, X0, l)
     });
     refused("`result` and `function`", |m, l| {
         m.try_load_function_prototype(
-            &ConstructorLayout::v8(ROOT),
+            ConstructorLayout::v8(ROOT),
             X0,
             X0,
             BoundFunctions::Allow,
@@ -66,7 +66,7 @@ fn a_result_cannot_overwrite_what_is_still_needed() {
         m.locate_mark_bits(MarkingLayout::V8, X0, X1, X1)
     });
     refused("`map` would overwrite x27", |m, l| {
-        m.transition_array_map(&ArrayMaps::v8(9), X27, 0, 1, l)
+        m.transition_array_map(ArrayMaps::v8(9), X27, 0, 1, l)
     });
     refused("would overwrite x2", |m, _| {
         m.store_buffer_stub(StoreBuffer::v8(Address::Based(X2, 0)), ROOT, ROOT)
@@ -75,7 +75,7 @@ fn a_result_cannot_overwrite_what_is_still_needed() {
         m.store_buffer_overflow_stub(ROOT, X16.into())
     });
     refused("`array` cannot be sp", |m, _| {
-        m.test_for_memento(&MEMENTOS, SP)
+        m.test_for_memento(MEMENTOS, SP)
     });
     refused("`rd` cannot be xzr", |m, _| m.load_root(ROOTS, XZR, 0));
 }
@@ -91,7 +91,7 @@ fn an_inconsistent_layout_is_named() {
     });
     refused("`MementoLayout::array_size` is 30", |m, _| {
         m.test_for_memento(
-            &MementoLayout {
+            MementoLayout {
                 array_size: 30,
                 ..MEMENTOS
             },
@@ -100,7 +100,7 @@ fn an_inconsistent_layout_is_named() {
     });
     refused("less than `MementoLayout::memento_size`", |m, l| {
         m.jump_if_has_memento(
-            &MementoLayout {
+            MementoLayout {
                 memento_size: 0,
                 ..MEMENTOS
             },
@@ -110,7 +110,7 @@ fn an_inconsistent_layout_is_named() {
     });
     refused("both at offset 0", |m, l| {
         m.load_number(
-            &HeapNumberLayout {
+            HeapNumberLayout {
                 value: 0,
                 ..NUMBERS
             },
@@ -120,7 +120,7 @@ fn an_inconsistent_layout_is_named() {
         )
     });
     refused("less than `HeapNumberLayout::size`", |m, l| {
-        m.allocate_heap_number(SPACE, &HeapNumberLayout { size: 8, ..NUMBERS }, X0, D0, l)
+        m.allocate_heap_number(SPACE, HeapNumberLayout { size: 8, ..NUMBERS }, X0, D0, l)
     });
     refused("the same variable", |m, l| {
         m.allocate(
@@ -144,7 +144,7 @@ fn an_inconsistent_layout_is_named() {
     for invalid_length in [0, 1024] {
         refused("`EnumCacheLayout::invalid_length`", |m, l| {
             m.check_enum_cache(
-                &EnumCacheLayout {
+                EnumCacheLayout {
                     invalid_length,
                     ..ENUM_CACHE
                 },
@@ -169,7 +169,7 @@ fn an_inconsistent_layout_is_named() {
     };
     refused("matches no type", |m, l| {
         m.jump_if_not_unique_name(
-            &StringTypes {
+            StringTypes {
                 external,
                 ..StringTypes::V8
             },
@@ -180,7 +180,7 @@ fn an_inconsistent_layout_is_named() {
     refused("`IndirectString::size` is 16", |m, l| {
         m.allocate_indirect_string(
             SPACE,
-            &IndirectString {
+            IndirectString {
                 size: 16,
                 ..IndirectString::v8(ROOT)
             },
@@ -191,7 +191,7 @@ fn an_inconsistent_layout_is_named() {
     });
     refused("not in one entry", |m, l| {
         m.load_from_number_dictionary(
-            &NumberDictionary {
+            NumberDictionary {
                 entry_size: 8,
                 ..DICTIONARY
             },
@@ -242,7 +242,7 @@ fn an_inconsistent_layout_is_named() {
         ..PrototypeChain::v8(ROOT)
     };
     refused("the layouts disagree", |m, l| {
-        m.jump_if_elements_kind_in_chain(ElementsLayout::V8, &chain, X0, 6, l)
+        m.jump_if_elements_kind_in_chain(ElementsLayout::V8, chain, X0, 6, l)
     });
 }
 
@@ -273,14 +273,14 @@ fn an_argument_out_of_range_is_named() {
     refused("31 bits", |m, _| m.mov_smi(format, X0, 1 << 30));
     refused("not a field", |m, _| m.smi_extract(format, X0, X0, 30, 2));
     refused("`offset` is 4", |m, l| {
-        m.record_write_field(&WriteBarrier::V8, l, X0, 4, X1, SmiCheck::Needed)
+        m.record_write_field(WriteBarrier::V8, l, X0, 4, X1, SmiCheck::Needed)
     });
 }
 
 #[test]
 fn a_macro_without_enough_scratch_registers_is_a_fault() {
     let kind = refused("needs a general scratch register", |m, _| {
-        m.test_for_memento(&MEMENTOS, X16)
+        m.test_for_memento(MEMENTOS, X16)
     });
     assert_eq!(kind, ErrorKind::NoScratchRegister);
 }

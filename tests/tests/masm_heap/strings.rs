@@ -70,13 +70,13 @@ fn sequential_strings_are_recognized_whether_internalized_or_not() {
         let types = string_types(&vm);
         for (encoding, good) in [(OneByte, 0x44), (TwoByte, 0)] {
             let one =
-                vm.probe(|masm, to| masm.jump_if_not_sequential_type(&types, X1, encoding, to));
+                vm.probe(|masm, to| masm.jump_if_not_sequential_type(types, X1, encoding, to));
             let two = vm.probe(|masm, to| {
-                masm.jump_if_either_not_sequential_type(&types, X1, X2, encoding, to)
+                masm.jump_if_either_not_sequential_type(types, X1, X2, encoding, to)
             });
             let values = vm.probe(|masm, to| {
                 masm.jump_if_either_not_sequential_string(
-                    &types,
+                    types,
                     X1,
                     X2,
                     encoding,
@@ -106,7 +106,7 @@ fn sequential_strings_are_recognized_whether_internalized_or_not() {
 #[test]
 fn internalized_strings_and_symbols_are_unique() {
     for vm in vms() {
-        let probe = vm.probe(|masm, to| masm.jump_if_not_unique_name(&string_types(&vm), X1, to));
+        let probe = vm.probe(|masm, to| masm.jump_if_not_unique_name(string_types(&vm), X1, to));
         for (v8_type, _, is_unique) in TYPES {
             probe
                 .with([(X1, type_bits(&vm, v8_type).into())])
@@ -119,7 +119,7 @@ fn internalized_strings_and_symbols_are_unique() {
 fn a_hash_yields_its_array_index() {
     for vm in vms() {
         let layout = strings(&vm);
-        let probe = vm.straight(|masm| masm.index_from_hash(&layout, X0, X1));
+        let probe = vm.straight(|masm| masm.index_from_hash(layout, X0, X1));
         for hash in [0, u64::MAX, vm.junk()] {
             let index = (hash >> layout.index_lsb) % (1 << layout.index_width);
             probe
@@ -135,7 +135,7 @@ fn a_hash_yields_its_array_index() {
 fn an_index_is_checked_against_the_string() {
     for vm in vms() {
         let probe = vm.straight(|masm| {
-            masm.check_string_index(&string_types(&vm), &strings(&vm), X1, X2, OneByte)
+            masm.check_string_index(string_types(&vm), strings(&vm), X1, X2, OneByte)
         });
         let good = string(&vm, 0x44, 5);
         for index in [0, 4] {
@@ -176,7 +176,7 @@ fn a_sequential_string_is_rounded_up_to_whole_words() {
                 map: vm.word(map),
                 encoding,
             };
-            let probe = vm.probe(|masm, gc| masm.allocate_string(space.layout, &kind, X0, W1, gc));
+            let probe = vm.probe(|masm, gc| masm.allocate_string(space.layout, kind, X0, W1, gc));
             for length in [0, 1, 4, 5, 8, 9, 1000] {
                 let size = (vm.at(24) + bytes * length).next_multiple_of(8);
                 let given = [(X1, u64::from(length) | vm.junk() << 32)];
@@ -208,7 +208,7 @@ fn an_indirect_string_is_pretenured_while_that_is_on() {
                 ..plain
             };
             let probe = vm.probe(|masm, gc| {
-                masm.allocate_indirect_string(spaces[0].layout, &kind, X0, W1, gc)
+                masm.allocate_indirect_string(spaces[0].layout, kind, X0, W1, gc)
             });
             for mode in [0, 1 << 40] {
                 vm.write(is_on, mode);

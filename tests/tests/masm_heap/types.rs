@@ -23,7 +23,7 @@ fn a_map_is_matched_only_by_its_objects() {
                 ),
                 (
                     true,
-                    vm.probe(|masm, to| masm.jump_if_heap_number(&numbers, X1, smi_check, to)),
+                    vm.probe(|masm, to| masm.jump_if_heap_number(numbers, X1, smi_check, to)),
                 ),
                 (
                     false,
@@ -33,7 +33,7 @@ fn a_map_is_matched_only_by_its_objects() {
                 ),
                 (
                     false,
-                    vm.probe(|masm, to| masm.jump_if_not_heap_number(&numbers, X1, smi_check, to)),
+                    vm.probe(|masm, to| masm.jump_if_not_heap_number(numbers, X1, smi_check, to)),
                 ),
             ];
             for (on_match, probe) in probes {
@@ -111,9 +111,9 @@ fn the_fields_of_a_map_are_read() {
             deprecated: BitField::in_smi(tagging.smi, bits, 25, 1),
         };
         let layout = vm.preset(layout, DescriptorLayout::V8);
-        let descriptors = vm.straight(|masm| masm.load_descriptors(&layout, X0, X1));
-        let count = vm.straight(|masm| masm.load_own_descriptor_count(&layout, X0, X1));
-        let deprecated = vm.probe(|masm, to| masm.jump_if_deprecated(&layout, X1, to));
+        let descriptors = vm.straight(|masm| masm.load_descriptors(layout, X0, X1));
+        let count = vm.straight(|masm| masm.load_own_descriptor_count(layout, X0, X1));
+        let deprecated = vm.probe(|masm, to| masm.jump_if_deprecated(layout, X1, to));
         let clear = vm.condition(Cond::Eq, |masm| {
             masm.test_map_bits(vm.objects(), X1, layout.own_count, 0x205)
         });
@@ -166,7 +166,7 @@ fn a_function_yields_its_prototype_from_any_of_three_places() {
         vm.set(initial_map, layout.prototype, prototype);
         for bound in [BoundFunctions::Allow, BoundFunctions::Miss] {
             let probe = vm
-                .probe(|masm, miss| masm.try_load_function_prototype(&layout, X0, X1, bound, miss));
+                .probe(|masm, miss| masm.try_load_function_prototype(layout, X0, X1, bound, miss));
             probe.with([(X1, primitive)]).yields(X0, None);
             probe.with([(X1, prototype)]).yields(X0, None);
             for (slot, is_non_instance, is_bound, expected) in [
@@ -193,7 +193,7 @@ fn a_function_yields_its_prototype_from_any_of_three_places() {
                 probe.with([(X1, function)]).yields(X0, expected);
             }
         }
-        let load = vm.straight(|masm| masm.load_initial_map(&layout, X1, X1));
+        let load = vm.straight(|masm| masm.load_initial_map(layout, X1, X1));
         let function = |slot| [(X1, vm.object_with(&[(layout.initial_map, slot)]))];
         load.with(function(initial_map))
             .gives(X1, initial_map)

@@ -18,12 +18,6 @@ impl Layout for () {
     fn check(&self, _: &mut Check) {}
 }
 
-impl<L: Layout> Layout for &L {
-    fn check(&self, check: &mut Check) {
-        L::check(self, check);
-    }
-}
-
 impl<A: Layout, B: Layout> Layout for (A, B) {
     fn check(&self, check: &mut Check) {
         self.0.check(check);

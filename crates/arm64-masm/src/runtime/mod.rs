@@ -5,7 +5,7 @@
 //! topic. A constant `V8` or a function `v8` gives the values of 64-bit V8 in early 2014.
 //!
 //! - A layout is written as a struct literal, so it never gains a field: a macro that needs more
-//!   takes another struct.
+//!   takes another struct. It is `Copy`, and is passed by value.
 //! - An offset counts bytes from the untagged start of an object. A field is a 64-bit word unless
 //!   it is a [`BitField`].
 //! - A macro changes its results, the free scratch registers and, unless it says otherwise, the

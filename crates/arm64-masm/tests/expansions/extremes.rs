@@ -124,7 +124,7 @@ const RUNTIME: &[Macro] = &[
     |m, o, _| {
         let usual = MementoLayout::v8(o.word(), o.b.into(), o.address());
         m.test_for_memento(
-            &MementoLayout {
+            MementoLayout {
                 array_size: o.offset(),
                 ..usual
             },
@@ -136,16 +136,16 @@ const RUNTIME: &[Macro] = &[
             page_size: o.offset(),
             ..MarkingLayout::V8
         };
-        m.ensure_not_white(marking, &DataObjects::v8(o.word()), o.a, o.b, l);
+        m.ensure_not_white(marking, DataObjects::v8(o.word()), o.a, o.b, l);
     },
     |m, o, l| {
         let table = NumberDictionary {
             entry_size: o.offset(),
             ..NumberDictionary::v8(o.word())
         };
-        m.load_from_number_dictionary(&table, o.a, o.b, X5, X6, l);
+        m.load_from_number_dictionary(table, o.a, o.b, X5, X6, l);
     },
-    |m, o, l| m.record_write_field(&WriteBarrier::V8, l, o.a, o.offset(), o.b, SmiCheck::Needed),
+    |m, o, l| m.record_write_field(WriteBarrier::V8, l, o.a, o.offset(), o.b, SmiCheck::Needed),
     |m, o, _| m.store_buffer_stub(StoreBuffer::v8(o.address()), o.a.into(), o.b.into()),
     |m, o, _| m.return_from_vm_frame(StackLayout::V8, o.n),
     |m, o, l| {

@@ -47,8 +47,8 @@ fn to_the_access_behind_an_address_or_a_value() {
 fn to_the_call_behind_a_filter_or_a_format() {
     const STUB: Absolute = Absolute(0x4000);
     let macros: [fn(&mut MacroAssembler); 5] = [
-        |masm| masm.record_write(&WriteBarrier::V8, STUB, X2, X3, X4, SmiCheck::Needed),
-        |masm| masm.record_write_field(&WriteBarrier::V8, STUB, X2, 8, X4, SmiCheck::Needed),
+        |masm| masm.record_write(WriteBarrier::V8, STUB, X2, X3, X4, SmiCheck::Needed),
+        |masm| masm.record_write_field(WriteBarrier::V8, STUB, X2, 8, X4, SmiCheck::Needed),
         |masm| masm.remember_slot(StoreBuffer::v8(FAR), STUB, X2),
         |masm| masm.printf(STUB, "%d", &[W0.into()]),
         |masm| masm.printf_clobbering(STUB, "%d", &[W0.into()]),

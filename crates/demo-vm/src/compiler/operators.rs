@@ -69,7 +69,7 @@ impl StubWriter<'_> {
         masm.try_float_to_smi(SMI, X0, D0, not_smi);
         masm.ret();
         masm.bind(not_smi);
-        masm.allocate_heap_number(NURSERY, &NUMBERS, X0, D0, is_full);
+        masm.allocate_heap_number(NURSERY, NUMBERS, X0, D0, is_full);
         masm.ret();
         masm.bind(is_full);
         masm.fmov(X0, D0);
@@ -80,7 +80,7 @@ impl StubWriter<'_> {
     pub fn unary(&mut self, operator: Unary, box_number: Label) {
         let masm = &mut *self.masm;
         let slow = masm.label();
-        masm.load_number(&NUMBERS, D0, X0, slow);
+        masm.load_number(NUMBERS, D0, X0, slow);
         match operator {
             Unary::Plus => {}
             Unary::Negate => masm.fneg(D0, D0),
@@ -105,8 +105,8 @@ impl StubWriter<'_> {
         if operator == Binary::Remainder {
             remainder(masm, slow);
         } else {
-            masm.load_number(&NUMBERS, D1, X1, not_numbers);
-            masm.load_number(&NUMBERS, D0, X0, not_numbers);
+            masm.load_number(NUMBERS, D1, X1, not_numbers);
+            masm.load_number(NUMBERS, D0, X0, not_numbers);
             on_doubles(masm, operator, box_number);
         }
         masm.bind(not_numbers);
@@ -135,7 +135,7 @@ impl StubWriter<'_> {
     pub fn truth(&mut self) {
         let masm = &mut *self.masm;
         let [not_number, is_string] = [(); 2].map(|()| masm.label());
-        masm.load_number(&NUMBERS, D0, X0, not_number);
+        masm.load_number(NUMBERS, D0, X0, not_number);
         masm.fabs(D0, D0);
         masm.fcmp(D0, 0.0);
         masm.cset(X1, Cond::Gt);

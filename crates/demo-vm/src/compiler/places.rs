@@ -147,6 +147,6 @@ impl<'a> Compiler<'a> {
         let (masm, stub) = (&mut self.masm, self.stubs.record_write);
         masm.load_word(X1, Root::Globals.word());
         masm.str(X0, field(X1, item(index)));
-        masm.record_write_field(&BARRIER, stub, X1, item(index), X0, SmiCheck::Needed);
+        masm.record_write_field(BARRIER, stub, X1, item(index), X0, SmiCheck::Needed);
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Compiler<'a> {
             let masm = &mut this.masm;
             masm.ldr(X0, shape);
             masm.ldr(X1, index);
-            masm.load_enum_length_smi(&ENUM_CACHES, X2, X0);
+            masm.load_enum_length_smi(ENUM_CACHES, X2, X0);
             masm.compare_and_branch(X1, X2, Cond::Hs, end);
             masm.ldr(X0, field(X0, map::ENUM_CACHE));
             masm.add_smi_index(SMI, X0, X0, X1);

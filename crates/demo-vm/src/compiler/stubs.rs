@@ -125,7 +125,7 @@ fn find_element(masm: &mut MacroAssembler, slow: Label) {
 fn store_item(masm: &mut MacroAssembler, record_write: Label) {
     masm.add(X4, X4, TAGGING.displacement(item(0)));
     masm.str(X0, X4.at(0));
-    masm.record_write(&BARRIER, record_write, X3, X4, X0, SmiCheck::Needed);
+    masm.record_write(BARRIER, record_write, X3, X4, X0, SmiCheck::Needed);
 }
 
 impl StubWriter<'_> {
@@ -210,7 +210,7 @@ impl StubWriter<'_> {
         store_item(masm, record_write);
         masm.b(stored);
         masm.bind(has_doubles);
-        masm.store_double_element(&NUMBERS, X0, X3, item(0), X2, unfit);
+        masm.store_double_element(NUMBERS, X0, X3, item(0), X2, unfit);
         masm.bind(stored);
         masm.mov_smi(SMI, X7, 1);
         masm.add(X7, X2, X7);
@@ -222,7 +222,7 @@ impl StubWriter<'_> {
         // The array must grow or change its kind. While it is young, a memento follows it, and
         // leads to the site that should hear of a change.
         masm.bind(unfit);
-        masm.test_for_memento(&MEMENTOS, X1);
+        masm.test_for_memento(MEMENTOS, X1);
         masm.b_cond(Cond::Ne, slow);
         masm.ldr(X3, field(X1, array::SIZE + memento::SITE));
         masm.b(call);
@@ -246,7 +246,7 @@ impl StubWriter<'_> {
     fn enumerable_map(&mut self) {
         let slow = self.masm.label();
         jump_unless(self.masm, X0, Type::Object, slow);
-        self.masm.check_enum_cache(&ENUM_CACHES, X1, X0, slow);
+        self.masm.check_enum_cache(ENUM_CACHES, X1, X0, slow);
         self.masm.mov(X0, X1);
         self.masm.ret();
         self.masm.bind(slow);

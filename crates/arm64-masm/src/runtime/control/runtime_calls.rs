@@ -12,7 +12,6 @@ use crate::{Callee, MacroAssembler};
 
 /// How a VM calls its runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct RuntimeCalls {
     /// The stack pointer.
     pub stack: StackLayout,

@@ -154,7 +154,7 @@ impl MacroAssembler {
     /// Loads a slot of the current native context, such as a built-in function. The flags are kept.
     #[doc(alias = "LoadGlobalFunction")]
     #[track_caller]
-    pub fn load_native_context_slot(&mut self, globals: &GlobalLayout, rd: XReg, index: u16) {
+    pub fn load_native_context_slot(&mut self, globals: GlobalLayout, rd: XReg, index: u16) {
         self.load_realm_slot(
             "load_native_context_slot",
             globals,
@@ -167,7 +167,7 @@ impl MacroAssembler {
     /// Loads a slot of the current global context. The flags are kept.
     #[doc(alias = "LoadArrayFunction")]
     #[track_caller]
-    pub fn load_global_context_slot(&mut self, globals: &GlobalLayout, rd: XReg, index: u16) {
+    pub fn load_global_context_slot(&mut self, globals: GlobalLayout, rd: XReg, index: u16) {
         self.load_realm_slot(
             "load_global_context_slot",
             globals,
@@ -183,11 +183,11 @@ impl MacroAssembler {
     #[track_caller]
     pub fn check_global_proxy_access(
         &mut self,
-        layout: &AccessCheckLayout,
+        layout: AccessCheckLayout,
         proxy: XReg,
         denied: Label,
     ) {
-        let (globals, contexts) = (&layout.globals, layout.globals.contexts);
+        let (globals, contexts) = (layout.globals, layout.globals.contexts);
         let arguments = [input("proxy", proxy), input("the frame pointer", X29)];
         expand!(
             self,
@@ -224,7 +224,7 @@ impl MacroAssembler {
     fn load_realm_slot(
         &mut self,
         name: &'static str,
-        globals: &GlobalLayout,
+        globals: GlobalLayout,
         rd: XReg,
         context: u32,
         index: u16,

@@ -124,7 +124,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_from_number_dictionary(
         &mut self,
-        layout: &NumberDictionary,
+        layout: NumberDictionary,
         result: XReg,
         dictionary: XReg,
         key: XReg,

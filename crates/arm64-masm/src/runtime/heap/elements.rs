@@ -130,7 +130,7 @@ impl MacroAssembler {
     pub fn jump_if_elements_kind_in_chain(
         &mut self,
         layout: ElementsLayout,
-        chain: &PrototypeChain,
+        chain: PrototypeChain,
         object: XReg,
         kind: u32,
         target: Label,
@@ -167,7 +167,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn store_double_element(
         &mut self,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         value: XReg,
         elements: XReg,
         first: u32,
@@ -208,7 +208,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn transition_array_map(
         &mut self,
-        maps: &ArrayMaps,
+        maps: ArrayMaps,
         map: XReg,
         from: u32,
         to: u32,
@@ -216,7 +216,7 @@ impl MacroAssembler {
     ) {
         const NAME: &str = "transition_array_map";
         expand!(self, NAME, maps, [early_output("map", map)], |table| {
-            self.load_native_context_slot(&maps.globals, table, maps.slot);
+            self.load_native_context_slot(maps.globals, table, maps.slot);
             expand!(self, NAME, (), [], |expected| {
                 self.ldr(expected, maps.entry(table, from));
                 self.cmp(map, expected);
@@ -232,8 +232,8 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_initial_array_map(
         &mut self,
-        constructors: &ConstructorLayout,
-        maps: &ArrayMaps,
+        constructors: ConstructorLayout,
+        maps: ArrayMaps,
         rd: XReg,
         function: XReg,
         from: u32,

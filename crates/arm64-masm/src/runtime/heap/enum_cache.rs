@@ -63,7 +63,7 @@ impl MacroAssembler {
     /// Loads the number of names that `map` has cached, untagged. The flags are kept.
     #[doc(alias = "EnumLengthUntagged")]
     #[track_caller]
-    pub fn load_enum_length(&mut self, layout: &EnumCacheLayout, rd: XReg, map: XReg) {
+    pub fn load_enum_length(&mut self, layout: EnumCacheLayout, rd: XReg, map: XReg) {
         expand!(
             self,
             "load_enum_length",
@@ -78,7 +78,7 @@ impl MacroAssembler {
     /// As [`load_enum_length`](Self::load_enum_length), as a small integer.
     #[doc(alias = "EnumLengthSmi")]
     #[track_caller]
-    pub fn load_enum_length_smi(&mut self, layout: &EnumCacheLayout, rd: XReg, map: XReg) {
+    pub fn load_enum_length_smi(&mut self, layout: EnumCacheLayout, rd: XReg, map: XReg) {
         let (format, width) = (layout.chain.objects.tagging.smi, layout.enum_length.width);
         if u32::from(width) >= format.bits() {
             return self.refuse(format_args!(
@@ -102,7 +102,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn check_enum_cache(
         &mut self,
-        layout: &EnumCacheLayout,
+        layout: EnumCacheLayout,
         map: XReg,
         object: XReg,
         slow: Label,

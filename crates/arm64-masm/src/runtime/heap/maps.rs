@@ -183,7 +183,7 @@ impl MacroAssembler {
     /// Loads the descriptors of `map`. The flags are kept.
     #[doc(alias = "LoadInstanceDescriptors")]
     #[track_caller]
-    pub fn load_descriptors(&mut self, layout: &DescriptorLayout, rd: XReg, map: XReg) {
+    pub fn load_descriptors(&mut self, layout: DescriptorLayout, rd: XReg, map: XReg) {
         expand!(
             self,
             "load_descriptors",
@@ -198,7 +198,7 @@ impl MacroAssembler {
     /// Loads how many descriptors are `map`'s own, untagged. The flags are kept.
     #[doc(alias = "NumberOfOwnDescriptors")]
     #[track_caller]
-    pub fn load_own_descriptor_count(&mut self, layout: &DescriptorLayout, rd: XReg, map: XReg) {
+    pub fn load_own_descriptor_count(&mut self, layout: DescriptorLayout, rd: XReg, map: XReg) {
         expand!(
             self,
             "load_own_descriptor_count",
@@ -213,7 +213,7 @@ impl MacroAssembler {
     /// Branches if `map` is deprecated.
     #[doc(alias = "CheckMapDeprecated")]
     #[track_caller]
-    pub fn jump_if_deprecated(&mut self, layout: &DescriptorLayout, map: XReg, target: Label) {
+    pub fn jump_if_deprecated(&mut self, layout: DescriptorLayout, map: XReg, target: Label) {
         expand!(self, "jump_if_deprecated", layout, [input("map", map)], {
             self.jump_if_bit_field_set(layout.tagging, map, layout.deprecated, target);
         });

@@ -93,7 +93,7 @@ impl Layout for DataObjects {
         check.string_size(
             "DataObjects::external_string_size",
             self.external_string_size,
-            &self.strings,
+            self.strings,
         );
     }
 }
@@ -146,11 +146,11 @@ impl MacroAssembler {
     /// Branches if the heap object `object` is one of the [`DataObjects`].
     #[doc(alias = "JumpIfDataObject")]
     #[track_caller]
-    pub fn jump_if_data_object(&mut self, data: &DataObjects, object: XReg, target: Label) {
+    pub fn jump_if_data_object(&mut self, data: DataObjects, object: XReg, target: Label) {
         const NAME: &str = "jump_if_data_object";
-        let types = &data.string_types;
+        let types = data.string_types;
         expand!(self, NAME, data, [input("object", object)], {
-            self.jump_if_heap_number(&data.numbers, object, SmiCheck::Omitted, target);
+            self.jump_if_heap_number(data.numbers, object, SmiCheck::Omitted, target);
             for pattern in [
                 types.sequential_one_byte,
                 types.sequential_two_byte,
@@ -171,7 +171,7 @@ impl MacroAssembler {
     pub fn ensure_not_white(
         &mut self,
         marking: MarkingLayout,
-        data: &DataObjects,
+        data: DataObjects,
         object: XReg,
         scratch: XReg,
         needs_visit: Label,
@@ -229,10 +229,10 @@ impl MacroAssembler {
     }
 
     #[track_caller]
-    fn load_data_size(&mut self, data: &DataObjects, size: XReg, object: XReg, not_data: Label) {
-        let (types, strings, done) = (&data.string_types, &data.strings, self.label());
+    fn load_data_size(&mut self, data: DataObjects, size: XReg, object: XReg, not_data: Label) {
+        let (types, strings, done) = (data.string_types, data.strings, self.label());
         self.mov(size, imm(data.numbers.size));
-        self.jump_if_heap_number(&data.numbers, object, SmiCheck::Omitted, done);
+        self.jump_if_heap_number(data.numbers, object, SmiCheck::Omitted, done);
         self.mov(size, imm(data.external_string_size));
         self.match_object_type(types.types, object, types.external);
         self.b_cond(Cond::Eq, done);

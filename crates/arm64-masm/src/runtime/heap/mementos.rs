@@ -65,7 +65,7 @@ impl MacroAssembler {
     /// the new space and its top, both included. The memento's other fields are not checked.
     #[doc(alias("TestJSArrayForAllocationMemento", "TestJSArrayForAllocationSiteInfo"))]
     #[track_caller]
-    pub fn test_for_memento(&mut self, layout: &MementoLayout, array: XReg) {
+    pub fn test_for_memento(&mut self, layout: MementoLayout, array: XReg) {
         let done = self.label();
         self.probe_memento("test_for_memento", layout, array, done);
         self.bind(done);
@@ -76,12 +76,7 @@ impl MacroAssembler {
     /// clear.
     #[doc(alias = "TestJSArrayForAllocationMemento")]
     #[track_caller]
-    pub fn test_for_memento_or_jump(
-        &mut self,
-        layout: &MementoLayout,
-        array: XReg,
-        no_room: Label,
-    ) {
+    pub fn test_for_memento_or_jump(&mut self, layout: MementoLayout, array: XReg, no_room: Label) {
         self.probe_memento("test_for_memento_or_jump", layout, array, no_room);
     }
 
@@ -89,7 +84,7 @@ impl MacroAssembler {
     /// `tagging.field(array, array_size + offset)`.
     #[doc(alias = "JumpIfJSArrayHasAllocationMemento")]
     #[track_caller]
-    pub fn jump_if_has_memento(&mut self, layout: &MementoLayout, array: XReg, target: Label) {
+    pub fn jump_if_has_memento(&mut self, layout: MementoLayout, array: XReg, target: Label) {
         let absent = self.label();
         self.probe_memento("jump_if_has_memento", layout, array, absent);
         self.b_cond(Cond::Eq, target);
@@ -100,7 +95,7 @@ impl MacroAssembler {
     fn probe_memento(
         &mut self,
         name: &'static str,
-        layout: &MementoLayout,
+        layout: MementoLayout,
         array: XReg,
         no_room: Label,
     ) {

@@ -97,7 +97,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_heap_number(
         &mut self,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         value: XReg,
         smi_check: SmiCheck,
         target: Label,
@@ -118,7 +118,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_not_heap_number(
         &mut self,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         value: XReg,
         smi_check: SmiCheck,
         target: Label,
@@ -139,7 +139,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_number(
         &mut self,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         rd: DReg,
         value: XReg,
         not_number: Label,
@@ -162,7 +162,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn heap_number_to_int32<S: GeneralSize>(
         &mut self,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         rd: Gpr<S>,
         number: XReg,
     ) {
@@ -187,7 +187,7 @@ impl MacroAssembler {
     pub fn allocate_heap_number(
         &mut self,
         space: AllocationSpace,
-        numbers: &HeapNumberLayout,
+        numbers: HeapNumberLayout,
         result: XReg,
         value: impl Into<Option<DReg>>,
         gc_required: Label,
@@ -219,13 +219,13 @@ impl MacroAssembler {
     #[track_caller]
     pub fn lookup_number_string(
         &mut self,
-        cache: &NumberStringCache,
+        cache: NumberStringCache,
         result: XReg,
         number: XReg,
         not_found: Label,
     ) {
         const NAME: &str = "lookup_number_string";
-        let (numbers, tagging) = (&cache.numbers, cache.numbers.objects.tagging);
+        let (numbers, tagging) = (cache.numbers, cache.numbers.objects.tagging);
         expand!(
             self,
             NAME,
@@ -275,7 +275,7 @@ impl MacroAssembler {
 
     /// Replaces `hash` by the table, advanced by as many pairs as that selects.
     #[track_caller]
-    fn find_cached_pair(&mut self, cache: &NumberStringCache, hash: XReg) {
+    fn find_cached_pair(&mut self, cache: NumberStringCache, hash: XReg) {
         expand!(self, "lookup_number_string", (), [], |spare, mask| {
             let table = self.word_in(cache.table, spare);
             self.load_smi_field(cache.numbers.objects.tagging, mask, table, cache.length);

@@ -126,7 +126,7 @@ impl MacroAssembler {
     /// Loads the map of the instances of `function`, which must have one.
     #[doc(alias = "LoadGlobalFunctionInitialMap")]
     #[track_caller]
-    pub fn load_initial_map(&mut self, layout: &ConstructorLayout, rd: XReg, function: XReg) {
+    pub fn load_initial_map(&mut self, layout: ConstructorLayout, rd: XReg, function: XReg) {
         expand!(
             self,
             "load_initial_map",
@@ -152,7 +152,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn try_load_function_prototype(
         &mut self,
-        layout: &ConstructorLayout,
+        layout: ConstructorLayout,
         result: XReg,
         function: XReg,
         bound: BoundFunctions,

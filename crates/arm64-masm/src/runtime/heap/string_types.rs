@@ -100,7 +100,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_not_sequential_type(
         &mut self,
-        types: &StringTypes,
+        types: StringTypes,
         instance_type: XReg,
         encoding: StringEncoding,
         target: Label,
@@ -123,7 +123,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_either_not_sequential_type(
         &mut self,
-        types: &StringTypes,
+        types: StringTypes,
         a: XReg,
         b: XReg,
         encoding: StringEncoding,
@@ -146,7 +146,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_either_not_sequential_string(
         &mut self,
-        types: &StringTypes,
+        types: StringTypes,
         a: XReg,
         b: XReg,
         encoding: StringEncoding,
@@ -173,7 +173,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_not_unique_name(
         &mut self,
-        types: &StringTypes,
+        types: StringTypes,
         instance_type: XReg,
         target: Label,
     ) {

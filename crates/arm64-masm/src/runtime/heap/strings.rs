@@ -106,7 +106,7 @@ impl Layout for IndirectString {
     fn check(&self, check: &mut Check) {
         self.strings.check(check);
         check.word("IndirectString::map", self.map);
-        check.string_size("IndirectString::size", self.size, &self.strings);
+        check.string_size("IndirectString::size", self.size, self.strings);
         if let Some((is_on, space)) = self.pretenuring {
             check.word("IndirectString::pretenuring", is_on);
             space.check(check);
@@ -115,7 +115,7 @@ impl Layout for IndirectString {
 }
 
 impl Check {
-    pub fn string_size(&mut self, name: &str, size: u32, strings: &StringLayout) {
+    pub fn string_size(&mut self, name: &str, size: u32, strings: StringLayout) {
         self.aligned(name, size);
         let header = strings.header_size;
         self.require(
@@ -130,7 +130,7 @@ impl MacroAssembler {
     /// kept.
     #[doc(alias = "IndexFromHash")]
     #[track_caller]
-    pub fn index_from_hash(&mut self, strings: &StringLayout, rd: XReg, hash: XReg) {
+    pub fn index_from_hash(&mut self, strings: StringLayout, rd: XReg, hash: XReg) {
         expand!(
             self,
             "index_from_hash",
@@ -149,8 +149,8 @@ impl MacroAssembler {
     #[track_caller]
     pub fn check_string_index(
         &mut self,
-        types: &StringTypes,
-        strings: &StringLayout,
+        types: StringTypes,
+        strings: StringLayout,
         string: XReg,
         index: XReg,
         encoding: StringEncoding,
@@ -186,17 +186,17 @@ impl MacroAssembler {
     pub fn allocate_string(
         &mut self,
         space: AllocationSpace,
-        kind: &SequentialString,
+        kind: SequentialString,
         result: XReg,
         length: WReg,
         gc_required: Label,
     ) {
         const NAME: &str = "allocate_string";
         let SequentialString {
-            ref strings,
+            strings,
             map,
             encoding,
-        } = *kind;
+        } = kind;
         expand!(
             self,
             NAME,
@@ -221,7 +221,7 @@ impl MacroAssembler {
     pub fn allocate_indirect_string(
         &mut self,
         space: AllocationSpace,
-        kind: &IndirectString,
+        kind: IndirectString,
         result: XReg,
         length: WReg,
         gc_required: Label,
@@ -245,7 +245,7 @@ impl MacroAssembler {
                 }
                 self.allocate_tagged(space, tagging, result, size, gc_required);
                 self.bind(allocated);
-                self.initialize_string(&kind.strings, result, length, kind.map);
+                self.initialize_string(kind.strings, result, length, kind.map);
             }
         );
     }
@@ -254,7 +254,7 @@ impl MacroAssembler {
     #[track_caller]
     pub(crate) fn string_size(
         &mut self,
-        strings: &StringLayout,
+        strings: StringLayout,
         length: XReg,
         encoding: StringEncoding,
     ) {
@@ -270,7 +270,7 @@ impl MacroAssembler {
     }
 
     #[track_caller]
-    fn initialize_string(&mut self, strings: &StringLayout, string: XReg, length: WReg, map: Word) {
+    fn initialize_string(&mut self, strings: StringLayout, string: XReg, length: WReg, map: Word) {
         let tagging = strings.objects.tagging;
         self.store_map(strings.objects, string, map);
         expand!(self, "allocate_string", (), [], |field| {

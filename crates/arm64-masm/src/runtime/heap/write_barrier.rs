@@ -83,7 +83,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn record_write(
         &mut self,
-        barrier: &WriteBarrier,
+        barrier: WriteBarrier,
         stub: impl Into<Destination>,
         object: XReg,
         slot: XReg,
@@ -108,7 +108,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn record_write_field(
         &mut self,
-        barrier: &WriteBarrier,
+        barrier: WriteBarrier,
         stub: impl Into<Destination>,
         object: XReg,
         offset: u32,
@@ -136,7 +136,7 @@ impl MacroAssembler {
     #[track_caller]
     fn filter_store(
         &mut self,
-        barrier: &WriteBarrier,
+        barrier: WriteBarrier,
         object: XReg,
         slot: Mem,
         value: XReg,
@@ -173,7 +173,7 @@ impl MacroAssembler {
     #[track_caller]
     fn call_barrier_stub(
         &mut self,
-        barrier: &WriteBarrier,
+        barrier: WriteBarrier,
         stub: Destination,
         object: XReg,
         base: XReg,
