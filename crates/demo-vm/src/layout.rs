@@ -39,7 +39,6 @@ pub enum Root {
     Failure,
     /// The result that means "see `Pending`".
     Threw,
-    NoValues,
     NumberMap,
     StringMap,
     FunctionMap,
@@ -147,8 +146,8 @@ fields! {
     function: ENTRY PARAMETER_COUNT
 }
 fields! {
-    /// Both are lists. Only arrays can have elements so far.
-    object: PROPERTIES ELEMENTS
+    /// The properties are a list.
+    object: PROPERTIES
 }
 fields! {
     /// The elements are a list.
@@ -220,9 +219,7 @@ pub const ENUM_CACHES: EnumCacheLayout = EnumCacheLayout {
     },
     enum_length: BitField::in_smi(SMI, map::ENUM_LENGTH, 0, 16),
     invalid_length: NO_ENUM_CACHE,
-    elements: object::ELEMENTS,
-    empty_elements: Root::NoValues.word(),
-    empty_dictionary: None,
+    elements: None,
 };
 pub const BARRIER: WriteBarrier = WriteBarrier {
     tagging: TAGGING,

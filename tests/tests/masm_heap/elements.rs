@@ -130,10 +130,7 @@ fn only_the_realms_array_map_makes_a_transition() {
             slot: 45,
             first: vm.at(16) as u16,
         };
-        let (layout, functions) = (
-            vm.preset(layout, ArrayMaps::v8(45)),
-            constructors(&vm, vm.blob()),
-        );
+        let (layout, functions) = (vm.preset(layout, ArrayMaps::v8(45)), constructors(&vm));
         let meta_map = vm.map(functions.map_type);
         let maps = [0, 1, 2, 3].map(|kind| (vm.at(16) + 8 * kind, vm.object(meta_map)));
         let native = context(&vm, 45, vm.object_with(&maps));

@@ -19,9 +19,11 @@ fn the_cache_serves_only_if_the_prototypes_add_nothing() {
                 BitField::byte(701),
             ]),
             invalid_length: invalid,
-            elements: vm.at(16),
-            empty_elements,
-            empty_dictionary: vm.pick([Some(other), Some(other), None]),
+            elements: Some(EmptyElements {
+                offset: vm.at(16),
+                empty: empty_elements,
+                also_empty: vm.pick([Some(other), Some(other), None]),
+            }),
         };
         let layout = vm.preset(
             layout,
@@ -30,7 +32,12 @@ fn the_cache_serves_only_if_the_prototypes_add_nothing() {
         let check = vm.probe(|masm, slow| masm.check_enum_cache(layout, X0, X1, slow));
         let length = vm.straight(|masm| masm.load_enum_length(layout, X1, X1));
         let length_smi = vm.straight(|masm| masm.load_enum_length_smi(layout, X1, X1));
-        let takes_dictionary = layout.empty_dictionary.is_some();
+        let takes_dictionary = vm.pick([true, true, false]);
+        let no_elements = EnumCacheLayout {
+            elements: None,
+            ..layout
+        };
+        let check_names = vm.probe(|masm, slow| masm.check_enum_cache(no_elements, X0, X1, slow));
 
         // The receiver, then its prototypes: each with its enum length and its elements.
         let chains: [(&[(u32, u64)], bool); 12] = [
@@ -52,12 +59,16 @@ fn the_cache_serves_only_if_the_prototypes_add_nothing() {
             for &(names, elements) in links.iter().rev() {
                 map = vm.object_with(&[(chain.prototype, object)]);
                 vm.set_bits(map, layout.enum_length, names);
-                object = vm.object_with(&[(chain.objects.map, map), (layout.elements, elements)]);
+                object = vm.object_with(&[(chain.objects.map, map), (vm.at(16), elements)]);
             }
             check
                 .with([(X1, object)])
                 .yields(X0, is_usable.then_some(map));
             let names = links[0].0;
+            let has_all_names = names != invalid && links[1..].iter().all(|link| link.0 == 0);
+            check_names
+                .with([(X1, object)])
+                .yields(X0, has_all_names.then_some(map));
             length
                 .with([(X1, map)])
                 .gives(X1, names.into())

@@ -3,7 +3,7 @@
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
 
-use crate::strings::{string, string_types, strings, type_bits};
+use crate::strings::{pattern, string, string_types, strings, type_bits};
 use crate::vm::{Vm, field, vms};
 
 /// The layout, and a page of which only the header is in use.
@@ -11,7 +11,7 @@ fn marked_page(vm: &Vm) -> (MarkingLayout, u64) {
     let layout = MarkingLayout {
         page_size: vm.pick([1 << 20, 1 << 16, 1 << 17]),
         bitmap: vm.pick([168, 2052, 0x2348]),
-        live_bytes: vm.pick([68, 2048, 0x1234]),
+        live_bytes: Some(vm.pick([68, 2048, 0x1234])),
     };
     let layout = vm.preset(layout, MarkingLayout::V8);
     // The heap starts at a page of any size. These tests have too few variables to reach its header.
@@ -78,13 +78,16 @@ fn white_data_objects_become_black_and_are_counted() {
             numbers,
             string_types: string_types(&vm),
             strings: strings(&vm),
-            external_string_size: vm.at(40),
+            external: Some(ExternalStrings {
+                types: pattern(&vm, 0x83, 2),
+                size: vm.at(40),
+            }),
         };
         let data = vm.preset(data, DataObjects::v8(numbers.map));
         let is_data = vm.probe(|masm, to| masm.jump_if_data_object(data, X1, to));
         let ensure = vm.probe(|masm, visit| masm.ensure_not_white(layout, data, X1, X2, visit));
         // The count wraps around, which must not carry into the next field.
-        let (count, live) = (field(page, layout.live_bytes), u32::MAX - 7);
+        let (count, live) = (field(page, layout.live_bytes.unwrap()), u32::MAX - 7);
         vm.copy_in(count, &live.to_le_bytes());
         for (object, size) in [
             (vm.object(map), Some(numbers.size)),
@@ -114,6 +117,42 @@ fn white_data_objects_become_black_and_are_counted() {
                     .writes(field(page, bits.offset), black)
                     .falls_through(),
                 None => run().branches(),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_vm_needs_no_count_and_only_one_kind_of_string() {
+    for vm in vms() {
+        let (layout, page) = marked_page(&vm);
+        let layout = MarkingLayout {
+            live_bytes: None,
+            ..layout
+        };
+        let data = DataObjects {
+            numbers: vm.numbers().0,
+            string_types: StringTypes {
+                sequential_one_byte: None,
+                ..string_types(&vm)
+            },
+            strings: strings(&vm),
+            external: None,
+        };
+        let is_data = vm.probe(|masm, to| masm.jump_if_data_object(data, X1, to));
+        let ensure = vm.probe(|masm, visit| masm.ensure_not_white(layout, data, X1, X2, visit));
+        // Two-byte, one-byte and external.
+        for (v8_type, is_known) in [(0x40, true), (0x44, false), (0x46, false)] {
+            let object = string(&vm, v8_type, 9);
+            is_data.with([(X1, object)]).branches_if(is_known);
+            let bits = mark_bits(layout, object);
+            vm.set_bits(page, bits, 1);
+            let black = vm.read(field(page, bits.offset));
+            vm.set_bits(page, bits, 0);
+            let run = ensure.with([(X1, object)]).clobbers(X2);
+            match is_known {
+                true => run.writes(field(page, bits.offset), black).falls_through(),
+                false => run.branches(),
             }
         }
     }

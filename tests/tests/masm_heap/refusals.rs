@@ -55,7 +55,7 @@ fn a_result_cannot_overwrite_what_is_still_needed() {
     });
     refused("`result` and `function`", |m, l| {
         m.try_load_function_prototype(
-            ConstructorLayout::v8(ROOT),
+            FunctionPrototypeLayout::v8(ROOT),
             X0,
             X0,
             BoundFunctions::Allow,
@@ -163,15 +163,15 @@ fn an_inconsistent_layout_is_named() {
             m.load_bit_field(Tagging::V8, X0, X1, field)
         });
     }
-    let external = TypePattern {
+    let internalized = TypePattern {
         mask: 0x87,
         value: 0x44,
     };
     refused("matches no type", |m, l| {
         m.jump_if_not_unique_name(
-            StringTypes {
-                external,
-                ..StringTypes::V8
+            UniqueNames {
+                internalized,
+                ..UniqueNames::V8
             },
             X0,
             l,
@@ -216,7 +216,7 @@ fn an_inconsistent_layout_is_named() {
     refused("outside the bitmap", |m, l| {
         m.jump_if_color(
             MarkingLayout {
-                live_bytes: 200,
+                live_bytes: Some(200),
                 ..MarkingLayout::V8
             },
             X0,
@@ -269,6 +269,23 @@ fn an_argument_out_of_range_is_named() {
     });
     refused("which is empty", |m, l| {
         m.jump_if_object_type_not_in(types, X0, std::ops::RangeInclusive::new(5, 4), l)
+    });
+    let latin = StringTypes {
+        sequential_two_byte: None,
+        ..StringTypes::V8
+    };
+    let (wide, cause) = (
+        StringEncoding::TwoByte,
+        "no strings of the encoding TwoByte",
+    );
+    refused(cause, |m, l| {
+        m.jump_if_either_not_sequential_type(latin, X0, X1, wide, l)
+    });
+    refused(cause, |m, l| {
+        m.jump_if_either_not_sequential_string(latin, X0, X1, wide, SmiCheck::Needed, l)
+    });
+    refused(cause, |m, _| {
+        m.check_string_index(latin, StringLayout::V8, X0, X1, wide)
     });
     refused("31 bits", |m, _| m.mov_smi(format, X0, 1 << 30));
     refused("not a field", |m, _| m.smi_extract(format, X0, X0, 30, 2));

@@ -13,29 +13,33 @@ pub fn type_bits(vm: &Vm, bits: u32) -> u32 {
     vm.pick([bits, bits << 8, bits << 1])
 }
 
-pub fn string_types(vm: &Vm) -> StringTypes {
-    let pattern = |mask, value| TypePattern {
+pub fn pattern(vm: &Vm, mask: u32, value: u32) -> TypePattern {
+    TypePattern {
         mask: type_bits(vm, mask),
         value: type_bits(vm, value),
-    };
+    }
+}
+
+pub fn string_types(vm: &Vm) -> StringTypes {
     let layout = StringTypes {
         types: vm.types(),
-        sequential_one_byte: pattern(0x87, 4),
-        sequential_two_byte: pattern(0x87, 0),
-        external: pattern(0x83, 2),
-        internalized: pattern(0xc0, 0),
-        symbol: type_bits(vm, 0x80),
+        sequential_one_byte: Some(pattern(vm, 0x87, 4)),
+        sequential_two_byte: Some(pattern(vm, 0x87, 0)),
     };
     vm.preset(layout, StringTypes::V8)
+}
+
+fn hash(vm: &Vm) -> StringHash {
+    StringHash {
+        offset: vm.at(8),
+        empty: vm.pick([3, 0, 0x1234_5678_9abc]),
+    }
 }
 
 pub fn strings(vm: &Vm) -> StringLayout {
     let layout = StringLayout {
         objects: vm.objects(),
-        hash: vm.at(8),
-        empty_hash: vm.pick([3, 0, 0x1234_5678_9abc]),
-        index_lsb: vm.pick([2, 0, 30]),
-        index_width: vm.pick([24, 30, 34]),
+        hash: Some(hash(vm)),
         length: vm.at(16),
         header_size: vm.at(24),
     };
@@ -106,11 +110,24 @@ fn sequential_strings_are_recognized_whether_internalized_or_not() {
 #[test]
 fn internalized_strings_and_symbols_are_unique() {
     for vm in vms() {
-        let probe = vm.probe(|masm, to| masm.jump_if_not_unique_name(string_types(&vm), X1, to));
+        let names = UniqueNames {
+            types: vm.types(),
+            internalized: pattern(&vm, 0xc0, 0),
+            symbol: Some(type_bits(&vm, 0x80)),
+        };
+        let names = vm.preset(names, UniqueNames::V8);
+        let no_symbols = UniqueNames {
+            symbol: None,
+            ..names
+        };
+        let [probe, strings_only] = [names, no_symbols]
+            .map(|names| vm.probe(|masm, to| masm.jump_if_not_unique_name(names, X1, to)));
         for (v8_type, _, is_unique) in TYPES {
-            probe
-                .with([(X1, type_bits(&vm, v8_type).into())])
-                .branches_if(!is_unique);
+            let given = [(X1, type_bits(&vm, v8_type).into())];
+            probe.with(given).branches_if(!is_unique);
+            strings_only
+                .with(given)
+                .branches_if(!is_unique || v8_type == 0x80);
         }
     }
 }
@@ -118,10 +135,15 @@ fn internalized_strings_and_symbols_are_unique() {
 #[test]
 fn a_hash_yields_its_array_index() {
     for vm in vms() {
-        let layout = strings(&vm);
+        let layout = HashIndex {
+            smi: vm.tagging().smi,
+            lsb: vm.pick([2, 0, 30]),
+            width: vm.pick([24, 30, 34]),
+        };
+        let layout = vm.preset(layout, HashIndex::V8);
         let probe = vm.straight(|masm| masm.index_from_hash(layout, X0, X1));
         for hash in [0, u64::MAX, vm.junk()] {
-            let index = (hash >> layout.index_lsb) % (1 << layout.index_width);
+            let index = (hash >> layout.lsb) % (1 << layout.width);
             probe
                 .with([(X1, hash)])
                 .gives(X0, vm.smi(index as i64))
@@ -162,7 +184,7 @@ fn expect_string(vm: &Vm, run: Run<'_>, space: &Space, size: u32, map: u64, leng
     run.writes(space.top, field(string, size))
         .writes(field(string, layout.objects.map), map)
         .writes(field(string, layout.length), vm.smi(length.into()))
-        .writes(field(string, layout.hash), layout.empty_hash)
+        .writes(field(string, hash(vm).offset), hash(vm).empty)
         .yields(X0, Some(string));
 }
 
@@ -187,6 +209,30 @@ fn a_sequential_string_is_rounded_up_to_whole_words() {
             }
             probe.with([(X1, u64::MAX)]).yields(X0, None);
         }
+    }
+}
+
+#[test]
+fn a_string_without_a_hash_gets_only_its_map_and_length() {
+    for vm in vms() {
+        let (space, map, size) = (Space::new(&vm), vm.blob(), vm.at(24) + 8);
+        let kind = SequentialString {
+            strings: StringLayout {
+                hash: None,
+                ..strings(&vm)
+            },
+            map: vm.word(map),
+            encoding: OneByte,
+        };
+        let string = vm.tag(space.start);
+        space.leave_room(&vm, size.into());
+        vm.write(field(string, hash(&vm).offset), 0x55);
+        vm.probe(|masm, gc| masm.allocate_string(space.layout, kind, X0, W1, gc))
+            .with([(X1, 5)])
+            .writes(space.top, field(string, size))
+            .writes(field(string, vm.objects().map), map)
+            .writes(field(string, vm.at(16)), vm.smi(5))
+            .yields(X0, Some(string));
     }
 }
 

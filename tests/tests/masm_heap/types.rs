@@ -108,12 +108,16 @@ fn the_fields_of_a_map_are_read() {
             tagging,
             descriptors: vm.at(40),
             own_count: BitField::in_smi(tagging.smi, bits, 10, 10),
-            deprecated: BitField::in_smi(tagging.smi, bits, 25, 1),
         };
         let layout = vm.preset(layout, DescriptorLayout::V8);
+        let deprecation = DeprecationLayout {
+            tagging,
+            deprecated: BitField::in_smi(tagging.smi, bits, 25, 1),
+        };
+        let deprecation = vm.preset(deprecation, DeprecationLayout::V8);
         let descriptors = vm.straight(|masm| masm.load_descriptors(layout, X0, X1));
         let count = vm.straight(|masm| masm.load_own_descriptor_count(layout, X0, X1));
-        let deprecated = vm.probe(|masm, to| masm.jump_if_deprecated(layout, X1, to));
+        let deprecated = vm.probe(|masm, to| masm.jump_if_deprecated(deprecation, X1, to));
         let clear = vm.condition(Cond::Eq, |masm| {
             masm.test_map_bits(vm.objects(), X1, layout.own_count, 0x205)
         });
@@ -139,62 +143,85 @@ fn the_fields_of_a_map_are_read() {
     }
 }
 
-pub fn constructors(vm: &Vm, hole: u64) -> ConstructorLayout {
-    let hole = vm.word(hole);
+pub fn constructors(vm: &Vm) -> ConstructorLayout {
     let layout = ConstructorLayout {
         types: vm.types(),
-        function_type: vm.pick([0xcb, 0x2345, 3]),
         map_type: vm.pick([0x81, 1, 0x100]),
         initial_map: vm.at(32),
-        hole,
-        prototype: vm.at(16),
-        has_non_instance_prototype: BitField::new(vm.pick([14, 21, 700]), 1, 1),
-        non_instance_prototype: vm.at(24),
-        shared_info: vm.at(40),
-        is_bound: BitField::new(vm.at(132), 10, 1),
     };
-    vm.preset(layout, ConstructorLayout::v8(hole))
+    vm.preset(layout, ConstructorLayout::V8)
 }
 
 #[test]
 fn a_function_yields_its_prototype_from_any_of_three_places() {
     for vm in vms() {
-        let hole = vm.object(vm.map(0x83));
-        let layout = constructors(&vm, hole);
+        let (hole, constructors) = (vm.object(vm.map(0x83)), constructors(&vm));
+        let non_instance = NonInstancePrototype {
+            is_present: BitField::new(vm.pick([14, 21, 700]), 1, 1),
+            value: vm.at(24),
+        };
+        let layout = FunctionPrototypeLayout {
+            constructors,
+            function_type: vm.pick([0xcb, 0x2345, 3]),
+            hole: vm.word(hole),
+            prototype: vm.at(16),
+            non_instance: Some(non_instance),
+        };
+        let layout = vm.preset(layout, FunctionPrototypeLayout::v8(layout.hole));
+        let plain = FunctionPrototypeLayout {
+            non_instance: None,
+            ..layout
+        };
+        let is_bound = BitField::new(vm.at(132), 10, 1);
+        let [in_shared, in_function] =
+            [Some(vm.at(40)), None].map(|shared| BoundFunctions::Miss { shared, is_bound });
+        let in_shared = vm.preset(in_shared, BoundFunctions::V8_MISS);
+
         let (prototype, primitive) = (vm.object(vm.map(0xb8)), vm.smi(5));
-        let initial_map = vm.object(vm.map(layout.map_type));
+        let initial_map = vm.object(vm.map(constructors.map_type));
         vm.set(initial_map, layout.prototype, prototype);
-        for bound in [BoundFunctions::Allow, BoundFunctions::Miss] {
+        for (layout, bound) in [
+            (layout, BoundFunctions::Allow),
+            (layout, in_shared),
+            (plain, in_function),
+        ] {
             let probe = vm
                 .probe(|masm, miss| masm.try_load_function_prototype(layout, X0, X1, bound, miss));
             probe.with([(X1, primitive)]).yields(X0, None);
             probe.with([(X1, prototype)]).yields(X0, None);
-            for (slot, is_non_instance, is_bound, expected) in [
-                (initial_map, 0, 0, Some(prototype)),
-                (prototype, 0, 0, Some(prototype)),
-                (hole, 0, 0, None),
-                (hole, 1, 0, Some(primitive)),
+            // The field; whether the property is no object; and whether the shared part, and the
+            // function itself, say that it is bound.
+            for (slot, flags, expected) in [
+                (initial_map, [0, 0, 0], Some(prototype)),
+                (prototype, [0, 0, 0], Some(prototype)),
+                (hole, [0, 0, 0], None),
+                (hole, [1, 0, 0], (layout != plain).then_some(primitive)),
                 (
                     prototype,
-                    0,
-                    1,
-                    (bound == BoundFunctions::Allow).then_some(prototype),
+                    [0, 1, 0],
+                    (bound != in_shared).then_some(prototype),
+                ),
+                (
+                    prototype,
+                    [0, 0, 1],
+                    (bound != in_function).then_some(prototype),
                 ),
             ] {
                 let (map, shared) = (vm.map(layout.function_type), vm.blob());
-                vm.set(map, layout.non_instance_prototype, primitive);
-                vm.set_bits(map, layout.has_non_instance_prototype, is_non_instance);
-                vm.set_bits(shared, layout.is_bound, is_bound);
                 let function = vm.object_with(&[
                     (vm.objects().map, map),
-                    (layout.initial_map, slot),
-                    (layout.shared_info, shared),
+                    (constructors.initial_map, slot),
+                    (vm.at(40), shared),
                 ]);
+                vm.set(map, non_instance.value, primitive);
+                vm.set_bits(map, non_instance.is_present, flags[0]);
+                vm.set_bits(shared, is_bound, flags[1]);
+                vm.set_bits(function, is_bound, flags[2]);
                 probe.with([(X1, function)]).yields(X0, expected);
             }
         }
-        let load = vm.straight(|masm| masm.load_initial_map(layout, X1, X1));
-        let function = |slot| [(X1, vm.object_with(&[(layout.initial_map, slot)]))];
+        let load = vm.straight(|masm| masm.load_initial_map(constructors, X1, X1));
+        let function = |slot| [(X1, vm.object_with(&[(constructors.initial_map, slot)]))];
         load.with(function(initial_map))
             .gives(X1, initial_map)
             .falls_through();

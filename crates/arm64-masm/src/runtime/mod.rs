@@ -6,6 +6,7 @@
 //!
 //! - A layout is written as a struct literal, so it never gains a field: a macro that needs more
 //!   takes another struct. It is `Copy`, and is passed by value.
+//! - What a VM may lack, such as elements or symbols, is an `Option` or has a struct of its own.
 //! - An offset counts bytes from the untagged start of an object. A field is a 64-bit word unless
 //!   it is a [`BitField`].
 //! - A macro changes its results, the free scratch registers and, unless it says otherwise, the

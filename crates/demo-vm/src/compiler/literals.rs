@@ -77,8 +77,6 @@ impl<'a> Compiler<'a> {
         let count = properties.len() as u32;
         self.allocate(object::SIZE + item(count), position)?;
         self.masm.store_map(OBJECTS, X0, Word::Constant(shape.0));
-        self.masm.load_word(X1, Root::NoValues.word());
-        self.masm.str(X1, field(X0, object::ELEMENTS));
         self.attach_list(
             object::PROPERTIES,
             object::SIZE,

@@ -43,8 +43,6 @@ impl Heap {
             self.set(array_map, map::LIST_MAP, self.root(list_map));
             self.variable(kind.array_map()).set(array_map.0);
         }
-        self.variable(Root::NoValues)
-            .set(self.permanent_list(&[])?.0);
         Ok(())
     }
 

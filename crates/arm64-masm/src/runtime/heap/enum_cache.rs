@@ -16,12 +16,19 @@ pub struct EnumCacheLayout {
     pub enum_length: BitField,
     /// The length of a map that has no cache yet. It cannot be 0.
     pub invalid_length: u32,
-    /// The offset of an object's indexed elements.
-    pub elements: u32,
-    /// The elements of an object that has none.
-    pub empty_elements: Word,
+    /// How to see that an object has no indexed elements, if objects can have any.
+    pub elements: Option<EmptyElements>,
+}
+
+/// What an object without indexed elements has in their place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EmptyElements {
+    /// The offset of the elements.
+    pub offset: u32,
+    /// The value that stands for none.
+    pub empty: Word,
     /// A second value that means the same, if the VM has one.
-    pub empty_dictionary: Option<Word>,
+    pub also_empty: Option<Word>,
 }
 
 impl EnumCacheLayout {
@@ -31,9 +38,11 @@ impl EnumCacheLayout {
             chain: PrototypeChain::v8(null),
             enum_length: BitField::in_smi(SmiFormat::Upper32, 64, 0, 10),
             invalid_length: 1023,
-            elements: 16,
-            empty_elements,
-            empty_dictionary: Some(empty_dictionary),
+            elements: Some(EmptyElements {
+                offset: 16,
+                empty: empty_elements,
+                also_empty: Some(empty_dictionary),
+            }),
         }
     }
 }
@@ -48,13 +57,15 @@ impl Layout for EnumCacheLayout {
             self.invalid_length != 0,
             format_args!("`{INVALID}` cannot be 0"),
         );
-        check.fields(&[
-            self.chain.objects.map_field(),
-            ("EnumCacheLayout::elements", self.elements),
-        ]);
-        check.word("EnumCacheLayout::empty_elements", self.empty_elements);
-        if let Some(empty) = self.empty_dictionary {
-            check.word("EnumCacheLayout::empty_dictionary", empty);
+        if let Some(elements) = self.elements {
+            check.fields(&[
+                self.chain.objects.map_field(),
+                ("EmptyElements::offset", elements.offset),
+            ]);
+            check.word("EmptyElements::empty", elements.empty);
+            if let Some(empty) = elements.also_empty {
+                check.word("EmptyElements::also_empty", empty);
+            }
         }
     }
 }
@@ -96,8 +107,7 @@ impl MacroAssembler {
     /// - a prototype has no cache, or one that is not empty; or
     /// - the object or a prototype has elements.
     ///
-    /// `object` and its prototypes must be objects that have elements: not small integers, strings
-    /// or proxies.
+    /// `object` and its prototypes must be ordinary objects: not small integers, strings or proxies.
     #[doc(alias = "CheckEnumCache")]
     #[track_caller]
     pub fn check_enum_cache(
@@ -110,7 +120,7 @@ impl MacroAssembler {
         let (chain, objects) = (layout.chain, layout.chain.objects);
         let arguments = [early_output("map", map), input("object", object)];
         expand!(self, "check_enum_cache", layout, arguments, |field| {
-            let (prototype, own, no_elements) = (self.label(), self.label(), self.label());
+            let (prototype, own) = (self.label(), self.label());
             let current = map;
             self.load_map(objects, field, object);
             self.load_enum_length(layout, field, field);
@@ -125,18 +135,25 @@ impl MacroAssembler {
             self.cbnz(field, slow);
 
             self.bind(own);
-            self.ldr(field, objects.tagging.field(current, layout.elements));
-            if let Some(empty) = layout.empty_dictionary {
-                self.jump_on_word(field, Cond::Eq, layout.empty_elements, no_elements);
-                self.jump_on_word(field, Cond::Ne, empty, slow);
-            } else {
-                self.jump_on_word(field, Cond::Ne, layout.empty_elements, slow);
+            if let Some(elements) = layout.elements {
+                self.ldr(field, objects.tagging.field(current, elements.offset));
+                self.jump_if_not_empty(elements, field, slow);
             }
-            self.bind(no_elements);
             self.load_map(objects, field, current);
             self.ldr(current, objects.tagging.field(field, chain.prototype));
             self.jump_on_word(current, Cond::Ne, chain.null, prototype);
             self.load_map(objects, map, object);
         });
+    }
+
+    #[track_caller]
+    fn jump_if_not_empty(&mut self, elements: EmptyElements, value: XReg, target: Label) {
+        let is_empty = self.label();
+        if elements.also_empty.is_some() {
+            self.jump_on_word(value, Cond::Eq, elements.empty, is_empty);
+        }
+        let last = elements.also_empty.unwrap_or(elements.empty);
+        self.jump_on_word(value, Cond::Ne, last, target);
+        self.bind(is_empty);
     }
 }

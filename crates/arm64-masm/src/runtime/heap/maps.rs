@@ -49,8 +49,6 @@ pub struct DescriptorLayout {
     pub descriptors: u32,
     /// How many of them are this map's.
     pub own_count: BitField,
-    /// Set once objects with this map should move to a newer one.
-    pub deprecated: BitField,
 }
 
 impl DescriptorLayout {
@@ -59,7 +57,6 @@ impl DescriptorLayout {
         tagging: Tagging::V8,
         descriptors: 40,
         own_count: BitField::in_smi(SmiFormat::Upper32, 64, 10, 10),
-        deprecated: BitField::in_smi(SmiFormat::Upper32, 64, 25, 1),
     };
 }
 
@@ -68,7 +65,30 @@ impl Layout for DescriptorLayout {
         self.tagging.check(check);
         check.aligned("DescriptorLayout::descriptors", self.descriptors);
         check.bit_field("DescriptorLayout::own_count", self.own_count);
-        check.bit_field("DescriptorLayout::deprecated", self.deprecated);
+    }
+}
+
+/// Where a map says that its objects should move to a newer one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeprecationLayout {
+    /// How a pointer to a map is tagged.
+    pub tagging: Tagging,
+    /// Set once the map is deprecated.
+    pub deprecated: BitField,
+}
+
+impl DeprecationLayout {
+    /// V8's values.
+    pub const V8: Self = Self {
+        tagging: Tagging::V8,
+        deprecated: BitField::in_smi(SmiFormat::Upper32, 64, 25, 1),
+    };
+}
+
+impl Layout for DeprecationLayout {
+    fn check(&self, check: &mut Check) {
+        self.tagging.check(check);
+        check.bit_field("DeprecationLayout::deprecated", self.deprecated);
     }
 }
 
@@ -213,7 +233,7 @@ impl MacroAssembler {
     /// Branches if `map` is deprecated.
     #[doc(alias = "CheckMapDeprecated")]
     #[track_caller]
-    pub fn jump_if_deprecated(&mut self, layout: DescriptorLayout, map: XReg, target: Label) {
+    pub fn jump_if_deprecated(&mut self, layout: DeprecationLayout, map: XReg, target: Label) {
         expand!(self, "jump_if_deprecated", layout, [input("map", map)], {
             self.jump_if_bit_field_set(layout.tagging, map, layout.deprecated, target);
         });

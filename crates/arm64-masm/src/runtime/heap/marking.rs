@@ -5,7 +5,7 @@ use arm64_asm::prelude::*;
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, input};
 use crate::runtime::layout::{Check, Layout, Same};
-use crate::runtime::{HeapNumberLayout, SmiCheck, StringEncoding, StringLayout, StringTypes, Word};
+use crate::runtime::{HeapNumberLayout, SmiCheck, StringLayout, StringTypes, TypePattern, Word};
 
 /// A bitmap in each page's header, with a bit for each word of the page, in 32-bit cells. An
 /// object's [`Color`] is the bits of its first two words.
@@ -15,8 +15,8 @@ pub struct MarkingLayout {
     pub page_size: u32,
     /// The offset of the bitmap, in the page.
     pub bitmap: u32,
-    /// The offset, in the page, of a 32-bit count of the bytes in black objects.
-    pub live_bytes: u32,
+    /// The offset, in the page, of a 32-bit count of the bytes in black objects, if there is one.
+    pub live_bytes: Option<u32>,
 }
 
 impl MarkingLayout {
@@ -24,7 +24,7 @@ impl MarkingLayout {
     pub const V8: Self = Self {
         page_size: 1 << 20,
         bitmap: 168,
-        live_bytes: 68,
+        live_bytes: Some(68),
     };
 }
 
@@ -41,6 +41,7 @@ impl Layout for MarkingLayout {
             bitmap % 4 == 0 && end < page_size,
             format_args!("`MarkingLayout::bitmap` is {bitmap}, but must be a multiple of 4 that leaves room in the page"),
         );
+        let Some(live_bytes) = live_bytes else { return };
         check.require(
             live_bytes % 4 == 0 && live_bytes < page_size && !(bitmap..end).contains(&live_bytes),
             format_args!("`MarkingLayout::live_bytes` is {live_bytes}, but must be a multiple of 4, in the page and outside the bitmap"),
@@ -65,12 +66,21 @@ pub enum Color {
 pub struct DataObjects {
     /// The heap numbers.
     pub numbers: HeapNumberLayout,
-    /// The types of strings.
+    /// The types of sequential strings.
     pub string_types: StringTypes,
     /// The header of a string.
     pub strings: StringLayout,
-    /// The size of an external string.
-    pub external_string_size: u32,
+    /// The external strings, if the VM has them.
+    pub external: Option<ExternalStrings>,
+}
+
+/// The strings whose characters are outside the heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ExternalStrings {
+    /// Their instance types.
+    pub types: TypePattern,
+    /// The size of one, with the header.
+    pub size: u32,
 }
 
 impl DataObjects {
@@ -80,7 +90,13 @@ impl DataObjects {
             numbers: HeapNumberLayout::v8(heap_number_map),
             string_types: StringTypes::V8,
             strings: StringLayout::V8,
-            external_string_size: 40,
+            external: Some(ExternalStrings {
+                types: TypePattern {
+                    mask: 0x83,
+                    value: 2,
+                },
+                size: 40,
+            }),
         }
     }
 }
@@ -90,11 +106,10 @@ impl Layout for DataObjects {
         ((self.numbers, self.string_types), self.strings).check(check);
         Same(self.numbers.objects, self.strings.objects).check(check);
         Same(self.string_types.types.objects, self.strings.objects).check(check);
-        check.string_size(
-            "DataObjects::external_string_size",
-            self.external_string_size,
-            self.strings,
-        );
+        if let Some(ExternalStrings { types, size }) = self.external {
+            check.type_pattern("ExternalStrings::types", types, self.string_types.types);
+            check.string_size("ExternalStrings::size", size, self.strings);
+        }
     }
 }
 
@@ -151,11 +166,8 @@ impl MacroAssembler {
         let types = data.string_types;
         expand!(self, NAME, data, [input("object", object)], {
             self.jump_if_heap_number(data.numbers, object, SmiCheck::Omitted, target);
-            for pattern in [
-                types.sequential_one_byte,
-                types.sequential_two_byte,
-                types.external,
-            ] {
+            let sequential = types.sequential().map(|(_, pattern)| pattern);
+            for pattern in sequential.chain(data.external.map(|external| external.types)) {
                 self.match_object_type(types.types, object, pattern);
                 self.b_cond(Cond::Eq, target);
             }
@@ -165,7 +177,7 @@ impl MacroAssembler {
     /// Falls through with the heap object `object` not white, or branches to `needs_visit`.
     ///
     /// A white [data object](DataObjects) has no fields to visit, so it becomes black here and
-    /// its size is added to its page's live bytes, not atomically. `scratch` is overwritten.
+    /// its size is added to any count of live bytes, not atomically. `scratch` is overwritten.
     #[doc(alias = "EnsureNotWhite")]
     #[track_caller]
     pub fn ensure_not_white(
@@ -185,12 +197,14 @@ impl MacroAssembler {
             self.b_cond(Cond::Ne, done);
             self.load_data_size(data, scratch, object, needs_visit);
             expand!(self, NAME, (), [], |place, bits| {
-                self.and(place, object, -i64::from(marking.page_size));
-                self.mov(bits, imm(marking.live_bytes));
-                self.add(place, place, bits);
-                self.ldr(bits.w(), place.at(0));
-                self.add(bits.w(), bits.w(), scratch.w());
-                self.str(bits.w(), place.at(0));
+                if let Some(live_bytes) = marking.live_bytes {
+                    self.and(place, object, -i64::from(marking.page_size));
+                    self.mov(bits, imm(live_bytes));
+                    self.add(place, place, bits);
+                    self.ldr(bits.w(), place.at(0));
+                    self.add(bits.w(), bits.w(), scratch.w());
+                    self.str(bits.w(), place.at(0));
+                }
 
                 self.locate_mark_bits(marking, place, bits, object);
                 self.mov(scratch, 1);
@@ -233,12 +247,14 @@ impl MacroAssembler {
         let (types, strings, done) = (data.string_types, data.strings, self.label());
         self.mov(size, imm(data.numbers.size));
         self.jump_if_heap_number(data.numbers, object, SmiCheck::Omitted, done);
-        self.mov(size, imm(data.external_string_size));
-        self.match_object_type(types.types, object, types.external);
-        self.b_cond(Cond::Eq, done);
-        for encoding in [StringEncoding::OneByte, StringEncoding::TwoByte] {
+        if let Some(external) = data.external {
+            self.mov(size, imm(external.size));
+            self.match_object_type(types.types, object, external.types);
+            self.b_cond(Cond::Eq, done);
+        }
+        for (encoding, pattern) in types.sequential() {
             let other = self.label();
-            self.match_object_type(types.types, object, types.sequential(encoding));
+            self.match_object_type(types.types, object, pattern);
             self.b_cond(Cond::Ne, other);
             self.load_smi_field(strings.objects.tagging, size, object, strings.length);
             self.string_size(strings, size, encoding);

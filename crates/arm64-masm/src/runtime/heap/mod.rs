@@ -23,15 +23,18 @@ pub use allocation::AllocationSpace;
 pub use contexts::{AccessCheckLayout, ContextLayout, GlobalLayout};
 pub use dictionaries::NumberDictionary;
 pub use elements::{ArrayMaps, ElementsLayout};
-pub use enum_cache::EnumCacheLayout;
-pub use maps::{DescriptorLayout, ObjectLayout};
-pub use marking::{Color, DataObjects, MarkingLayout};
+pub use enum_cache::{EmptyElements, EnumCacheLayout};
+pub use maps::{DeprecationLayout, DescriptorLayout, ObjectLayout};
+pub use marking::{Color, DataObjects, ExternalStrings, MarkingLayout};
 pub use mementos::MementoLayout;
 pub use numbers::{HeapNumberLayout, NumberStringCache};
-pub use prototypes::{BoundFunctions, ConstructorLayout, PrototypeChain};
+pub use prototypes::{
+    BoundFunctions, ConstructorLayout, FunctionPrototypeLayout, NonInstancePrototype,
+    PrototypeChain,
+};
 pub use spaces::{NewSpace, PageLayout};
 pub use store_buffer::{StoreBuffer, StoreBufferEnd};
-pub use string_types::{StringEncoding, StringTypes, TypePattern};
-pub use strings::{IndirectString, SequentialString, StringLayout};
+pub use string_types::{StringEncoding, StringTypes, TypePattern, UniqueNames};
+pub use strings::{HashIndex, IndirectString, SequentialString, StringHash, StringLayout};
 pub use types::TypeLayout;
 pub use write_barrier::{BarrierFilter, WriteBarrier};

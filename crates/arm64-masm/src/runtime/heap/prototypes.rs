@@ -37,47 +37,27 @@ impl Layout for PrototypeChain {
     }
 }
 
-/// Where a function has the prototype of the objects that it constructs.
+/// Where a function has the map of the objects that it constructs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConstructorLayout {
     /// How an object leads to its type.
     pub types: TypeLayout,
-    /// The instance type of functions.
-    pub function_type: u32,
     /// The instance type of maps.
     pub map_type: u32,
-    /// The offset, in a function, of the map of its instances. Until there is one, the field has
-    /// the prototype itself or the hole. It is always a heap object.
+    /// The offset of that map, in a function.
     pub initial_map: u32,
-    /// The value that stands for no prototype yet.
-    pub hole: Word,
-    /// The offset of the prototype, in a map.
-    pub prototype: u32,
-    /// Set in a function's map if its `prototype` property is not an object.
-    pub has_non_instance_prototype: BitField,
-    /// The offset, in that map, of such a property's value.
-    pub non_instance_prototype: u32,
-    /// The offset, in a function, of what it shares with other closures of the same source.
-    pub shared_info: u32,
-    /// Set in the shared information of a bound function.
-    pub is_bound: BitField,
 }
 
 impl ConstructorLayout {
-    /// V8's offsets and types.
-    pub const fn v8(hole: Word) -> Self {
-        Self {
-            types: TypeLayout::V8,
-            function_type: 0xcb,
-            map_type: 0x81,
-            initial_map: 32,
-            hole,
-            prototype: 16,
-            has_non_instance_prototype: BitField::new(14, 1, 1),
-            non_instance_prototype: 24,
-            shared_info: 40,
-            is_bound: BitField::new(132, 10, 1),
-        }
+    /// V8's values.
+    pub const V8: Self = Self {
+        types: TypeLayout::V8,
+        map_type: 0x81,
+        initial_map: 32,
+    };
+
+    fn initial_map_field(self) -> (&'static str, u32) {
+        ("ConstructorLayout::initial_map", self.initial_map)
     }
 }
 
@@ -85,41 +65,114 @@ impl Layout for ConstructorLayout {
     fn check(&self, check: &mut Check) {
         self.types.check(check);
         let width = self.types.instance_type.width;
+        check.fits("ConstructorLayout::map_type", self.map_type, width);
+        check.fields(&[self.types.objects.map_field(), self.initial_map_field()]);
+    }
+}
+
+/// Where a function has its `prototype` property.
+///
+/// That is the prototype in its [initial map](ConstructorLayout::initial_map). Until there is such
+/// a map, the field has the prototype itself or the hole. It is always a heap object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionPrototypeLayout {
+    /// How a function leads to its initial map.
+    pub constructors: ConstructorLayout,
+    /// The instance type of functions.
+    pub function_type: u32,
+    /// The value that stands for no prototype yet.
+    pub hole: Word,
+    /// The offset of the prototype, in a map.
+    pub prototype: u32,
+    /// Where the property is while it is not an object, if the language allows that.
+    pub non_instance: Option<NonInstancePrototype>,
+}
+
+/// Where a function's own map keeps a `prototype` property that is not an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NonInstancePrototype {
+    /// Set if there is such a property.
+    pub is_present: BitField,
+    /// The offset of its value.
+    pub value: u32,
+}
+
+impl FunctionPrototypeLayout {
+    /// V8's offsets and types.
+    pub const fn v8(hole: Word) -> Self {
+        Self {
+            constructors: ConstructorLayout::V8,
+            function_type: 0xcb,
+            hole,
+            prototype: 16,
+            non_instance: Some(NonInstancePrototype {
+                is_present: BitField::new(14, 1, 1),
+                value: 24,
+            }),
+        }
+    }
+}
+
+impl Layout for FunctionPrototypeLayout {
+    fn check(&self, check: &mut Check) {
+        self.constructors.check(check);
+        let width = self.constructors.types.instance_type.width;
         check.fits(
-            "ConstructorLayout::function_type",
+            "FunctionPrototypeLayout::function_type",
             self.function_type,
             width,
         );
-        check.fits("ConstructorLayout::map_type", self.map_type, width);
-        check.fields(&[
-            self.types.objects.map_field(),
-            ("ConstructorLayout::initial_map", self.initial_map),
-            ("ConstructorLayout::shared_info", self.shared_info),
-        ]);
-        check.fields(&[
-            ("ConstructorLayout::prototype", self.prototype),
-            (
-                "ConstructorLayout::non_instance_prototype",
-                self.non_instance_prototype,
-            ),
-        ]);
-        check.word("ConstructorLayout::hole", self.hole);
-        check.bit_field(
-            "ConstructorLayout::has_non_instance_prototype",
-            self.has_non_instance_prototype,
-        );
-        check.bit_field("ConstructorLayout::is_bound", self.is_bound);
+        check.word("FunctionPrototypeLayout::hole", self.hole);
+        let prototype = ("FunctionPrototypeLayout::prototype", self.prototype);
+        check.fields(&[prototype]);
+        if let Some(NonInstancePrototype { is_present, value }) = self.non_instance {
+            check.fields(&[prototype, ("NonInstancePrototype::value", value)]);
+            check.bit_field("NonInstancePrototype::is_present", is_present);
+        }
     }
 }
 
 /// What [`MacroAssembler::try_load_function_prototype`] does with a bound function.
 #[doc(alias = "BoundFunctionAction")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum BoundFunctions {
     /// Treats it as any other function.
     Allow,
     /// Branches to `miss`.
-    Miss,
+    Miss {
+        /// The offset of the object that has `is_bound`, unless the function itself has it.
+        shared: Option<u32>,
+        /// Set for a bound function.
+        is_bound: BitField,
+    },
+}
+
+impl BoundFunctions {
+    /// [`Miss`](Self::Miss), with V8's values.
+    pub const V8_MISS: Self = Self::Miss {
+        shared: Some(40),
+        is_bound: BitField::new(132, 10, 1),
+    };
+}
+
+/// The way to tell a bound function, which must not overlap the function's other fields.
+struct Bound(BoundFunctions, ConstructorLayout);
+
+impl Layout for Bound {
+    fn check(&self, check: &mut Check) {
+        let Self(BoundFunctions::Miss { shared, is_bound }, constructors) = *self else {
+            return;
+        };
+        check.bit_field("BoundFunctions::Miss::is_bound", is_bound);
+        if let Some(shared) = shared {
+            check.fields(&[
+                constructors.types.objects.map_field(),
+                constructors.initial_map_field(),
+                ("BoundFunctions::Miss::shared", shared),
+            ]);
+        }
+    }
 }
 
 impl MacroAssembler {
@@ -152,38 +205,43 @@ impl MacroAssembler {
     #[track_caller]
     pub fn try_load_function_prototype(
         &mut self,
-        layout: ConstructorLayout,
+        layout: FunctionPrototypeLayout,
         result: XReg,
         function: XReg,
         bound: BoundFunctions,
         miss: Label,
     ) {
-        let (types, tagging) = (layout.types, layout.types.objects.tagging);
+        let constructors = layout.constructors;
+        let (types, tagging) = (constructors.types, constructors.types.objects.tagging);
+        let checked = (layout, Bound(bound, constructors));
         let arguments = [early_output("result", result), input("function", function)];
-        expand!(self, "try_load_function_prototype", layout, arguments, {
-            let (non_instance, done) = (self.label(), self.label());
+        expand!(self, "try_load_function_prototype", checked, arguments, {
+            let (is_non_instance, done) = (self.label(), self.label());
             self.jump_if_smi(function, miss);
             self.jump_if_not_object_type(types, function, layout.function_type, miss);
-            if bound == BoundFunctions::Miss {
-                self.ldr(result, tagging.field(function, layout.shared_info));
-                self.jump_if_bit_field_set(tagging, result, layout.is_bound, miss);
+            if let BoundFunctions::Miss { shared, is_bound } = bound {
+                let mut holder = function;
+                if let Some(shared) = shared {
+                    self.ldr(result, tagging.field(function, shared));
+                    holder = result;
+                }
+                self.jump_if_bit_field_set(tagging, holder, is_bound, miss);
             }
-            self.load_map(types.objects, result, function);
-            self.jump_if_bit_field_set(
-                tagging,
-                result,
-                layout.has_non_instance_prototype,
-                non_instance,
-            );
+            if let Some(NonInstancePrototype { is_present, .. }) = layout.non_instance {
+                self.load_map(types.objects, result, function);
+                self.jump_if_bit_field_set(tagging, result, is_present, is_non_instance);
+            }
 
-            self.ldr(result, tagging.field(function, layout.initial_map));
+            self.ldr(result, tagging.field(function, constructors.initial_map));
             self.jump_on_word(result, Cond::Eq, layout.hole, miss);
-            self.jump_if_not_object_type(types, result, layout.map_type, done);
+            self.jump_if_not_object_type(types, result, constructors.map_type, done);
             self.ldr(result, tagging.field(result, layout.prototype));
-            self.b(done);
 
-            self.bind(non_instance);
-            self.ldr(result, tagging.field(result, layout.non_instance_prototype));
+            if let Some(NonInstancePrototype { value, .. }) = layout.non_instance {
+                self.b(done);
+                self.bind(is_non_instance);
+                self.ldr(result, tagging.field(result, value));
+            }
             self.bind(done);
         });
     }

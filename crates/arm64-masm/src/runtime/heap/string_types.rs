@@ -26,69 +26,101 @@ pub struct TypePattern {
     pub value: u32,
 }
 
-/// The instance types of strings. A *sequential* string has its characters after its header.
+impl Check {
+    pub fn type_pattern(&mut self, name: &str, pattern: TypePattern, types: TypeLayout) {
+        let TypePattern { mask, value } = pattern;
+        self.fits(name, mask, types.instance_type.width);
+        self.require(
+            value & !mask == 0,
+            format_args!(
+                "`{name}` matches no type: its value {value:#x} has bits outside its mask {mask:#x}"
+            ),
+        );
+    }
+}
+
+/// The instance types of *sequential* strings, which have their characters after their header.
+///
+/// It is a fault to ask a macro for an encoding that is `None` here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StringTypes {
     /// How an object leads to its type.
     pub types: TypeLayout,
-    /// Sequential strings of one-byte characters.
-    pub sequential_one_byte: TypePattern,
-    /// Sequential strings of two-byte characters.
-    pub sequential_two_byte: TypePattern,
-    /// Strings whose characters are outside the heap.
-    pub external: TypePattern,
-    /// Strings that are equal only if they are the same object.
-    pub internalized: TypePattern,
-    /// The type of symbols.
-    pub symbol: u32,
+    /// Those of one-byte characters, if the VM has such strings.
+    pub sequential_one_byte: Option<TypePattern>,
+    /// Those of two-byte characters, likewise.
+    pub sequential_two_byte: Option<TypePattern>,
 }
 
 impl StringTypes {
     /// V8's values.
     pub const V8: Self = Self {
         types: TypeLayout::V8,
-        sequential_one_byte: TypePattern {
+        sequential_one_byte: Some(TypePattern {
             mask: 0x87,
             value: 4,
-        },
-        sequential_two_byte: TypePattern {
+        }),
+        sequential_two_byte: Some(TypePattern {
             mask: 0x87,
             value: 0,
-        },
-        external: TypePattern {
-            mask: 0x83,
-            value: 2,
-        },
-        internalized: TypePattern {
-            mask: 0xc0,
-            value: 0,
-        },
-        symbol: 0x80,
+        }),
     };
 
-    pub(crate) fn sequential(&self, encoding: StringEncoding) -> TypePattern {
-        match encoding {
-            StringEncoding::OneByte => self.sequential_one_byte,
-            StringEncoding::TwoByte => self.sequential_two_byte,
-        }
+    /// The encodings that the VM has, each with its types.
+    pub(crate) fn sequential(self) -> impl Iterator<Item = (StringEncoding, TypePattern)> {
+        [
+            (StringEncoding::OneByte, self.sequential_one_byte),
+            (StringEncoding::TwoByte, self.sequential_two_byte),
+        ]
+        .into_iter()
+        .filter_map(|(encoding, pattern)| Some((encoding, pattern?)))
     }
 }
 
 impl Layout for StringTypes {
     fn check(&self, check: &mut Check) {
         self.types.check(check);
-        let width = self.types.instance_type.width;
-        check.fits("StringTypes::symbol", self.symbol, width);
-        for (name, TypePattern { mask, value }) in [
-            ("StringTypes::sequential_one_byte", self.sequential_one_byte),
-            ("StringTypes::sequential_two_byte", self.sequential_two_byte),
-            ("StringTypes::external", self.external),
-            ("StringTypes::internalized", self.internalized),
-        ] {
-            check.fits(name, mask, width);
-            check.require(
-                value & !mask == 0,
-                format_args!("`{name}` matches no type: its value {value:#x} has bits outside its mask {mask:#x}"),
+        if let Some(pattern) = self.sequential_one_byte {
+            check.type_pattern("StringTypes::sequential_one_byte", pattern, self.types);
+        }
+        if let Some(pattern) = self.sequential_two_byte {
+            check.type_pattern("StringTypes::sequential_two_byte", pattern, self.types);
+        }
+    }
+}
+
+/// The instance types of the property names that are equal only if they are the same object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct UniqueNames {
+    /// How an object leads to its type.
+    pub types: TypeLayout,
+    /// The strings that are unique.
+    pub internalized: TypePattern,
+    /// The type of symbols, if the VM has them.
+    pub symbol: Option<u32>,
+}
+
+impl UniqueNames {
+    /// V8's values.
+    pub const V8: Self = Self {
+        types: TypeLayout::V8,
+        internalized: TypePattern {
+            mask: 0xc0,
+            value: 0,
+        },
+        symbol: Some(0x80),
+    };
+}
+
+impl Layout for UniqueNames {
+    fn check(&self, check: &mut Check) {
+        self.types.check(check);
+        check.type_pattern("UniqueNames::internalized", self.internalized, self.types);
+        if let Some(symbol) = self.symbol {
+            check.fits(
+                "UniqueNames::symbol",
+                symbol,
+                self.types.instance_type.width,
             );
         }
     }
@@ -105,13 +137,17 @@ impl MacroAssembler {
         encoding: StringEncoding,
         target: Label,
     ) {
+        const NAME: &str = "jump_if_not_sequential_type";
+        let Some(pattern) = self.sequential_pattern(NAME, types, encoding) else {
+            return;
+        };
         expand!(
             self,
-            "jump_if_not_sequential_type",
+            NAME,
             types,
             [input("instance_type", instance_type)],
             {
-                self.match_type(instance_type, types.sequential(encoding));
+                self.match_type(instance_type, pattern);
                 self.b_cond(Cond::Ne, target);
             }
         );
@@ -153,19 +189,17 @@ impl MacroAssembler {
         smi_check: SmiCheck,
         target: Label,
     ) {
-        expand!(
-            self,
-            "jump_if_either_not_sequential_string",
-            types,
-            [input("a", a), input("b", b)],
-            {
-                for value in [a, b] {
-                    self.filter_smi(smi_check, value, target);
-                    self.match_object_type(types.types, value, types.sequential(encoding));
-                    self.b_cond(Cond::Ne, target);
-                }
+        const NAME: &str = "jump_if_either_not_sequential_string";
+        let Some(pattern) = self.sequential_pattern(NAME, types, encoding) else {
+            return;
+        };
+        expand!(self, NAME, types, [input("a", a), input("b", b)], {
+            for value in [a, b] {
+                self.filter_smi(smi_check, value, target);
+                self.match_object_type(types.types, value, pattern);
+                self.b_cond(Cond::Ne, target);
             }
-        );
+        });
     }
 
     /// Branches unless `instance_type` is that of an internalized string or a symbol.
@@ -173,21 +207,40 @@ impl MacroAssembler {
     #[track_caller]
     pub fn jump_if_not_unique_name(
         &mut self,
-        types: StringTypes,
+        names: UniqueNames,
         instance_type: XReg,
         target: Label,
     ) {
         expand!(
             self,
             "jump_if_not_unique_name",
-            types,
+            names,
             [input("instance_type", instance_type)],
             {
-                self.match_type(instance_type, types.internalized);
-                self.ccmp(instance_type.w(), imm(types.symbol), Nzcv::Z, Cond::Ne);
+                self.match_type(instance_type, names.internalized);
+                if let Some(symbol) = names.symbol {
+                    self.ccmp(instance_type.w(), imm(symbol), Nzcv::Z, Cond::Ne);
+                }
                 self.b_cond(Cond::Ne, target);
             }
         );
+    }
+
+    /// The types of sequential strings with `encoding`, or a fault if the VM has none.
+    #[track_caller]
+    pub(crate) fn sequential_pattern(
+        &mut self,
+        name: &str,
+        types: StringTypes,
+        encoding: StringEncoding,
+    ) -> Option<TypePattern> {
+        let found = types.sequential().find(|&(other, _)| other == encoding);
+        if found.is_none() {
+            self.refuse(format_args!(
+                "`{name}`: `StringTypes` has no strings of the encoding {encoding:?}"
+            ));
+        }
+        found.map(|(_, pattern)| pattern)
     }
 
     /// Sets Z exactly if `instance_type` matches.

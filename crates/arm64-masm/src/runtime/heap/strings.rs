@@ -5,35 +5,38 @@ use arm64_asm::prelude::*;
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, input, output};
 use crate::runtime::layout::{Check, Layout, Same, WORD};
-use crate::runtime::{AllocationSpace, ObjectLayout, StringEncoding, StringTypes, Word};
+use crate::runtime::{AllocationSpace, ObjectLayout, SmiFormat, StringEncoding, StringTypes, Word};
 
 /// The header that every string has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StringLayout {
     /// How an object leads to its map.
     pub objects: ObjectLayout,
-    /// The offset of the word that has the hash.
-    pub hash: u32,
-    /// That word until the hash is computed.
-    pub empty_hash: u64,
-    /// The lowest bit, in that word, of the number that a string such as `"17"` spells.
-    pub index_lsb: u8,
-    /// The bits of that number.
-    pub index_width: u8,
+    /// The word that has the hash, if strings keep theirs.
+    pub hash: Option<StringHash>,
     /// The offset of the number of characters, a small integer.
     pub length: u32,
     /// The size of the header, and so the offset of a sequential string's characters.
     pub header_size: u32,
 }
 
+/// Where a string keeps its hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StringHash {
+    /// The offset of the word.
+    pub offset: u32,
+    /// That word until the hash is computed.
+    pub empty: u64,
+}
+
 impl StringLayout {
     /// V8's values.
     pub const V8: Self = Self {
         objects: ObjectLayout::V8,
-        hash: 8,
-        empty_hash: 3,
-        index_lsb: 2,
-        index_width: 24,
+        hash: Some(StringHash {
+            offset: 8,
+            empty: 3,
+        }),
         length: 16,
         header_size: 24,
     };
@@ -42,18 +45,44 @@ impl StringLayout {
 impl Layout for StringLayout {
     fn check(&self, check: &mut Check) {
         self.objects.check(check);
-        check.fields_before(
-            ("StringLayout::header_size", self.header_size),
-            &[
-                self.objects.map_field(),
-                ("StringLayout::hash", self.hash),
-                ("StringLayout::length", self.length),
-            ],
+        let header = ("StringLayout::header_size", self.header_size);
+        let (map, length) = (
+            self.objects.map_field(),
+            ("StringLayout::length", self.length),
         );
-        let (lsb, width) = (u32::from(self.index_lsb), u32::from(self.index_width));
+        match self.hash.map(|hash| ("StringHash::offset", hash.offset)) {
+            Some(hash) => check.fields_before(header, &[map, hash, length]),
+            None => check.fields_before(header, &[map, length]),
+        }
+    }
+}
+
+/// Where the hash word of a string such as `"17"` has the number that it spells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HashIndex {
+    /// The small integers, one of which the number must fit in.
+    pub smi: SmiFormat,
+    /// The lowest bit.
+    pub lsb: u8,
+    /// The number of bits.
+    pub width: u8,
+}
+
+impl HashIndex {
+    /// V8's values.
+    pub const V8: Self = Self {
+        smi: SmiFormat::Upper32,
+        lsb: 2,
+        width: 24,
+    };
+}
+
+impl Layout for HashIndex {
+    fn check(&self, check: &mut Check) {
+        let (lsb, width) = (u32::from(self.lsb), u32::from(self.width));
         check.require(
-            (1..self.objects.tagging.smi.bits()).contains(&width) && lsb + width <= 64,
-            format_args!("`StringLayout::index_width` is {width} from bit {lsb}, but must fit in the hash and in a small integer"),
+            (1..self.smi.bits()).contains(&width) && lsb + width <= 64,
+            format_args!("`HashIndex::width` is {width} from bit {lsb}, but must fit in the hash and in a small integer"),
         );
     }
 }
@@ -130,15 +159,15 @@ impl MacroAssembler {
     /// kept.
     #[doc(alias = "IndexFromHash")]
     #[track_caller]
-    pub fn index_from_hash(&mut self, strings: StringLayout, rd: XReg, hash: XReg) {
+    pub fn index_from_hash(&mut self, index: HashIndex, rd: XReg, hash: XReg) {
         expand!(
             self,
             "index_from_hash",
-            strings,
+            index,
             [output("rd", rd), input("hash", hash)],
             {
-                self.ubfx(rd, hash, strings.index_lsb, strings.index_width);
-                self.smi_tag(strings.objects.tagging.smi, rd, rd);
+                self.ubfx(rd, hash, index.lsb, index.width);
+                self.smi_tag(index.smi, rd, rd);
             }
         );
     }
@@ -156,6 +185,9 @@ impl MacroAssembler {
         encoding: StringEncoding,
     ) {
         const NAME: &str = "check_string_index";
+        let Some(pattern) = self.sequential_pattern(NAME, types, encoding) else {
+            return;
+        };
         let layout = ((types, strings), Same(types.types.objects, strings.objects));
         expand!(
             self,
@@ -165,7 +197,7 @@ impl MacroAssembler {
             {
                 self.tst(string, 1);
                 self.check(Cond::Ne, "a small integer is used as a string");
-                self.match_object_type(types.types, string, types.sequential(encoding));
+                self.match_object_type(types.types, string, pattern);
                 self.check(
                     Cond::Eq,
                     "the string is not sequential, or has another encoding",
@@ -276,8 +308,10 @@ impl MacroAssembler {
         expand!(self, "allocate_string", (), [], |field| {
             self.smi_tag(tagging.smi, field, length);
             self.str(field, tagging.field(string, strings.length));
-            self.mov(field, imm(strings.empty_hash));
-            self.str(field, tagging.field(string, strings.hash));
+            if let Some(hash) = strings.hash {
+                self.mov(field, imm(hash.empty));
+                self.str(field, tagging.field(string, hash.offset));
+            }
         });
     }
 }
