@@ -116,6 +116,18 @@ impl MacroAssembler {
     pub(crate) fn refuse(&mut self, message: fmt::Arguments<'_>) {
         self.raw.buffer.fail(ErrorKind::InvalidOperand, message);
     }
+
+    /// The size or count that the macro `user` got as `name`, unless it is absurdly large.
+    #[track_caller]
+    pub(crate) fn admit_amount(&mut self, user: &str, name: &str, amount: usize) -> Option<u32> {
+        let admitted = u32::try_from(amount).ok();
+        if admitted.is_none() {
+            self.refuse(format_args!(
+                "`{user}`: `{name}` is {amount}, but must be less than 2^32"
+            ));
+        }
+        admitted
+    }
 }
 
 #[doc(hidden)]

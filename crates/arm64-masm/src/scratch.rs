@@ -123,8 +123,8 @@ impl MacroAssembler {
     /// scratch registers.
     #[doc(alias = "AppropriateTempFor")]
     #[track_caller]
-    pub fn scratch_avoiding(&mut self, live: RegList) -> Scratch {
-        let register = self.temporary(live, None, &"the caller");
+    pub fn scratch_avoiding(&mut self, live: impl Into<RegList>) -> Scratch {
+        let register = self.temporary(live.into(), None, &"the caller");
         self.scratch.held = self.scratch.held.with(register);
         Scratch(
             register,
@@ -158,8 +158,8 @@ impl MacroAssembler {
 
     /// As [`scratch_avoiding`](Self::scratch_avoiding), for a vector register.
     #[track_caller]
-    pub fn vector_scratch_avoiding(&mut self, live: RegList) -> VectorScratch {
-        let register = self.vector_temporary(live, &"the caller");
+    pub fn vector_scratch_avoiding(&mut self, live: impl Into<RegList>) -> VectorScratch {
+        let register = self.vector_temporary(live.into(), &"the caller");
         self.scratch.held = self.scratch.held.with(register);
         VectorScratch(
             register,
@@ -193,8 +193,8 @@ impl MacroAssembler {
     /// if not. It is also a fault to choose x18 where the system reserves it.
     #[doc(alias = "SetScratchRegisters", alias = "SetFPScratchRegister")]
     #[track_caller]
-    pub fn set_scratch_registers(&mut self, registers: RegList) -> RegList {
-        let platform = self.target().platform();
+    pub fn set_scratch_registers(&mut self, registers: impl Into<RegList>) -> RegList {
+        let (registers, platform): (RegList, _) = (registers.into(), self.target().platform());
         if registers.contains(X18) && platform.reserves_x18() {
             self.refuse(format_args!(
                 "x18 cannot be a scratch register: {platform:?} reserves it"

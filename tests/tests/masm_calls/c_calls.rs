@@ -97,7 +97,7 @@ fn the_function_may_be_in_any_register_and_arguments_behind_any_base() {
             masm.adr(holder, callee);
             let call = CCall::new(holder).arg(0).arg(X3).arg(X2.at(8)).arg(SP);
             let call = call.arg(1).arg(2).arg(3).arg(4).arg(X10);
-            masm.call_c(&call.indirect_result(X11).preserve(RegList::from([X5])));
+            masm.call_c(&call.indirect_result(X11).preserve([X5]));
         });
         let terms = [before.x[3], 1000, before.sp, 10, before.x[10], before.x[11]];
         assert_eq!(

@@ -25,7 +25,7 @@ fn a_panic_passes_through_a_frame_from_behind_its_early_exit() {
         masm.switch_stack_pointer(X28);
         masm.push(X19);
         let call = CCall::new(Absolute(throw as Unary as usize as u64)).arg(X28.at(0));
-        masm.call_c(&call.preserve(RegList::from([Q8])));
+        masm.call_c(&call.preserve([Q8]));
         masm.return_from(&frame);
         masm.end_frame(frame);
         let function = install(&masm.finish().unwrap()).unwrap();

@@ -31,7 +31,7 @@ fn a_frame_is_as_drawn_and_entering_keeps_every_other_register() {
                 });
 
                 let fp = before.get(vm.pointer()) - 16;
-                let lowest = fp - 16 - 8 * saved - 8 * (u64::from(extra) + 1);
+                let lowest = fp - 16 - 8 * saved - 8 * (extra as u64 + 1);
                 let mut expected = before.clone();
                 expected.set(FP, fp);
                 expected.set(vm.pointer(), lowest);
@@ -69,7 +69,7 @@ fn saved_registers_and_extra_words_outlast_a_callee_that_overwrites_all_it_may()
                         masm.poke(X23, 8 * slot);
                     }
                     masm.call(callee);
-                    vm.log_memory(masm, SP, ExitFrame::EXTRA_OFFSET.into(), extra.into());
+                    vm.log_memory(masm, SP, ExitFrame::EXTRA_OFFSET as i64, extra as u64);
                     masm.leave_exit_frame(vm.exits(), frame);
                     assert_eq!(masm.stack_pointer(), vm.pointer());
                     masm.pop((X22, X21));
@@ -77,7 +77,7 @@ fn saved_registers_and_extra_words_outlast_a_callee_that_overwrites_all_it_may()
                     masm.fmov(X1, D30.lane(1));
                 });
 
-                assert_eq!(vm.take_log(), vec![before.get(X23); extra as usize]);
+                assert_eq!(vm.take_log(), vec![before.get(X23); extra]);
                 assert_eq!(after.get(X0) as i64, -0x5a5b, "the result is kept");
                 vm.assert_registers(&after, &before, VOLATILE.without(LR));
                 for number in 0..32 {
@@ -137,7 +137,7 @@ fn frames_nest_and_each_restores_its_own_floats() {
                 masm.switch_stack_pointer(vm.pointer());
                 masm.with_exit_frame(vm.exits(), inner, |masm| masm.call(callee));
                 masm.switch_stack_pointer(SP);
-                vm.log_memory(masm, SP, ExitFrame::EXTRA_OFFSET.into(), 1);
+                vm.log_memory(masm, SP, ExitFrame::EXTRA_OFFSET as i64, 1);
                 vm.log_with(masm, |masm, rd| masm.fmov(rd, D3));
             });
         });

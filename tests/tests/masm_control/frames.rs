@@ -68,17 +68,17 @@ fn a_small_integer_counts_what_is_claimed_and_dropped() {
             SmiFormat::Shifted31,
             SmiFormat::Shifted63,
         ] {
-            for (count, unit) in [(0, 8), (3, 8), (4, 8), (5, 1), (3, 32)] {
+            for (count, unit) in [(0_usize, 8), (3, 8), (4, 8), (5, 1), (3, 32)] {
                 let (before, after) = vm.run(|masm| {
-                    masm.mov_smi(format, X3, count.into());
+                    masm.mov_smi(format, X3, count as i64);
                     masm.claim_by_smi(format, X3, unit);
                     vm.log(masm, vm.pointer());
                     masm.drop_by_smi(format, X3, unit);
                 });
-                let bytes = vm.padded(u64::from(count * unit).div_ceil(8));
+                let bytes = vm.padded(((count * unit) as u64).div_ceil(8));
                 assert_eq!(vm.take_log(), [before.get(vm.pointer()) - bytes]);
                 let mut expected = before;
-                expected.set(X3, format.encode(count.into()).unwrap());
+                expected.set(X3, format.encode(count as i64).unwrap());
                 vm.assert_kept(&after, &expected, RegList::EMPTY);
             }
         }

@@ -17,7 +17,7 @@ fn a_handler_is_as_drawn_and_popping_unlinks_it() {
             table: Some(HandlerTable::V8),
             ..vm.handlers()
         };
-        let size = u64::from(handlers.size());
+        let size = handlers.size() as u64;
         for (kind, bits) in KINDS {
             vm.set(Variable::Handlers, OLDER);
             let (before, after) = vm.run(|masm| {

@@ -72,7 +72,7 @@ fn code_gets_as_many_arguments_as_it_expects_however_the_counts_are_given() {
     for vm in &Vm::all() {
         for (actual, expected) in counts() {
             let known = expected.map_or(ParameterCount::Any, |count| {
-                ParameterCount::Constant(count as u32)
+                ParameterCount::Constant(count as usize)
             });
             let forms = [
                 (Invoke::Call, X3, known, Source::from(imm(actual))),

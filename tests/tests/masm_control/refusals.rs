@@ -25,13 +25,14 @@ const INVOCATIONS: InvokeLayout = InvokeLayout {
     stack: STACK,
     adaptor: STUB,
 };
+const RUNTIME: RuntimeCalls = RuntimeCalls {
+    stack: STACK,
+    c_entry: STUB,
+    wrong_count_result: None,
+};
 const FUNCTION: RuntimeFunction = RuntimeFunction::new(Word::Constant(0x8000), 1);
 const FRAME: ExitFrame = ExitFrame::new();
 const ONE: Word = Word::Constant(1);
-
-fn runtime_calls() -> RuntimeCalls {
-    RuntimeCalls::new(STACK, STUB)
-}
 
 const fn variable(index: i32) -> Address {
     Address::Based(X26, 8 * index)
@@ -61,8 +62,8 @@ fn the_wrong_stack_pointer() {
         |masm| masm.invoke_code(INVOCATIONS, Invoke::Call, X3, ParameterCount::Any, 0),
         |masm| masm.invoke_function(INVOCATIONS, CalleeLayout::V8, Invoke::Call, X1, 0),
         |masm| masm.invoke_builtin(BuiltinLayout::V8, Invoke::Jump, 0),
-        |masm| masm.call_runtime(runtime_calls(), FUNCTION, 1),
-        |masm| masm.throw_message(runtime_calls(), FUNCTION, ONE),
+        |masm| masm.call_runtime(RUNTIME, FUNCTION, 1),
+        |masm| masm.throw_message(RUNTIME, FUNCTION, ONE),
         |masm| masm.young_prologue(AgeLayout::V8),
     ];
     for emit in macros {
@@ -161,7 +162,7 @@ fn inconsistent_frames() {
         refused(cause, |masm| masm.enter_exit_frame(exits, FRAME));
     }
     refused("extra words are more", |masm| {
-        masm.enter_exit_frame(EXITS, FRAME.extra_words(u32::MAX))
+        masm.enter_exit_frame(EXITS, FRAME.extra_words(usize::MAX))
     });
     refused("needs a `HandlerLayout::table`", |masm| {
         masm.push_indexed_try_handler(HANDLERS, HandlerKind::Catch, ONE, 0)
@@ -245,7 +246,7 @@ fn bad_calls() {
         masm.load_builtin_function(BuiltinLayout::V8, X27, 0)
     });
     refused("takes 1 arguments, but is given 2", |masm| {
-        masm.call_runtime(runtime_calls(), FUNCTION, 2)
+        masm.call_runtime(RUNTIME, FUNCTION, 2)
     });
 
     let api = ApiLayout {
@@ -257,12 +258,15 @@ fn bad_calls() {
         state: ONE,
         scheduled_exception: variable(7),
         no_exception: ONE,
-        runtime: runtime_calls(),
+        runtime: RUNTIME,
         promote_exception: FUNCTION,
         direct_entry: None,
     };
     let (frame, result) = (FRAME.extra_words(2), FP.at(16));
+    let mut drops_all = ApiCall::new(X1, frame, result);
+    drops_all.stack_words = usize::MAX;
     for (cause, call) in [
+        ("`ApiCall::stack_words` is", drops_all),
         ("one of x0 to x7", ApiCall::new(X9, frame, result)),
         ("fewer than", ApiCall::new(X1, FRAME.extra_words(1), result)),
         (
@@ -274,6 +278,24 @@ fn bad_calls() {
             masm.enter_exit_frame(EXITS, call.frame);
             masm.call_api_function_and_return(api, call);
         });
+    }
+}
+
+#[test]
+fn an_amount_is_never_cut_to_its_low_bits() {
+    // As 32 bits the first is 2, and as a signed number the second means any count.
+    for amount in [(1 << 32) + 2, usize::MAX] {
+        let cause = &format!("is {amount}, but must be less than 2^32");
+        let (any, expected) = (
+            RuntimeFunction::variadic(ONE),
+            ParameterCount::Constant(amount),
+        );
+        refused(cause, |masm| masm.call_runtime(RUNTIME, any, amount));
+        refused(cause, |masm| {
+            masm.invoke_code(INVOCATIONS, Invoke::Call, X3, expected, 2)
+        });
+        refused(cause, |masm| masm.copy_fixed(X0.at(0), X1.at(0), amount));
+        refused(cause, |masm| masm.fill_fixed(X0.at(0), 0, amount));
     }
 }
 
@@ -321,7 +343,7 @@ fn bad_safepoints_and_notes() {
 #[test]
 fn a_register_that_would_not_keep_its_value() {
     let scratch = |masm: &mut MacroAssembler, register| {
-        masm.set_scratch_registers(RegList::from([X16, X17, register]));
+        masm.set_scratch_registers([X16, X17, register]);
     };
     refused("x27, which is a scratch register", |masm| {
         scratch(masm, X27);

@@ -22,12 +22,12 @@ fn the_runtime_gets_the_arguments_which_are_then_dropped() {
         for count in 0..4 {
             for form in 0..4 {
                 let function = RuntimeFunction::new(Vm::runtime_address(), count);
-                let values = &[10, 20, 30][..count as usize];
+                let values = &[10, 20, 30][..count];
                 let program = vm.program(|masm| {
                     let (calls, back) = (vm.runtime_calls(masm, SavedFloats::None), masm.label());
                     vm.push_values(masm, values);
                     masm.adr(LR, back);
-                    masm.mov(X0, i64::from(count));
+                    masm.mov(X0, imm(count));
                     masm.load_word(X1, Vm::runtime_address());
                     masm.mark(1);
                     match form {

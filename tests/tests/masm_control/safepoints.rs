@@ -41,7 +41,7 @@ fn registers_are_in_their_slots_and_come_back_from_there() {
             }
             masm.pop_safepoint_registers(layout);
         });
-        let top = state.get(vm.pointer()) - 8 * u64::from(layout.slots);
+        let top = state.get(vm.pointer()) - 8 * layout.slots as u64;
         let is_reserved = |number| number == 18 && target().platform().reserves_x18();
         let slots = numbers.iter().map(|&number| {
             if is_reserved(number) {

@@ -72,7 +72,7 @@ fn damage_is_named_and_ends_the_walk() {
     for (address, word, error) in cases {
         let mut stack = stack();
         stack.insert(address, word);
-        assert_eq!(walk(&stack, EXIT).last(), Some(Err(error)));
+        assert_eq!(walk(&stack, EXIT).last(), Some(Err(error.clone())));
         assert_eq!(walk(&stack, EXIT).visit_roots(HANDLER, |_| {}), Err(error));
     }
     assert_eq!(

@@ -9,7 +9,7 @@ pub fn globals(vm: &Vm) -> GlobalLayout {
     let contexts = ContextLayout {
         tagging: vm.tagging(),
         register: vm.pick([X27, X9, X20]),
-        first_slot: vm.at(16) as u16,
+        first_slot: vm.at(16),
         previous: vm.pick([1, 0, 7]),
     };
     let layout = GlobalLayout {

@@ -128,7 +128,7 @@ fn only_the_realms_array_map_makes_a_transition() {
         let layout = ArrayMaps {
             globals: globals(&vm),
             slot: 45,
-            first: vm.at(16) as u16,
+            first: vm.at(16),
         };
         let (layout, functions) = (vm.preset(layout, ArrayMaps::v8(45)), constructors(&vm));
         let meta_map = vm.map(functions.map_type);

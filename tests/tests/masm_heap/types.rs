@@ -59,7 +59,8 @@ fn instance_types_are_compared_at_the_edges_of_a_range() {
         let range = vm.preset(first..=last, TypeLayout::V8_NON_CALLABLE_OBJECTS);
         let load = vm.straight(|masm| masm.load_object_type(types, X1, X1));
         let below = vm.condition(Cond::Lo, |masm| masm.compare_instance_type(types, X1, last));
-        let above = vm.probe(|masm, to| masm.jump_if_object_type(types, X1, Cond::Gt, first, to));
+        let above = vm.condition(Cond::Gt, |masm| masm.compare_object_type(types, X1, first));
+        let same = vm.probe(|masm, to| masm.jump_if_object_type(types, X1, first, to));
         let other = vm.probe(|masm, to| masm.jump_if_not_object_type(types, X1, last, to));
         let inside = vm.condition(Cond::Ls, |masm| {
             masm.test_instance_type_in(types, X1, range.clone())
@@ -84,6 +85,7 @@ fn instance_types_are_compared_at_the_edges_of_a_range() {
                 .falls_through();
             below.with([(X1, map)]).branches_if(actual < last);
             above.with(object).branches_if(actual > first);
+            same.with(object).branches_if(actual == first);
             other.with(object).branches_if(actual != last);
             inside
                 .with([(X1, map)])

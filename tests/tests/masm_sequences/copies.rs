@@ -55,12 +55,12 @@ fn a_fixed_size_keeps_its_bases_and_the_flags() {
             let inputs = [(X1, base(TO, to_offset)), (X2, base(FROM, from_offset))];
             let (to, from) = (X1.at(to_offset), X2.at(from_offset));
 
-            Probe::new(|masm, _| masm.copy_fixed(to, from, len as u32))
+            Probe::new(|masm, _| masm.copy_fixed(to, from, len))
                 .run(&inputs)
                 .check((to, len));
             expected.copy_within(FROM..FROM + len, TO);
             assert_eq!(actual, expected);
-            Probe::new(|masm, _| masm.fill_fixed(to, 0x5a, len as u32))
+            Probe::new(|masm, _| masm.fill_fixed(to, 0x5a, len))
                 .run(&inputs)
                 .check((to, len));
             expected[TO..TO + len].fill(0x5a);

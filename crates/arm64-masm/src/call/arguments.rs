@@ -142,7 +142,7 @@ impl ArgumentLayout {
 
     /// The stack that the parameters so far take, rounded up to 16 bytes.
     pub fn stack_bytes(&self) -> usize {
-        round_up(self.stack, STACK_ALIGNMENT.into()) as usize
+        round_up(self.stack, STACK_ALIGNMENT as i64) as usize
     }
 }
 

@@ -88,14 +88,14 @@ impl CCall {
 
     /// Keeps the `live` registers, by saving those that the callee may overwrite. Vector registers
     /// keep all 128 bits, so v8 to v15 are saved too.
-    pub fn preserve(mut self, live: RegList) -> Self {
-        self.whole = self.whole | live;
+    pub fn preserve(mut self, live: impl Into<RegList>) -> Self {
+        self.whole = self.whole | live.into();
         self
     }
 
     /// As [`preserve`](Self::preserve), but keeps only the low 64 bits of vector registers.
-    pub fn preserve_doubles(mut self, live: RegList) -> Self {
-        self.doubles = self.doubles | live;
+    pub fn preserve_doubles(mut self, live: impl Into<RegList>) -> Self {
+        self.doubles = self.doubles | live.into();
         self
     }
 }
@@ -166,7 +166,7 @@ impl MacroAssembler {
     /// # let (snprintf, frame) = (Absolute(0x1000), masm.enter_frame(FrameLayout::new()));
     /// let call = CCall::new(snprintf).arg(X1).arg(64).arg(X0);
     /// let call = call.variadic().arg(D3).arg_as(CType::I32, SP.at(8));
-    /// masm.call_c(&call.result(W5).preserve(RegList::from([X1, X2])));
+    /// masm.call_c(&call.result(W5).preserve([X1, X2]));
     /// # masm.leave_frame(frame);
     /// # masm.finish().unwrap();
     /// ```

@@ -47,7 +47,7 @@ impl Frame {
 
     /// The distance from x29 to sp on entry.
     fn saved_bytes(&self) -> i64 {
-        round_up(RECORD + 8 * self.saved.len() as i64, STACK_ALIGNMENT.into())
+        round_up(RECORD + 8 * self.saved.len() as i64, STACK_ALIGNMENT as i64)
     }
 
     /// The saves above the record, with their offsets from x29.
@@ -103,7 +103,7 @@ impl MacroAssembler {
         let frame = Frame {
             token: self.raw.buffer.open_scope("a frame"),
             saved: ((layout.used | self.scratch_registers()) & CALLEE_SAVED).without(FP),
-            locals: round_up(locals, STACK_ALIGNMENT.into()),
+            locals: round_up(locals, STACK_ALIGNMENT as i64),
             is_signed: layout.is_signed,
         };
         let bytes = frame.saved_bytes();

@@ -33,6 +33,21 @@ pub enum Source {
 }
 
 /// What becomes a [`Source`]: an `i64`, `imm(x)`, `X1`, `X1.lsl(3)` or `W1.sxtw()`.
+///
+/// A helper of yours can take one too, and pass it on as a `Source`, whose width is checked as the
+/// instruction is emitted:
+///
+/// ```
+/// # use arm64_masm::{IntoSource, prelude::*};
+/// fn accumulate(masm: &mut MacroAssembler, value: impl IntoSource) {
+///     let value: Source = value.into();
+///     masm.add(X0, X0, value);
+/// }
+/// # let mut masm = MacroAssembler::new(Target::linux());
+/// accumulate(&mut masm, X1.lsl(3));
+/// accumulate(&mut masm, 100_000);
+/// # masm.finish().unwrap();
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a constant or a general register",
     note = "a constant here is an `i64`: write `imm(value)` for another integer type"

@@ -128,6 +128,7 @@ impl Display for Value {
 
 /// One of the moves of a [`parallel_move`](crate::MacroAssembler::parallel_move).
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use = "give it to `parallel_move`"]
 pub struct Move {
     pub(super) to: Place,
     pub(super) from: Value,
@@ -149,7 +150,6 @@ impl Move {
 
     /// Gives the size, which may be less than that of a register.
     #[inline]
-    #[must_use]
     pub fn sized(self, size: Element) -> Self {
         Self {
             size: Some(size),

@@ -90,6 +90,14 @@ impl Check {
         );
     }
 
+    /// A number of words on the stack, whose bytes must not overflow.
+    pub fn count(&mut self, name: &str, count: usize) {
+        self.require(
+            u32::try_from(count).is_ok(),
+            format_args!("`{name}` is {count}, but must be less than 2^32"),
+        );
+    }
+
     /// The offsets of different words of one object.
     pub fn fields(&mut self, fields: &[(&str, u32)]) {
         for (place, &(name, offset)) in fields.iter().enumerate() {

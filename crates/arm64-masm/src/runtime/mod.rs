@@ -7,8 +7,9 @@
 //! - A layout is written as a struct literal, so it never gains a field: a macro that needs more
 //!   takes another struct. It is `Copy`, and is passed by value.
 //! - What a VM may lack, such as elements or symbols, is an `Option` or has a struct of its own.
-//! - An offset counts bytes from the untagged start of an object. A field is a 64-bit word unless
-//!   it is a [`BitField`].
+//! - An offset or a size in an object is a `u32`, and the index of a root or a slot a `u16`. An
+//!   offset counts bytes from the untagged start. A field is a 64-bit word unless it is a
+//!   [`BitField`].
 //! - A macro changes its results, the free scratch registers and, unless it says otherwise, the
 //!   flags.
 //! - It is a fault if a layout is inconsistent, or if a result would overwrite an operand that is

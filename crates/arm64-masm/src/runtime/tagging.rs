@@ -2,6 +2,7 @@
 
 use core::ops::RangeInclusive;
 
+use arm64_asm::operand::Integer;
 use arm64_asm::prelude::*;
 
 use super::SmiFormat;
@@ -28,13 +29,13 @@ impl Tagging {
 
     /// The field at `offset` in the object that the tagged pointer `object` points to.
     #[doc(alias = "FieldMemOperand")]
-    pub fn field(self, object: XReg, offset: u32) -> Mem {
+    pub fn field(self, object: XReg, offset: impl Integer) -> Mem {
         object.at(self.displacement(offset))
     }
 
     /// How far the field at `offset` is from a tagged pointer: what to add for its address.
-    pub fn displacement(self, offset: impl Into<i64>) -> i64 {
-        offset.into() - i64::from(self.heap_tag)
+    pub fn displacement(self, offset: impl Integer) -> i64 {
+        imm(offset).value().wrapping_sub(self.heap_tag.into())
     }
 }
 

@@ -143,9 +143,13 @@ impl MacroAssembler {
     /// it loops, two general ones.
     #[doc(alias = "CopyFields")]
     #[track_caller]
-    pub fn copy_fixed(&mut self, to: Mem, from: Mem, bytes: u32) {
-        let to = self.block_at("copy_fixed", to);
-        if let (Some(to), Some(from), 1..) = (to, self.block_at("copy_fixed", from), bytes) {
+    pub fn copy_fixed(&mut self, to: Mem, from: Mem, bytes: usize) {
+        let bytes = self.admit_amount("copy_fixed", "bytes", bytes);
+        let (to, from) = (
+            self.block_at("copy_fixed", to),
+            self.block_at("copy_fixed", from),
+        );
+        if let (Some(to), Some(from), Some(bytes @ 1..)) = (to, from, bytes) {
             let data = self.vector_temporary(RegList::EMPTY, &"`copy_fixed`");
             self.store_fixed(to, Some(from), data, bytes.into());
         }
@@ -153,8 +157,9 @@ impl MacroAssembler {
 
     /// As [`copy_fixed`](Self::copy_fixed), but sets each byte to `value`.
     #[track_caller]
-    pub fn fill_fixed(&mut self, to: Mem, value: u8, bytes: u32) {
-        if let (Some(to), 1..) = (self.block_at("fill_fixed", to), bytes) {
+    pub fn fill_fixed(&mut self, to: Mem, value: u8, bytes: usize) {
+        let bytes = self.admit_amount("fill_fixed", "bytes", bytes);
+        if let (Some(to), Some(bytes @ 1..)) = (self.block_at("fill_fixed", to), bytes) {
             let data = self.vector_temporary(RegList::EMPTY, &"`fill_fixed`");
             let held = self.hold(RegList::from([to.0]));
             self.mov_vector(data, u128::from_le_bytes([value; 16]));

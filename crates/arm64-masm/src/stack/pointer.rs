@@ -8,7 +8,7 @@ use crate::{IntoSource, MacroAssembler, Source};
 
 /// What sp must be a multiple of, in bytes, at a call and at every access through it.
 #[doc(alias = "ActivationFrameAlignment")]
-pub const STACK_ALIGNMENT: u32 = 16;
+pub const STACK_ALIGNMENT: usize = 16;
 
 const ALIGNMENT: i64 = STACK_ALIGNMENT as i64;
 

@@ -40,7 +40,7 @@ impl MacroAssembler {
         }
         if bytes > MOST_UNTOUCHED {
             self.sync_sp();
-            self.lower_sp_probing(round_up(bytes, STACK_ALIGNMENT.into()));
+            self.lower_sp_probing(round_up(bytes, STACK_ALIGNMENT as i64));
         }
         self.lower_stack(bytes.into());
     }

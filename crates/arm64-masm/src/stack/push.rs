@@ -54,16 +54,16 @@ impl MacroAssembler {
     #[doc(alias("PushCPURegList", "PushSizeRegList", "PushXRegList", "PushWRegList"))]
     #[doc(alias("PushDRegList", "PushSRegList"))]
     #[track_caller]
-    pub fn push_list(&mut self, list: RegList, size: Element) {
-        self.push_rising("push_list", members(list, size));
+    pub fn push_list(&mut self, list: impl Into<RegList>, size: Element) {
+        self.push_rising("push_list", members(list.into(), size));
     }
 
     /// Pops what [`push_list`](Self::push_list) pushed.
     #[doc(alias("PopCPURegList", "PopSizeRegList", "PopXRegList", "PopWRegList"))]
     #[doc(alias("PopDRegList", "PopSRegList"))]
     #[track_caller]
-    pub fn pop_list(&mut self, list: RegList, size: Element) {
-        self.pop_rising("pop_list", members(list, size));
+    pub fn pop_list(&mut self, list: impl Into<RegList>, size: Element) {
+        self.pop_rising("pop_list", members(list.into(), size));
     }
 
     /// Pushes x19 to x30 and then d8 to d15 by rising address, in 160 bytes. It needs sp selected,

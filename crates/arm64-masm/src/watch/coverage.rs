@@ -179,8 +179,8 @@ impl MacroAssembler {
         Some(place.map_or(at, |place| sites[place].offset))
     }
 
-    /// Chooses what is recorded about the calls that emit code, and forgets the
-    /// [sites](Self::coverage_sites). It outlasts `finish` and `reset`.
+    /// Chooses what is recorded about the calls that emit code, and returns the previous choice.
+    /// It forgets the [sites](Self::coverage_sites). It outlasts `finish` and `reset`.
     ///
     /// It takes the place of [`source_position`](Emitter::source_position), so call only one of
     /// them. Give your own helpers `#[track_caller]` to see their callers instead.
@@ -188,18 +188,16 @@ impl MacroAssembler {
     /// An increment comes where the line changes, and at each label. It changes no register and no
     /// flag, but uses 16 bytes below sp. There is none in a [block](Self::begin_block), before a
     /// landing pad, inside an exclusive loop or a memory copy, or after `movprfx`.
-    pub fn set_coverage(&mut self, mode: Coverage) {
-        let mut was_on = false;
-        self.change_watch(|watch| {
-            was_on = watch.coverage.line.is_some();
-            watch.coverage = Recorder {
-                mode,
-                ..Recorder::default()
-            };
-        });
-        if was_on {
+    pub fn set_coverage(&mut self, mode: Coverage) -> Coverage {
+        let fresh = Recorder {
+            mode,
+            ..Recorder::default()
+        };
+        let previous = self.change_watch(|watch| core::mem::replace(&mut watch.coverage, fresh));
+        if previous.line.is_some() {
             self.source_position("", 0);
         }
+        previous.mode
     }
 
     /// The places that are counted, each at its counter's index: those of all the code that was

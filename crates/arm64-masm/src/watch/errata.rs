@@ -128,14 +128,18 @@ impl Workarounds {
 }
 
 impl MacroAssembler {
-    /// Switches the workaround for `erratum` on or off. It outlasts `finish` and `reset`.
+    /// Switches the workaround for `erratum` on or off, and returns the previous choice. It
+    /// outlasts `finish` and `reset`.
     ///
     /// It covers [raw](Self::raw) instructions too, and sends each one down the slow path.
     /// Inside a [block](Self::begin_block), where no `nop` can be added, the sequence is a fault.
-    pub fn set_workaround(&mut self, erratum: Erratum, is_on: bool) {
-        self.change_watch(|watch| match erratum {
-            Erratum::A53MultiplyAccumulate => watch.errata.multiply_accumulate = is_on,
-            Erratum::A53PageAddress => watch.errata.page_address = is_on,
-        });
+    pub fn set_workaround(&mut self, erratum: Erratum, is_on: bool) -> bool {
+        self.change_watch(|watch| {
+            let switch = match erratum {
+                Erratum::A53MultiplyAccumulate => &mut watch.errata.multiply_accumulate,
+                Erratum::A53PageAddress => &mut watch.errata.page_address,
+            };
+            core::mem::replace(switch, is_on)
+        })
     }
 }

@@ -23,11 +23,12 @@ pub(crate) struct Watch {
 
 impl MacroAssembler {
     /// Changes the options, and stops watching if none is left on.
-    fn change_watch(&mut self, change: impl FnOnce(&mut Watch)) {
+    fn change_watch<T>(&mut self, change: impl FnOnce(&mut Watch) -> T) -> T {
         let mut watch = self.raw.watch.take().unwrap_or_default();
-        change(&mut watch);
+        let result = change(&mut watch);
         let is_needed = watch.coverage.is_on() || watch.errata.is_any_on();
         self.raw.resume_watch(is_needed.then_some(watch));
+        result
     }
 }
 

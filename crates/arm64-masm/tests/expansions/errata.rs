@@ -1,8 +1,8 @@
 //! The workarounds for the Cortex-A53.
 
 use arm64_masm::Erratum::{A53MultiplyAccumulate, A53PageAddress};
-use arm64_masm::ErrorKind;
 use arm64_masm::prelude::*;
+use arm64_masm::{Coverage, ErrorKind};
 
 use crate::{assemble, nops, refusal, word_at, words};
 
@@ -170,4 +170,14 @@ fn padding_keeps_pending_branches_in_reach() {
             assert!(pair[1] & 0x9f00_001f != 0x9000_0000 || at % 4096 < 0xff8);
         }
     }
+}
+
+#[test]
+fn choosing_an_option_returns_the_previous_choice() {
+    let mut masm = MacroAssembler::new(Target::linux());
+    assert!(!masm.set_workaround(A53PageAddress, true));
+    assert!(!masm.set_workaround(A53MultiplyAccumulate, false));
+    assert_eq!(masm.set_coverage(Coverage::Lines), Coverage::Off);
+    assert!(masm.set_workaround(A53PageAddress, false));
+    assert_eq!(masm.set_coverage(Coverage::Off), Coverage::Lines);
 }

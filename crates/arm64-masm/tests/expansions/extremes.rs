@@ -81,8 +81,8 @@ const GENERAL: &[Macro] = &[
     |m, o, l| m.jump_if_any_set(o.a, o.n, l),
     |m, o, l| m.switch(o.a, &[l, l], l),
     |m, o, _| m.copy_bytes(o.a, o.b, o.c),
-    |m, o, _| m.copy_fixed(o.a.at(o.n), o.b.at(o.n), o.offset()),
-    |m, o, _| m.fill_fixed(o.a.at(o.n), 7, o.offset()),
+    |m, o, _| m.copy_fixed(o.a.at(o.n), o.b.at(o.n), o.n as usize),
+    |m, o, _| m.fill_fixed(o.a.at(o.n), 7, o.n as usize),
     |m, o, _| m.atomic_update(AtomicOp::Min, IntType::I8, o.a, o.b, o.c, Ordering::SeqCst),
     |m, o, _| m.add_to_counter(Counter::new(o.n as u64, Width::W32), o.n),
     |m, o, _| m.claim(o.n),
@@ -111,7 +111,7 @@ const RUNTIME: &[Macro] = &[
     |m, o, _| m.store_word(o.a, o.address()),
     |m, o, _| m.mov_smi(o.tagging().smi, o.a, o.n),
     |m, o, _| m.smi_extract(o.tagging().smi, o.a, o.b, o.offset(), o.offset()),
-    |m, o, _| m.claim_by_smi(o.tagging().smi, o.a, o.offset()),
+    |m, o, _| m.claim_by_smi(o.tagging().smi, o.a, o.n as usize),
     |m, o, _| m.load_smi_field(o.tagging(), o.a, o.b, o.offset()),
     |m, o, _| m.load_bit_field(o.tagging(), o.a, o.b, o.field()),
     |m, o, l| m.jump_if_bit_field_set(o.tagging(), o.a, o.field(), l),
@@ -147,6 +147,33 @@ const RUNTIME: &[Macro] = &[
     },
     |m, o, l| m.record_write_field(WriteBarrier::V8, l, o.a, o.offset(), o.b, SmiCheck::Needed),
     |m, o, _| m.store_buffer_stub(StoreBuffer::v8(o.address()), o.a.into(), o.b.into()),
+    |m, o, l| {
+        let calls = RuntimeCalls {
+            wrong_count_result: Some(o.word()),
+            ..RuntimeCalls::new(StackLayout::V8, l)
+        };
+        m.call_runtime(calls, RuntimeFunction::new(o.a.into(), 8), o.n as usize);
+    },
+    |m, o, _| {
+        m.push_safepoint_registers(SafepointLayout {
+            slots: o.n as usize,
+            ..SafepointLayout::V8
+        })
+    },
+    |m, o, _| {
+        let contexts = ContextLayout {
+            first_slot: o.offset(),
+            ..ContextLayout::V8
+        };
+        m.load_native_context_slot(
+            GlobalLayout {
+                contexts,
+                ..GlobalLayout::V8
+            },
+            o.a,
+            o.n as u16,
+        );
+    },
     |m, o, _| m.return_from_vm_frame(StackLayout::V8, o.n),
     |m, o, l| {
         let calls = InvokeLayout {
@@ -162,7 +189,7 @@ const RUNTIME: &[Macro] = &[
             top_frame,
             saved_context: None,
         };
-        m.enter_exit_frame(exits, ExitFrame::new().extra_words(o.offset()));
+        m.enter_exit_frame(exits, ExitFrame::new().extra_words(o.n as usize));
     },
 ];
 

@@ -43,7 +43,8 @@ impl<'a> Compiler<'a> {
         masm.ldr(X2, field(X2, map::LIST_MAP));
         self.attach_list(array::ELEMENTS, LIST, X2.into(), capacity);
         // Zero is both the small integer 0 and the double 0.
-        self.masm.fill_fixed(field(X1, item(0)), 0, 8 * capacity);
+        self.masm
+            .fill_fixed(field(X1, item(0)), 0, 8 * capacity as usize);
 
         self.push(X0, position)?;
         for element in elements {

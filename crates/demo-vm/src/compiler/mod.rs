@@ -253,8 +253,7 @@ impl<'a> Compiler<'a> {
     /// Calls `service` with the top `count` words, and drops them.
     fn call_service(&mut self, service: RuntimeFunction, count: usize, position: Position) {
         self.masm.mark(position.0 as u64);
-        self.masm
-            .call_runtime(self.stubs.runtime, service, count as u32);
+        self.masm.call_runtime(self.stubs.runtime, service, count);
         self.depth -= count;
     }
 

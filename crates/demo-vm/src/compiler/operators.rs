@@ -141,7 +141,7 @@ impl StubWriter<'_> {
         masm.cset(X1, Cond::Gt);
         masm.ret();
         masm.bind(not_number);
-        masm.jump_if_object_type(TYPES, X0, Cond::Eq, Type::String as u32, is_string);
+        masm.jump_if_object_type(TYPES, X0, Type::String as u32, is_string);
         masm.compare_object_type(TYPES, X0, Type::Falsy as u32);
         masm.cset(X1, Cond::Ne);
         masm.ret();

@@ -11,7 +11,7 @@ use crate::heap::Value;
 use crate::layout::*;
 use crate::syntax::{Expression, Name, Statement, Variable};
 
-const HANDLER_WORDS: usize = HANDLERS.size() as usize / 8;
+const HANDLER_WORDS: usize = HANDLERS.size() / 8;
 
 #[derive(Clone, Copy)]
 pub struct Loop {

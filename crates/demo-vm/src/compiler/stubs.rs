@@ -142,7 +142,7 @@ impl StubWriter<'_> {
             self.masm.push(argument);
         }
         self.masm
-            .tail_call_runtime(self.runtime, service, arguments.len() as u32);
+            .tail_call_runtime(self.runtime, service, arguments.len());
     }
 
     /// Goes to the function in x1, through the adaptor if it does not take x0 arguments.

@@ -97,7 +97,7 @@ pub struct ApiCall {
     /// Where the context to return with is, likewise. Without it, the frame says.
     pub context: Option<Mem>,
     /// How many words to drop from the VM's stack on return.
-    pub stack_words: u32,
+    pub stack_words: usize,
     /// The profiler's hook, if the VM has one.
     pub profiling: Option<Profiling>,
 }
@@ -105,7 +105,7 @@ pub struct ApiCall {
 impl ApiCall {
     /// The extra words that the call needs in its exit frame.
     #[doc(alias = "kCallApiFunctionSpillSpace")]
-    pub const SPILL_WORDS: u32 = 2;
+    pub const SPILL_WORDS: usize = 2;
 
     /// A call that returns with the frame's context, drops no words and has no profiler's hook.
     /// Set the other fields to change that.
@@ -136,6 +136,7 @@ impl Layout for Call {
             words >= ApiCall::SPILL_WORDS,
             format_args!("the frame has {words} extra words, fewer than `ApiCall::SPILL_WORDS`"),
         );
+        check.count("ApiCall::stack_words", call.stack_words);
         for slot in [Some(call.result), call.context].into_iter().flatten() {
             check.require(
                 matches!((slot.base(), slot.mode()), (FP | SP, MemMode::Offset(_))),
@@ -168,7 +169,7 @@ impl MacroAssembler {
         let layout = (Call(api, call), self.on_stack(SP));
         expand!(self, "call_api_function_and_return", layout, [], {
             let first_spill = call.frame.extra_words - ApiCall::SPILL_WORDS;
-            let spill = SP.at(ExitFrame::EXTRA_OFFSET + first_spill * WORD);
+            let spill = SP.at(ExitFrame::EXTRA_OFFSET + first_spill * WORD as usize);
             self.load_word(NEXT, Word::At(api.next_handle));
             self.load_word(LIMIT, Word::At(api.handle_limit));
             self.stp(NEXT, LIMIT, spill);
@@ -251,7 +252,7 @@ impl MacroAssembler {
         }
         self.leave_exit_frame(api.exits, frame);
         self.describe_no_frame();
-        self.drop(i64::from(call.stack_words) * i64::from(WORD));
+        self.drop(call.stack_words as i64 * i64::from(WORD));
         self.load_word(NEXT, Word::At(api.scheduled_exception));
         self.jump_on_word(NEXT, Cond::Ne, api.no_exception, is_scheduled);
         self.ret();

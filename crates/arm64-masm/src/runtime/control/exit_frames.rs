@@ -92,16 +92,16 @@ impl SavedFloats {
 #[must_use]
 pub struct ExitFrame {
     floats: SavedFloats,
-    pub(super) extra_words: u32,
+    pub(super) extra_words: usize,
     code_object: Word,
     reloads_context: bool,
 }
 
 impl ExitFrame {
     /// Where the extra words begin, from sp. How far they are from x29 varies with the padding.
-    pub const EXTRA_OFFSET: u32 = WORD;
+    pub const EXTRA_OFFSET: usize = WORD as usize;
     /// The most extra words. Entering touches each page of a large frame in turn.
-    pub const MAX_EXTRA_WORDS: u32 = 1 << 20;
+    pub const MAX_EXTRA_WORDS: usize = 1 << 20;
 
     /// A frame with no floats, no extra words and 0 for the code object.
     pub const fn new() -> Self {
@@ -119,7 +119,7 @@ impl ExitFrame {
     }
 
     /// Makes room for `count` words at [`EXTRA_OFFSET`](Self::EXTRA_OFFSET).
-    pub const fn extra_words(self, count: u32) -> Self {
+    pub const fn extra_words(self, count: usize) -> Self {
         Self {
             extra_words: count,
             ..self
@@ -271,13 +271,13 @@ impl MacroAssembler {
     fn build_exit_frame(&mut self, exits: ExitLayout, frame: ExitFrame) {
         self.push_frame_head(frame.code_object, XZR);
         self.preserve_exit_frame_floats(frame.floats);
-        self.claim(i64::from(
-            ExitFrame::EXTRA_OFFSET + frame.extra_words * WORD,
+        self.claim(imm(
+            ExitFrame::EXTRA_OFFSET + frame.extra_words * WORD as usize
         ));
         self.set_stack_pointer(SP);
 
         let extra = self.temporary(RegList::EMPTY, None, &"an exit frame");
-        self.raw.add(extra, SP, i64::from(ExitFrame::EXTRA_OFFSET));
+        self.raw.add(extra, SP, imm(ExitFrame::EXTRA_OFFSET));
         self.raw.str(extra, FP.at(SP_SLOT));
         if let Some(saved) = exits.saved_context {
             self.store_word(exits.stack.context_or_zero(), saved);

@@ -204,7 +204,7 @@ impl MacroAssembler {
     /// must not be negative. The flags are kept.
     #[doc(alias = "ClaimBySMI")]
     #[track_caller]
-    pub fn claim_by_smi(&mut self, format: SmiFormat, count: XReg, unit: u32) {
+    pub fn claim_by_smi(&mut self, format: SmiFormat, count: XReg, unit: usize) {
         expand!(
             self,
             "claim_by_smi",
@@ -220,7 +220,7 @@ impl MacroAssembler {
     /// Gives back what [`claim_by_smi`](Self::claim_by_smi) takes.
     #[doc(alias = "DropBySMI")]
     #[track_caller]
-    pub fn drop_by_smi(&mut self, format: SmiFormat, count: XReg, unit: u32) {
+    pub fn drop_by_smi(&mut self, format: SmiFormat, count: XReg, unit: usize) {
         expand!(
             self,
             "drop_by_smi",
@@ -307,7 +307,7 @@ impl MacroAssembler {
     }
 }
 
-struct Unit(u32);
+struct Unit(usize);
 
 impl Layout for Unit {
     fn check(&self, check: &mut Check) {

@@ -44,10 +44,10 @@ pub struct HandlerLayout {
 
 impl HandlerLayout {
     /// The bytes that a handler takes on the stack.
-    pub const fn size(self) -> u32 {
+    pub const fn size(self) -> usize {
         match self.stack.stack_pointer.is_sp() {
-            true => SIZE + WORD,
-            false => SIZE,
+            true => (SIZE + WORD) as usize,
+            false => SIZE as usize,
         }
     }
 }
@@ -228,7 +228,7 @@ impl MacroAssembler {
         let (pointer, code) = (stack.stack_pointer, handler);
         self.ldp(code, state, pointer.at(CODE));
         self.ldp(stack.context_or_zero(), FP, pointer.at(CONTEXT));
-        self.add(pointer, pointer, i64::from(handlers.size()));
+        self.add(pointer, pointer, imm(handlers.size()));
 
         if let Some(context) = stack.context {
             let is_entry = self.label();

@@ -95,7 +95,7 @@ pub enum Invoke {
 #[non_exhaustive]
 pub enum ParameterCount {
     /// So many.
-    Constant(u32),
+    Constant(usize),
     /// As many as the register has, or any if that is negative.
     Register(XReg),
     /// However many there are, which it learns from x0.
@@ -105,10 +105,19 @@ pub enum ParameterCount {
 impl ParameterCount {
     fn source(self) -> Source {
         match self {
-            Self::Constant(count) => Source::Constant(count.into()),
+            Self::Constant(count) => Source::Constant(count as i64),
             Self::Register(register) => register.into(),
             Self::Any => Source::Constant(-1),
         }
+    }
+}
+
+impl Layout for ParameterCount {
+    fn check(&self, check: &mut Check) {
+        if let Self::Constant(count) = *self {
+            check.count("expected", count);
+        }
+        Operand("expected", self.source(), EXPECTED).check(check);
     }
 }
 
@@ -152,7 +161,7 @@ impl Layout for Operand {
 /// The layout that checks both counts of an invocation.
 fn counts(expected: ParameterCount, actual: Source) -> impl Layout {
     let actual = (Count("actual", actual), Operand("actual", actual, ACTUAL));
-    (actual, Operand("expected", expected.source(), EXPECTED))
+    (actual, expected)
 }
 
 /// The condition that a function's context has a register to go to.

@@ -48,12 +48,12 @@ impl Layout for RuntimeCalls {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RuntimeFunction {
     pub(super) address: Word,
-    arity: Option<u32>,
+    arity: Option<usize>,
 }
 
 impl RuntimeFunction {
     /// The function at `address`, which takes `arity` arguments.
-    pub const fn new(address: Word, arity: u32) -> Self {
+    pub const fn new(address: Word, arity: usize) -> Self {
         Self {
             address,
             arity: Some(arity),
@@ -76,7 +76,7 @@ impl MacroAssembler {
     #[doc(alias("CallRuntime", "CallRuntimeSaveDoubles", "CallExternalReference"))]
     #[doc(alias = "DebugBreak")]
     #[track_caller]
-    pub fn call_runtime(&mut self, calls: RuntimeCalls, function: RuntimeFunction, count: u32) {
+    pub fn call_runtime(&mut self, calls: RuntimeCalls, function: RuntimeFunction, count: usize) {
         self.enter_runtime("call_runtime", calls, Invoke::Call, function, count);
     }
 
@@ -87,7 +87,7 @@ impl MacroAssembler {
         &mut self,
         calls: RuntimeCalls,
         function: RuntimeFunction,
-        count: u32,
+        count: usize,
     ) {
         self.enter_runtime("tail_call_runtime", calls, Invoke::Jump, function, count);
     }
@@ -180,9 +180,12 @@ impl MacroAssembler {
         calls: RuntimeCalls,
         how: Invoke,
         function: RuntimeFunction,
-        count: u32,
+        count: usize,
     ) {
         let marks = self.raw.buffer.waiting_marks();
+        let Some(words) = self.admit_amount(name, "count", count) else {
+            return;
+        };
         let operands = (calls, Named("function", function.address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         let wrong_arity = function.arity.filter(|&arity| arity != count);
@@ -196,12 +199,12 @@ impl MacroAssembler {
                     [],
                     self.move_word(FUNCTION, function.address)
                 );
-                self.mov(ACTUAL, i64::from(count));
+                self.mov(ACTUAL, i64::from(words));
                 self.transfer_to(how, calls.c_entry, marks);
             }
             (Some(_), Some(result)) => expand!(self, name, layout, [], {
                 self.move_word(X0, result);
-                self.drop(i64::from(count) * i64::from(WORD));
+                self.drop(i64::from(words) * i64::from(WORD));
                 if how == Invoke::Jump {
                     self.ret();
                 }

@@ -14,7 +14,7 @@ pub struct SafepointLayout {
     /// bank are in the order of their numbers, from the top of the stack.
     pub registers: RegList,
     /// The number of general slots, which is even. Those without a register are left unwritten.
-    pub slots: u8,
+    pub slots: usize,
     /// How much of each floating-point register is kept.
     pub float_size: Element,
 }
@@ -41,8 +41,9 @@ impl SafepointLayout {
 impl Layout for SafepointLayout {
     fn check(&self, check: &mut Check) {
         let (slots, count) = (self.slots, self.registers.general().len());
+        check.count("SafepointLayout::slots", slots);
         check.require(
-            slots % 2 == 0 && usize::from(slots) >= count,
+            slots % 2 == 0 && slots >= count,
             format_args!(
                 "`SafepointLayout::slots` is {slots}, but must be even and at least {count}"
             ),
@@ -58,7 +59,7 @@ impl MacroAssembler {
     pub fn push_safepoint_registers(&mut self, safepoints: SafepointLayout) {
         expand!(self, "push_safepoint_registers", safepoints, [], {
             let registers = self.safepoint_registers(safepoints);
-            self.claim(i64::from(safepoints.slots) * i64::from(WORD));
+            self.claim(safepoints.slots as i64 * i64::from(WORD));
             self.poke(registers.as_slice(), 0);
         });
     }
@@ -70,7 +71,7 @@ impl MacroAssembler {
         expand!(self, "pop_safepoint_registers", safepoints, [], {
             let registers = self.safepoint_registers(safepoints);
             self.peek(registers.as_slice(), 0);
-            self.drop(i64::from(safepoints.slots) * i64::from(WORD));
+            self.drop(safepoints.slots as i64 * i64::from(WORD));
         });
     }
 

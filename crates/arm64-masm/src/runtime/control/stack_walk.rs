@@ -41,7 +41,7 @@ pub struct StackFrame {
 }
 
 /// Why a stack cannot be walked: it is damaged, or is not laid out as the walk was told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WalkError {
     /// The reader refused an address, or it is not a multiple of 8.
@@ -69,6 +69,7 @@ pub enum WalkError {
 /// It touches no memory itself. `read` gives the word at an address, or `None` if that is outside
 /// the stack, so a debugger can walk another process and a damaged stack is an error.
 #[derive(Clone, Debug)]
+#[must_use = "it reads nothing until it is iterated"]
 pub struct StackWalk<R> {
     stack: StackLayout,
     read: R,

@@ -146,7 +146,7 @@ impl MacroAssembler {
             if let Some(exceptions) = exceptions {
                 // From x29, so that it does not matter whether the arguments were dropped.
                 let (pointer, handlers) = (exits.stack.stack_pointer, exceptions.handlers);
-                self.sub(pointer, FP, i64::from(HEAD) + i64::from(handlers.size()));
+                self.sub(pointer, FP, i64::from(HEAD) + handlers.size() as i64);
                 self.sync_sp();
                 self.pop_try_handler(handlers);
             }

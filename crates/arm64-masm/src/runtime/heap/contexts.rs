@@ -15,7 +15,7 @@ pub struct ContextLayout {
     /// Points to the current context.
     pub register: XReg,
     /// The offset of slot 0.
-    pub first_slot: u16,
+    pub first_slot: u32,
     /// The slot that has the enclosing context.
     pub previous: u16,
 }
@@ -31,13 +31,15 @@ impl ContextLayout {
 
     /// The offset of slot `index`, as [`MacroAssembler::record_write_field`] takes it.
     pub const fn slot_offset(self, index: u16) -> u32 {
-        self.first_slot as u32 + index as u32 * WORD
+        // A sum that saturates is not a multiple of 8, so it is refused when it is used.
+        self.first_slot.saturating_add(index as u32 * WORD)
     }
 
     /// Slot `index` of `context`.
     #[doc(alias = "ContextMemOperand")]
     pub fn slot(self, context: XReg, index: u16) -> Mem {
-        self.tagging.field(context, self.slot_offset(index))
+        let offset = u64::from(self.first_slot) + u64::from(index) * u64::from(WORD);
+        self.tagging.field(context, offset)
     }
 
     /// The register is an argument and not part of the layout, since a result may replace it.
@@ -50,6 +52,10 @@ impl Layout for ContextLayout {
     fn check(&self, check: &mut Check) {
         self.tagging.check(check);
         check.aligned("ContextLayout::first_slot", self.first_slot);
+        check.require(
+            self.slot_offset(u16::MAX) != u32::MAX,
+            format_args!("`ContextLayout::first_slot` leaves no room for the slots"),
+        );
         check.lasting = check.lasting.with(self.register);
     }
 }

@@ -56,7 +56,7 @@ pub struct ArrayMaps {
     /// The slot of the native context that points to the maps.
     pub slot: u16,
     /// The offset, in that object, of the map for kind 0. The others follow it.
-    pub first: u16,
+    pub first: u32,
 }
 
 impl ArrayMaps {

@@ -96,7 +96,7 @@ impl MacroAssembler {
         expand!(self, "store_buffer_stub", buffer, own, self.bti(Bti::C));
         let done = self.label();
         let selected = self.set_stack_pointer(SP);
-        let scratch = self.set_scratch_registers(RegList::from([X1, X2]));
+        let scratch = self.set_scratch_registers([X1, X2]);
         self.stp(X1, X2, SP.pre_index(-16));
         let has_room = self.append_slot(buffer, X0);
         self.ldp(X1, X2, SP.post_index(16));

@@ -104,19 +104,19 @@ impl MacroAssembler {
         );
     }
 
-    /// Branches if the type of the heap object `object` and `expected` compare as `cond` says.
+    /// Branches if the heap object `object` has the type `expected`. For another condition, use
+    /// [`compare_object_type`](Self::compare_object_type).
     #[doc(alias = "JumpIfObjectType")]
     #[track_caller]
     pub fn jump_if_object_type(
         &mut self,
         types: TypeLayout,
         object: XReg,
-        cond: Cond,
         expected: u32,
         target: Label,
     ) {
         self.compare_object_type(types, object, expected);
-        self.b_cond(cond, target);
+        self.b_cond(Cond::Eq, target);
     }
 
     /// Branches unless the heap object `object` has the type `expected`.
@@ -129,7 +129,8 @@ impl MacroAssembler {
         expected: u32,
         target: Label,
     ) {
-        self.jump_if_object_type(types, object, Cond::Ne, expected, target);
+        self.compare_object_type(types, object, expected);
+        self.b_cond(Cond::Ne, target);
     }
 
     /// Sets the flags so that [`Cond::Ls`] holds exactly if the type in `map` is in `range`.
