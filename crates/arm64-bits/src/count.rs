@@ -1,14 +1,12 @@
 //! Bit counts, at the width of a type or at a [`Width`] chosen at run time.
 
-use num_traits::PrimInt;
-
-use crate::Width;
+use crate::{Integer, Width};
 
 /// The number of zeros above the highest set bit, like `clz`. Zero gives the width of `T`.
 #[doc(alias = "CountLeadingZeros", alias = "clz")]
 #[inline]
-pub fn count_leading_zeros<T: PrimInt>(value: T) -> u32 {
-    value.leading_zeros()
+pub fn count_leading_zeros<T: Integer>(value: T) -> u32 {
+    T::clz(value)
 }
 
 /// The number of bits directly below the top bit that equal it, like `cls`.
@@ -22,23 +20,22 @@ pub fn count_leading_zeros<T: PrimInt>(value: T) -> u32 {
 /// ```
 #[doc(alias = "CountLeadingSignBits", alias = "cls")]
 #[inline]
-pub fn count_leading_sign_bits<T: PrimInt>(value: T) -> u32 {
-    // Set bits mark where neighbours differ. Bit 0 has no lower neighbour and ends the count.
-    ((value ^ (value << 1)) | T::one()).leading_zeros()
+pub fn count_leading_sign_bits<T: Integer>(value: T) -> u32 {
+    T::cls(value)
 }
 
 /// The number of zeros below the lowest set bit, like `ctz`. Zero gives the width of `T`.
 #[doc(alias = "CountTrailingZeros", alias = "ctz")]
 #[inline]
-pub fn count_trailing_zeros<T: PrimInt>(value: T) -> u32 {
-    value.trailing_zeros()
+pub fn count_trailing_zeros<T: Integer>(value: T) -> u32 {
+    T::ctz(value)
 }
 
 /// The number of set bits, like `cnt`.
 #[doc(alias = "CountSetBits", alias = "popcount")]
 #[inline]
-pub fn count_set_bits<T: PrimInt>(value: T) -> u32 {
-    value.count_ones()
+pub fn count_set_bits<T: Integer>(value: T) -> u32 {
+    T::cnt(value)
 }
 
 /// The index of the only set bit of `mask`, or `None` unless exactly one is set.
@@ -50,8 +47,8 @@ pub fn count_set_bits<T: PrimInt>(value: T) -> u32 {
 /// ```
 #[doc(alias = "MaskToBit")]
 #[inline]
-pub fn mask_to_bit<T: PrimInt>(mask: T) -> Option<u32> {
-    (mask.count_ones() == 1).then(|| mask.trailing_zeros())
+pub fn mask_to_bit<T: Integer>(mask: T) -> Option<u32> {
+    (T::cnt(mask) == 1).then(|| T::ctz(mask))
 }
 
 /// Bit counts. At [`Width::W32`] they ignore the upper half of the value, as instructions on a `w`

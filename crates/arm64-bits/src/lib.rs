@@ -6,6 +6,7 @@ mod alignment;
 mod count;
 mod field;
 mod immediate;
+mod integer;
 mod nan;
 mod range;
 mod width;
@@ -18,6 +19,7 @@ pub use field::BitField;
 pub use immediate::{
     FloatImmediate, LogicalImmediate, VectorImmediate, decode_byte_mask, encode_byte_mask,
 };
+pub use integer::Integer;
 pub use nan::{
     is_quiet_nan_f32, is_quiet_nan_f64, is_signalling_nan_f32, is_signalling_nan_f64,
     to_quiet_nan_f32, to_quiet_nan_f64,

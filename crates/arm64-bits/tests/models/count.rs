@@ -1,8 +1,7 @@
 use arm64_bits::{
-    Width, count_leading_sign_bits, count_leading_zeros, count_set_bits, count_trailing_zeros,
-    mask_to_bit,
+    Integer, Width, count_leading_sign_bits, count_leading_zeros, count_set_bits,
+    count_trailing_zeros, mask_to_bit,
 };
-use num_traits::PrimInt;
 
 use crate::sample_words;
 
@@ -25,7 +24,7 @@ fn model(value: u128, width: u32) -> Counts {
     )
 }
 
-fn counts(value: impl PrimInt) -> Counts {
+fn counts(value: impl Integer) -> Counts {
     (
         count_leading_zeros(value),
         count_leading_sign_bits(value),
@@ -53,6 +52,10 @@ fn counts_at_the_width_of_the_type() {
         assert_eq!(
             [counts(word as u64), counts(word as i64)],
             [model(word, 64); 2]
+        );
+        assert_eq!(
+            [counts(word as usize), counts(word as isize)],
+            [model(word, usize::BITS); 2]
         );
         for wide in [word, !word, word << 64] {
             assert_eq!([counts(wide), counts(wide as i128)], [model(wide, 128); 2]);
