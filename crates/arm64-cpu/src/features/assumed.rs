@@ -14,9 +14,22 @@ macro_rules! enabled {
 }
 
 impl FeatureSet {
+    /// What every machine has that can run this program.
+    pub(crate) const ASSUMED: Self = Self::PROMISED.kept(cfg!(target_vendor = "apple"));
+
+    /// Rust's targets for macOS promise all that the M1 has, but the M4 has dropped SSBS. Programs
+    /// still run there, because the compiler makes no use of it.
+    const fn kept(self, is_apple: bool) -> Self {
+        if is_apple {
+            self.without(Feature::Ssbs)
+        } else {
+            self
+        }
+    }
+
     /// What this build's target, `-C target-cpu` and `-C target-feature` promise, as far as stable
     /// Rust shows it.
-    pub(crate) const ASSUMED: Self = enabled! {
+    const PROMISED: Self = enabled! {
         "aes" => [Pmull],
         "bf16" => [Bf16],
         "bti" => [Bti],
@@ -60,4 +73,23 @@ impl FeatureSet {
         "sve2-sm4" => [SveSm4],
         "vh" => [Vhe],
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_for_macos_assumes_only_what_an_m4_has() {
+        // Of rustc's features for aarch64-apple-darwin, those for which macOS has a key.
+        let promised = "pmull crc32 dit dotprod dpb2 fcma fhm flagm frintts jscvt lse pauth lrcpc2 \
+                        rdm sb sha3 sha512 ssbs2";
+        // The keys that are set on an M4.
+        let m4 = "crc32 flagm flagm2 fhm dotprod sha3 rdm lse sha256 sha512 sha1 aes pmull sb \
+                  frintts lrcpc lrcpc2 fcma jscvt pauth pauth2 fpac dpb dpb2 bf16 i8mm wfxt rpres \
+                  ecv afp lse2 csv2 csv3 dit fp16 bti sme sme2 sme_f64f64 sme_i16i64";
+        let [promised, m4] = [promised, m4].map(|names| names.parse::<FeatureSet>().unwrap());
+        assert_eq!(promised.kept(true), promised.intersection(m4));
+        assert!(promised.kept(false).contains(Feature::Ssbs2));
+    }
 }
