@@ -35,6 +35,19 @@ fn hwcaps_of_known_cores_give_their_features() {
 }
 
 #[test]
+fn each_bit_of_the_third_word_gives_its_feature() {
+    let (sve, sme) = (1 << 22, 1 << 23);
+    let decode = |hwcap3| FeatureSet::from_hwcaps(&[FP_AND_ASIMD | sve, sme, hwcap3]);
+    // In the order of the kernel's header. Bit 6, SME_LUT6, is no feature of its own.
+    let names = "mte_tagged_far mte_store_only lsfe ls64 sve_b16mm sve2p3 none sme2p3 f16mm \
+                 f16f32dot f16f32mm";
+    for (bit, name) in names.split(' ').enumerate() {
+        let expected = decode(0).union(name.parse().unwrap());
+        assert_eq!(decode(1 << bit), expected, "{name}");
+    }
+}
+
+#[test]
 fn sme_without_sve_does_not_bring_sve2() {
     let (sve2, sve_aes, sve_bitperm, sme, sme_fa64) = (1 << 1, 1 << 2, 1 << 4, 1 << 23, 1 << 30);
     let hwcap2 = sve2 | sve_aes | sve_bitperm | sme | sme_fa64;

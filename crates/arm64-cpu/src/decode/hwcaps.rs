@@ -113,6 +113,12 @@ const HWCAP3: Table = &[
     (1 << 1, MteStoreOnly),
     (1 << 2, Lsfe),
     (1 << 3, Ls64),
+    (1 << 4, SveB16Mm),
+    (1 << 5, Sve2p3),
+    (1 << 7, Sme2p3),
+    (1 << 8, F16Mm),
+    (1 << 9, F16F32Dot),
+    (1 << 10, F16F32Mm),
 ];
 
 impl FeatureSet {
