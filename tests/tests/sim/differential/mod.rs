@@ -39,7 +39,7 @@ fn every_row_agrees_with_the_processor() {
                     .map(|it| (place, Stub::new(it, &mut random))),
             );
         }
-        stubs.retain(|(_, stub)| !stub.authenticates_by_chance());
+        stubs.retain(|(_, stub)| !stub.authenticates_by_chance() && !stub.uses_reserved_register());
         let mut runners = Runners::new(stubs.iter().map(|(_, stub)| stub));
         let mut compared = vec![false; rows.len()];
         for (index, (place, stub)) in stubs.iter().enumerate() {

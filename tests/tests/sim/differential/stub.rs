@@ -2,6 +2,7 @@
 
 use arm64_disasm::operand::{Index, MemMode, Operand};
 use arm64_disasm::{Instruction, Mnemonic, decode, internal};
+use arm64_masm::asm::Platform;
 use arm64_masm::prelude::*;
 use arm64_tests::machine::State;
 use arm64_tests::random::Random;
@@ -122,6 +123,13 @@ impl Stub {
     /// modifier too, so it passes only by chance, and a processor may trap where it does not.
     pub fn authenticates_by_chance(&self) -> bool {
         !self.starts(&["pac"]) && (self.signed()).is_some_and(|it| it.modifier == Some(it.pointer))
+    }
+
+    /// Whether it names x18 on a system that keeps that register for itself.
+    pub fn uses_reserved_register(&self) -> bool {
+        let text = self.instruction.to_string();
+        let mut words = text.split(|letter: char| !letter.is_alphanumeric());
+        Platform::HOST.reserves_x18() && words.any(|word| matches!(word, "x18" | "w18"))
     }
 
     /// Binds `here` at the instruction. Signatures are made before it and removed after it, since
