@@ -22,7 +22,7 @@ impl Requirement {
     }
 }
 
-/// Prints as `sve or sme`, or as `nothing`.
+/// Prints as `FEAT_SVE or FEAT_SME`, or as `nothing`.
 impl Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.alternatives().len() {

@@ -11,7 +11,7 @@ use arm64_cpu::HostError;
 pub enum Error {
     /// The host is not AArch64, or could not flush its caches.
     #[error("cannot run AArch64 code: {0}")]
-    Host(#[from] HostError),
+    Host(HostError),
     /// The code needs features that this processor lacks.
     #[error("the code needs {0}, which this processor lacks")]
     MissingFeatures(FeatureSet),
@@ -23,6 +23,7 @@ pub enum Error {
     Relocation(#[from] RelocationError),
     /// The system refused a request.
     #[error("the system refused to {action}: {cause}")]
+    #[non_exhaustive]
     System {
         /// What was asked of it.
         action: &'static str,
@@ -34,6 +35,7 @@ pub enum Error {
     Capacity(usize),
     /// No free part of the code memory is large enough.
     #[error("the code memory is full: its {free} free bytes have no room for {needed} in a row")]
+    #[non_exhaustive]
     Full {
         /// The bytes that the code takes.
         needed: usize,
@@ -42,6 +44,7 @@ pub enum Error {
     },
     /// The system's unwind tables cannot express an unwind step.
     #[error("the frame at offset {offset:#x} cannot be described to this system: {reason}")]
+    #[non_exhaustive]
     Unwind {
         /// Where in the code.
         offset: usize,
@@ -56,12 +59,20 @@ pub enum Error {
     UnknownLabel,
     /// An offset is past the end of the code.
     #[error("the offset {offset:#x} is outside the code's {size:#x} bytes")]
+    #[non_exhaustive]
     OutsideCode {
         /// The offset.
         offset: usize,
         /// The code's size.
         size: usize,
     },
+}
+
+// Not derived, which would also make it the source, and so print it twice in a report.
+impl From<HostError> for Error {
+    fn from(error: HostError) -> Self {
+        Self::Host(error)
+    }
 }
 
 impl Error {

@@ -94,7 +94,16 @@ impl Function {
         self.size
     }
 
-    /// Where `label` is, to call it or take its address.
+    /// The address of `label` as a number, for other generated code to call or jump to.
+    ///
+    /// # Errors
+    ///
+    /// As for [`at`](Self::at).
+    pub fn address_of(&self, label: Label) -> Result<u64, Error> {
+        self.at(label).map(Entry::address)
+    }
+
+    /// Where `label` is, to call it.
     ///
     /// # Errors
     ///

@@ -21,6 +21,7 @@ mod unwind;
 #[doc(no_inline)]
 pub use arm64_asm as asm;
 pub use arm64_asm::{Patch, PatchError};
+pub use arm64_cpu::HostError;
 pub use call::{Argument, Arguments, Entry};
 pub use error::Error;
 pub use function::Function;

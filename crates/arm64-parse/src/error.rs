@@ -1,6 +1,7 @@
 //! What is wrong with a text, and where.
 
 use std::fmt::{self, Display};
+use std::{slice, vec};
 
 use crate::syntax::{Fault, line_ends_at};
 
@@ -31,6 +32,15 @@ impl Error {
 }
 
 /// Every fault in a source, in order. It prints a line for each.
+///
+/// ```
+/// # use arm64_parse::{TextAssembler, asm::Target};
+/// let errors = TextAssembler::new(Target::linux()).assemble("b nowhere\nnop\nret w0").unwrap_err();
+/// for error in &errors {
+///     println!("line {}: {}", error.line(), error.message());
+/// }
+/// assert!(errors.into_iter().map(|error| error.line()).eq([1, 3]));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", Lines(None, .0))]
 pub struct Errors(Vec<Error>);
@@ -50,6 +60,24 @@ impl Errors {
     /// Prints each as `FILE:LINE:COLUMN: error: MESSAGE`.
     pub fn in_file(&self, file: impl Display) -> impl Display {
         Lines(Some(file.to_string()), &self.0)
+    }
+}
+
+impl IntoIterator for Errors {
+    type Item = Error;
+    type IntoIter = vec::IntoIter<Error>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Errors {
+    type Item = &'a Error;
+    type IntoIter = slice::Iter<'a, Error>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
     }
 }
 

@@ -12,7 +12,7 @@ mod syntax;
 /// The version of arm64-asm that this crate works with.
 #[doc(no_inline)]
 pub use arm64_asm as asm;
-pub use arm64_disasm::Instruction;
+pub use arm64_disasm::{Instruction, Mnemonic, Requirement};
 pub use error::{Error, Errors};
 pub use single::{encode, encode_at, parse};
 pub use source::{Placement, TextAssembler};

@@ -17,6 +17,7 @@ pub enum Error {
         "cannot map {size} bytes at {address:#x}: a region starts at a multiple of 16 and ends \
          below 0xff0000000000"
     )]
+    #[non_exhaustive]
     BadRegion {
         /// Where it was to start.
         address: u64,
@@ -35,6 +36,15 @@ pub enum Error {
     /// The label is not bound in this code.
     #[error("the label is not bound in this code")]
     UnknownLabel,
+    /// An offset is past the end of the code.
+    #[error("the offset {offset:#x} is outside the code's {size:#x} bytes")]
+    #[non_exhaustive]
+    OutsideCode {
+        /// The offset.
+        offset: usize,
+        /// The code's size.
+        size: usize,
+    },
     /// The code cannot run at the address that it got.
     #[error(transparent)]
     Relocation(#[from] RelocationError),

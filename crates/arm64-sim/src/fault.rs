@@ -9,6 +9,9 @@ use arm64_disasm::{Instruction, Requirement, decode};
 use crate::{Access, Registers};
 
 /// What went wrong. Those that name a [`Check`](crate::Check) can be switched off.
+///
+/// A test can build the value that it expects and compare. So variants will be added but will gain
+/// no fields: further detail belongs to [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FaultKind {

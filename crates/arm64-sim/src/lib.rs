@@ -14,13 +14,13 @@ mod simulator;
 /// The version of arm64-asm that this crate works with.
 #[doc(no_inline)]
 pub use arm64_asm as asm;
-pub use arm64_asm::Patch;
-pub use arm64_disasm::{Instruction, Mnemonic};
+pub use arm64_asm::{Patch, PatchError};
+pub use arm64_disasm::{Instruction, Mnemonic, Requirement};
 pub use call::{Arguments, ExternFunction, HostFunction, HostResult, Value};
 pub use cpu::Registers;
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Register};
-pub use machine::{Function, Machine};
+pub use machine::{Entry, Function, Machine};
 pub use memory::{Access, Protection};
 pub use options::{Check, Options};
 pub use simulator::{Event, Simulator, Step};

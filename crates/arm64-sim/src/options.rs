@@ -39,7 +39,7 @@ pub enum Check {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     pub(crate) target: Target,
-    pub(crate) stack_size: u32,
+    pub(crate) stack_size: usize,
     pub(crate) host_stack_size: usize,
     checks: u32,
 }
@@ -58,7 +58,7 @@ impl Options {
 
     /// Sets the stack's size in bytes, which is rounded up to a multiple of 16.
     #[must_use]
-    pub const fn stack_size(mut self, bytes: u32) -> Self {
+    pub const fn stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = bytes;
         self
     }

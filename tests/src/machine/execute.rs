@@ -8,7 +8,7 @@ pub use arm64_sim::{Check, ExternFunction as HostFunction};
 use arm64_sim::{Function, Machine, Options, Simulator};
 
 /// Room for the frames of generated code, and of Rust functions that it calls.
-const STACK_BYTES: u32 = 16 << 20;
+const STACK_BYTES: usize = 16 << 20;
 /// More than any test needs, so that an endless loop fails and does not hang.
 const FUEL: u64 = 1 << 30;
 
@@ -67,12 +67,12 @@ pub fn host_function(function: impl HostFunction + 'static) -> u64 {
 /// The middle of a stack of this thread's own. The simulator's checks apply to it.
 pub(super) fn stack_pointer() -> u64 {
     thread_local! {
-        static NATIVE: Vec<u128> = vec![0; STACK_BYTES as usize / 16];
+        static NATIVE: Vec<u128> = vec![0; STACK_BYTES / 16];
     }
     // SAFETY: this runs no code and reads no memory.
     let simulated = unsafe { machine().with_simulator(|sim| sim.stack().start) };
     let native = || NATIVE.with(|stack| stack.as_ptr().expose_provenance() as u64);
-    simulated.unwrap_or_else(native) + u64::from(STACK_BYTES / 2)
+    simulated.unwrap_or_else(native) + STACK_BYTES as u64 / 2
 }
 
 pub(super) struct Runner {

@@ -64,9 +64,15 @@ fn a_watchpoint_pauses_after_an_access_that_overlaps_it() {
     sim.add_watchpoint(memory..memory + 64, Access::Read);
     sim.add_watchpoint(memory + 23..memory + 25, Access::Write);
     sim.start(function, (memory, 8_u64)).unwrap();
-    for address in [memory + 16, memory + 24] {
-        let access = Access::Write;
-        assert_eq!(sim.resume().unwrap(), Event::Watchpoint { address, access });
+    for expected in [memory + 16, memory + 24] {
+        let event = sim.resume().unwrap();
+        let Event::Watchpoint {
+            address, access, ..
+        } = event
+        else {
+            panic!("{event}");
+        };
+        assert_eq!((address, access), (expected, Access::Write));
         assert_eq!(sim.registers().pc(), function + 4);
     }
     assert_eq!(sim.resume().unwrap(), Event::Returned);

@@ -82,13 +82,21 @@ fn codes_call_each_other_by_address() {
         masm.ret();
         let library = machine.install(&masm.finish().unwrap()).unwrap();
         assert!(library.address_of(unbound).is_err());
+        let entry = library.at(double).unwrap();
         let double = library.address_of(double).unwrap();
+        assert_eq!(double, library.address() + 4);
+        assert_eq!(library.at_offset(12).unwrap().address(), double + 8);
+        let outside = library.at_offset(13);
+        assert!(matches!(outside, Err(Error::OutsideCode { .. })));
         let quadruple = function(&machine, |masm| {
             masm.raw().bl(Absolute(double));
             masm.call(Absolute(double));
         });
-        // SAFETY: both take an integer and give one.
+        // SAFETY: both take an integer and give one, and their code is readable.
         unsafe {
+            assert_eq!(library.as_ptr().cast::<u32>().read(), 0xd420_0000);
+            assert_eq!(entry.as_ptr().cast::<u32>().read(), 0x8b00_0000);
+            assert_eq!(entry.call::<u64>((4_u64,)).unwrap(), 8);
             assert_eq!(machine.call::<u64>(double, (5_u64,)).unwrap(), 10);
             assert_eq!(quadruple.call::<u64>((5_u64,)).unwrap(), 20);
         }

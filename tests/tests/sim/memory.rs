@@ -163,6 +163,12 @@ fn running_off_the_end_does_not_enter_the_next_code() {
 }
 
 #[test]
+#[should_panic(expected = "cannot allocate 18446744073709551615 bytes")]
+fn a_stack_beyond_the_address_space_does_not_wrap_around() {
+    Simulator::new(options().stack_size(usize::MAX));
+}
+
+#[test]
 fn the_stack_overflows_into_a_guard() {
     let options = options().stack_size(1 << 14);
     // SAFETY: the code touches only the stack.

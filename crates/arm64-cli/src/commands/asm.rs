@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_parser = text::address)]
     address: Option<u64>,
     /// Refuse instructions that need more than ARMv8.0 and these, such as `armv8.2-a,sve`
-    #[arg(long, value_name = "LIST", value_parser = features)]
+    #[arg(long, value_name = "LIST", value_parser = features, allow_hyphen_values = true)]
     features: Option<FeatureSet>,
 }
 

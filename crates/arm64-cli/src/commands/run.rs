@@ -14,12 +14,12 @@ use crate::{output, text};
 const ADDRESS: u64 = 0x40_0000;
 const PAGE: usize = 4096;
 /// The stack has 8 MiB below the eight arguments that may be on it.
-const STACK_BYTES: u32 = (8 << 20) + 8 * 8;
+const STACK_BYTES: usize = (8 << 20) + 8 * 8;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The program, which is called at its first instruction; `-` is standard input
-    file: PathBuf,
+    /// The program, which is called at its first instruction; without it, or with `-`, standard input
+    file: Option<PathBuf>,
     /// Up to 16 arguments, in decimal or after 0x in hex
     #[arg(value_name = "INTEGER", value_parser = integer, allow_negative_numbers = true)]
     arguments: Vec<u64>,
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "COUNT")]
     fuel: Option<u64>,
     /// Simulate a processor with only ARMv8.0 and these, such as `armv8.2-a,cssc`
-    #[arg(long, value_name = "LIST", value_parser = super::asm::features)]
+    #[arg(long, value_name = "LIST", value_parser = super::asm::features, allow_hyphen_values = true)]
     features: Option<FeatureSet>,
     /// Whose conventions are checked
     #[arg(long, value_enum, default_value = "linux")]
@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
         count <= 16,
         "{count} arguments are more than the 16 that can be passed"
     );
-    let input = Input::read(Some(&args.file))?;
+    let input = Input::read(args.file.as_deref())?;
     let code = load(&input, args.raw)?;
     ensure!(!code.bytes().is_empty(), "{} has no code", input.name);
 

@@ -19,6 +19,21 @@ fn it_passes_integers_and_prints_x0_unsigned() {
 }
 
 #[test]
+fn without_a_file_it_reads_standard_input() {
+    assert_eq!(arm64(&["run"], "mov x0, #7; ret").text(), "7\n");
+}
+
+#[test]
+fn a_list_of_features_may_start_by_removing_one() {
+    for command in [&["run"][..], &["asm", "--hex"]] {
+        let arguments = [command, &["--features", "-advsimd,lse"]].concat();
+        arm64(&arguments, "fadd d0, d0, d0; ret").text();
+        let message = arm64(&arguments, "add v0.4s, v0.4s, v0.4s; ret").failure();
+        assert!(message.contains("FEAT_AdvSIMD"), "{message}");
+    }
+}
+
+#[test]
 fn a_flat_binary_starts_a_page_and_may_write_its_data() {
     let source = "adrp x1, cell; add x1, x1, :lo12:cell; ldr x2, [x1]; add x0, x0, x2
                   str x0, [x1, #8]; ldr x0, [x1, #8]; ret; .balign 8; cell: .quad 40";

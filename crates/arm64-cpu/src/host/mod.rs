@@ -23,6 +23,7 @@ pub enum HostError {
     NotAArch64,
     /// The system refused to flush the instruction cache.
     #[error("the system could not flush the instruction cache (error {code})")]
+    #[non_exhaustive]
     FlushRefused {
         /// The system's error number.
         code: u32,

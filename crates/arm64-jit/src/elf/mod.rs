@@ -1,7 +1,7 @@
 //! Writing code as a relocatable ELF object, to compile ahead of time. This works on any host.
 //!
 //! ```
-//! use arm64_asm::prelude::*;
+//! use arm64_jit::asm::prelude::*;
 //! use arm64_jit::elf::Object;
 //!
 //! // Any address will do, as long as it stands for nothing else.
@@ -62,6 +62,7 @@ pub enum Error {
     AmbiguousExport(String),
     /// The code refers to an address outside itself, which would mean nothing in another process.
     #[error("the code refers to {address:#x} at offset {offset:#x}: give it a name with `import`")]
+    #[non_exhaustive]
     MissingImport {
         /// Where in the code.
         offset: usize,
@@ -69,8 +70,14 @@ pub enum Error {
         address: u64,
     },
     /// Something other than `b`, `bl` or an eight-byte address needs relocating.
-    #[error("the instruction at offset {0:#x} leaves the code, which here only `b` and `bl` may")]
-    UnsupportedReference(usize),
+    #[error(
+        "the instruction at offset {offset:#x} leaves the code, which here only `b` and `bl` may"
+    )]
+    #[non_exhaustive]
+    UnsupportedReference {
+        /// Where in the code.
+        offset: usize,
+    },
 }
 
 impl<'a> Object<'a> {
@@ -160,7 +167,7 @@ impl<'a> Object<'a> {
                     R_AARCH64_JUMP26
                 }
             }
-            _ => return Err(Error::UnsupportedReference(offset)),
+            _ => return Err(Error::UnsupportedReference { offset }),
         };
         match relocation.target() {
             RelocationTarget::Offset(target) => file.refer_to_text(offset, kind, target),
@@ -169,7 +176,7 @@ impl<'a> Object<'a> {
                 let name = name.ok_or(Error::MissingImport { offset, address })?;
                 file.refer_to_name(offset, kind, name);
             }
-            _ => return Err(Error::UnsupportedReference(offset)),
+            _ => return Err(Error::UnsupportedReference { offset }),
         }
         Ok(())
     }

@@ -20,12 +20,21 @@ fn each_refusal_names_its_cause() {
     assert_eq!(exporting("never"), Error::UnknownExport("never".into()));
     assert_eq!(exporting("twice"), Error::AmbiguousExport("twice".into()));
     assert_eq!(exporting("a\0b"), Error::InvalidName("a\0b".into()));
-    let (offset, address) = (12, 0x1000);
-    assert_eq!(exporting("once"), Error::MissingImport { offset, address });
+    assert!(matches!(
+        exporting("once"),
+        Error::MissingImport {
+            offset: 12,
+            address: 0x1000,
+            ..
+        }
+    ));
 
-    let importing = |name: &str| Object::new(&code).import(address, name).to_bytes();
+    let importing = |name: &str| Object::new(&code).import(0x1000, name).to_bytes();
     assert_eq!(importing(""), Err(Error::InvalidName(String::new())));
-    assert_eq!(importing("puts"), Err(Error::UnsupportedReference(16)));
+    assert!(matches!(
+        importing("puts"),
+        Err(Error::UnsupportedReference { offset: 16, .. })
+    ));
 
     let code = Assembler::new(Target::apple()).finish().unwrap();
     let refusal = Err(Error::Platform(Platform::Apple));

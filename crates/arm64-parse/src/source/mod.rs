@@ -29,7 +29,8 @@ pub enum Placement {
 }
 
 /// Assembles sources: instructions, labels, data and comments.
-#[derive(Clone, Copy, Debug)]
+// Not `Copy`, so that it can come to own settings such as predefined symbols.
+#[derive(Clone, Debug)]
 pub struct TextAssembler {
     target: Target,
     placement: Placement,

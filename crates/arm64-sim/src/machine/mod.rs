@@ -8,15 +8,16 @@ cfg_if::cfg_if! {
         mod native;
     }
 }
+mod function;
 mod simulated;
 
 use std::fmt;
 use std::rc::Rc;
 
-use arm64_asm::internal::LabelOffsets;
-use arm64_asm::operand::Label;
-use arm64_asm::{Code, Patch, Platform, Target};
+use arm64_asm::{Code, Platform, Target};
 
+use function::Home;
+pub use function::{Entry, Function};
 use native::Native;
 use simulated::Simulated;
 
@@ -36,19 +37,6 @@ enum Engine {
     Simulated(Rc<Simulated>),
 }
 
-/// Installed code. It never moves, and dropping this frees it.
-pub struct Function {
-    address: u64,
-    size: usize,
-    labels: LabelOffsets,
-    home: Home,
-}
-
-enum Home {
-    Native(native::Function),
-    Simulated(Rc<Simulated>),
-}
-
 impl Machine {
     /// The processor if possible, and otherwise a simulator with every feature that it has.
     ///
@@ -62,6 +50,10 @@ impl Machine {
     }
 
     /// A simulator for this [`Target`] or these [`Options`], on any host.
+    ///
+    /// # Panics
+    ///
+    /// As for [`Simulator::sharing_memory`].
     pub fn simulated(options: impl Into<Options>) -> Self {
         Self(Engine::Simulated(Rc::new(Simulated::new(options.into()))))
     }
@@ -95,12 +87,7 @@ impl Machine {
                 Home::Simulated(simulated.clone()),
             ),
         };
-        Ok(Function {
-            address,
-            size: code.bytes().len(),
-            labels: LabelOffsets::of(code),
-            home,
-        })
+        Ok(Function::new(code, address, home))
     }
 
     /// The address at which code calls `function`. The same function gets the same address again.
@@ -161,84 +148,11 @@ impl Default for Machine {
     }
 }
 
-impl Function {
-    /// Calls the start of the code.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Machine::call`].
-    ///
-    /// # Safety
-    ///
-    /// As for [`Machine::call`].
-    #[inline]
-    pub unsafe fn call<R: Value>(&self, arguments: impl Arguments) -> Result<R, Fault> {
-        match &self.home {
-            // SAFETY: the caller's promise.
-            Home::Native(function) => Ok(unsafe { function.call(arguments) }),
-            Home::Simulated(simulated) => simulated.with(|sim| sim.call(self.address, arguments)),
-        }
-    }
-
-    /// Changes the patch points that were recorded under `tag`, also while the code is running.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Patch`], after which nothing has changed, or [`Error::Native`].
-    ///
-    /// # Safety
-    ///
-    /// What the callers of this code promised about it must stay true.
-    pub unsafe fn patch(&self, tag: u64, patch: Patch) -> Result<(), Error> {
-        match &self.home {
-            // SAFETY: the caller's promise.
-            Home::Native(function) => unsafe { function.patch(tag, patch) },
-            Home::Simulated(simulated) => simulated.with(|sim| sim.patch(self.address, tag, patch)),
-        }
-    }
-
-    /// The address of the first byte. Rust may read the code there.
-    pub fn address(&self) -> u64 {
-        self.address
-    }
-
-    /// The code's size in bytes.
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    /// The address of `label`.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::UnknownLabel`] unless the label was bound in this code.
-    pub fn address_of(&self, label: Label) -> Result<u64, Error> {
-        Ok(self.address + self.labels.get(label).ok_or(Error::UnknownLabel)? as u64)
-    }
-}
-
-impl Drop for Function {
-    fn drop(&mut self) {
-        if let Home::Simulated(simulated) = &self.home {
-            simulated.free(self.address);
-        }
-    }
-}
-
 impl fmt::Debug for Machine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Machine")
             .field("is_native", &self.is_native())
             .field("target", &self.target())
-            .finish()
-    }
-}
-
-impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Function")
-            .field("address", &format_args!("{:#x}", self.address))
-            .field("size", &self.size)
             .finish()
     }
 }

@@ -56,8 +56,8 @@ impl Function {
     ///
     /// As for [`Machine::call`](super::Machine::call).
     #[inline]
-    pub unsafe fn call<R>(&self, arguments: impl Arguments) -> R {
+    pub unsafe fn call<R>(&self, address: u64, arguments: impl Arguments) -> R {
         // SAFETY: the caller's promise.
-        unsafe { Native.call(self.address(), arguments) }
+        unsafe { Native.call(address, arguments) }
     }
 }

@@ -32,7 +32,7 @@ impl Function {
         match self.0 {}
     }
 
-    pub unsafe fn call<R>(&self, _: impl Arguments) -> R {
+    pub unsafe fn call<R>(&self, _: u64, _: impl Arguments) -> R {
         match self.0 {}
     }
 }

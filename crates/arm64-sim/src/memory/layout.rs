@@ -27,8 +27,11 @@ impl Memory {
     /// # Safety
     ///
     /// With `is_shared`, every access outside the regions must be one that the host could make.
-    pub unsafe fn new(stack_size: u32, is_shared: bool) -> Result<Self, Error> {
-        let stack_size = u64::from(stack_size).max(1).next_multiple_of(16);
+    pub unsafe fn new(stack_size: usize, is_shared: bool) -> Result<Self, Error> {
+        if stack_size as u64 > STACK_END - DATA - GUARD {
+            return Err(Error::OutOfMemory(stack_size));
+        }
+        let stack_size = (stack_size as u64).max(1).next_multiple_of(16);
         let shared_code = is_shared.then(|| Buffer::new(CODE_SPACE as usize));
         let mut memory = Self {
             regions: BTreeMap::new(),

@@ -23,6 +23,7 @@ use watch::Watchpoints;
 
 /// What is done to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Access {
     /// A load.
     Read,

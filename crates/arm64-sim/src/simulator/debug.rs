@@ -23,6 +23,7 @@ pub enum Event {
     /// The next instruction has a breakpoint.
     Breakpoint,
     /// The last instruction made an access that is watched.
+    #[non_exhaustive]
     Watchpoint {
         /// Where the access starts.
         address: u64,

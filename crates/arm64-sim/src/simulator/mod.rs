@@ -25,7 +25,8 @@ use crate::{Error, FaultKind, Options, Protection, Registers, semantics};
 /// A simulated AArch64 processor with a stack, running one thread in user mode.
 ///
 /// The code sees only the memory that it is given, so everything here is safe, unless the
-/// simulator was made with [`sharing_memory`](Self::sharing_memory).
+/// simulator was made with [`sharing_memory`](Self::sharing_memory). It stays on the thread that
+/// made it, so its closures need not be `Send`.
 pub struct Simulator {
     cpu: Cpu,
     cache: Cache,

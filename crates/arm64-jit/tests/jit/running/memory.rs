@@ -73,7 +73,7 @@ fn a_full_memory_is_an_error_and_nothing_moves() {
     let install = |value| memory.install(&returning(value, size));
     let mut functions: Vec<_> = (0..8).map(|value| install(value).unwrap()).collect();
     let error = install(8).unwrap_err();
-    assert!(matches!(error, Error::Full { free: 0, needed } if needed == size));
+    assert!(matches!(error, Error::Full { free: 0, needed, .. } if needed == size));
 
     let freed = functions.remove(3).address();
     functions.insert(3, install(3).unwrap());
@@ -113,6 +113,7 @@ fn functions_reach_each_other_and_keep_their_alignment() {
     assert_eq!((caller.address() % 65_536, caller.size()), (0, 8));
     // SAFETY: it returns a number.
     assert_eq!(unsafe { caller.at(entry).unwrap().call::<u64>(()) }, 5);
+    assert_eq!(caller.address_of(entry).unwrap(), caller.address() + 4);
     assert!(matches!(caller.at(stranger), Err(Error::UnknownLabel)));
     let outside = caller.at_offset(9);
     assert!(matches!(outside, Err(Error::OutsideCode { .. })));
