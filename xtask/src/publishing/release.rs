@@ -22,7 +22,10 @@ pub fn run(args: &Args) -> Result<()> {
     let crates = Crates::load()?;
     let wanted = crates.named(&args.name)?;
     readiness::check(&crates.with_dependencies([wanted]))?;
-    print!("{}", plan(&crates, wanted, is_released)?);
+    print!(
+        "{}",
+        plan(&crates, wanted, |package| is_released(&crates, package))?
+    );
     Ok(())
 }
 
@@ -85,7 +88,7 @@ fn tag(package: &Crate) -> String {
 }
 
 /// Whether crates.io has this version. Fails if what it has may not be what the checkout has.
-fn is_released(package: &Crate) -> Result<bool> {
+fn is_released(crates: &Crates, package: &Crate) -> Result<bool> {
     if !is_on_registry(package)? {
         return Ok(false);
     }
@@ -94,14 +97,33 @@ fn is_released(package: &Crate) -> Result<bool> {
         !process::read(git().args(["tag", "--list", &tag]))?.is_empty(),
         "{name} is on crates.io, but there is no tag {tag}: fetch the tags, and check who owns it"
     );
-    let mut diff = git();
-    diff.args(["diff", "--name-only", &tag, "--"])
-        .arg(package.folder());
+    check_unchanged(crates, package, |part| {
+        let mut diff = git();
+        diff.args(["diff", "--name-only", &tag, "--"]);
+        Ok(!process::read(diff.arg(part.folder()))?.is_empty())
+    })?;
+    Ok(true)
+}
+
+/// A pin is written in the root's manifest, so it moves without a change in the crate's own folder.
+fn check_unchanged(
+    crates: &Crates,
+    released: &Crate,
+    has_changed: impl Fn(&Crate) -> Result<bool>,
+) -> Result<()> {
+    let (name, tag) = (list(&[released]), tag(released));
     ensure!(
-        process::read(&mut diff)?.is_empty(),
+        !has_changed(released)?,
         "{name} is on crates.io, and has changed since {tag}: raise its version"
     );
-    Ok(true)
+    for pinned in crates.all() {
+        ensure!(
+            !(released.pins(pinned) && has_changed(pinned)?),
+            "{name} is on crates.io, but pins {} as it was at {tag}: raise its version",
+            pinned.name
+        );
+    }
+    Ok(())
 }
 
 fn is_on_registry(package: &Crate) -> Result<bool> {
@@ -123,13 +145,17 @@ fn is_on_registry(package: &Crate) -> Result<bool> {
 mod tests {
     use super::*;
 
-    fn plan_of(wanted: &str, released: &[&str]) -> Result<String> {
-        let crates = Crates::sample(&[
+    fn sample() -> Crates {
+        Crates::sample(&[
             ("masm", &[("asm", "=1.0.0"), ("bits", "^1.0.0")]),
             ("asm", &[("bits", "^1.0.0"), ("thiserror", "^2")]),
             ("jit", &[("asm", "=1.0.0")]),
             ("bits", &[]),
-        ]);
+        ])
+    }
+
+    fn plan_of(wanted: &str, released: &[&str]) -> Result<String> {
+        let crates = sample();
         let is_released = |package: &Crate| Ok(released.contains(&&*package.name));
         plan(&crates, crates.named(wanted)?, is_released)
     }
@@ -155,6 +181,19 @@ mod tests {
             plan_of("bits", &["bits"]).unwrap(),
             "bits 1.0.0 is on crates.io already.\n"
         );
+    }
+
+    #[test]
+    fn a_release_is_stale_once_it_or_what_it_pins_has_changed() {
+        let crates = sample();
+        let after_changing = |name: &str| {
+            let masm = crates.named("masm").unwrap();
+            let outcome = check_unchanged(&crates, masm, |package| Ok(package.name == name));
+            outcome.err().map(|error| error.to_string())
+        };
+        assert_eq!(after_changing("bits"), None);
+        assert!(after_changing("masm").unwrap().contains("has changed"));
+        assert!(after_changing("asm").unwrap().contains("pins asm"));
     }
 
     #[test]
