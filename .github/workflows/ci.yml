@@ -23,8 +23,8 @@ jobs:
     container: rust:1-bookworm
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v6
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - name: Install the Rust of rust-toolchain.toml
@@ -40,7 +40,7 @@ jobs:
     runs-on: ${{ matrix.system }}
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Install the Rust of rust-toolchain.toml
         run: rustup toolchain install
       - run: cargo fetch --locked
