@@ -23,10 +23,9 @@ pub fn check(crates: &[&Crate]) -> Result<()> {
 
 fn missing(package: &Crate) -> Vec<&'static str> {
     let text = package.readme().unwrap_or_default();
-    let language = if package.is_library() {
-        "rust"
-    } else {
-        "console"
+    let has_example = match package.is_library() {
+        true => readme::first_program(&text).is_some(),
+        false => readme::first_session(&text).is_some(),
     };
     // Where git makes no symbolic links, a link is a file that holds a path.
     let has_licence = |name: &&str| {
@@ -51,8 +50,8 @@ fn missing(package: &Crate) -> Vec<&'static str> {
             LICENCES.iter().all(has_licence),
         ),
         (
-            "an example in its README",
-            readme::first_block(&text, language).is_some(),
+            "a first example in its README that runs as it is shown",
+            has_example,
         ),
         (
             "a README without links to files",

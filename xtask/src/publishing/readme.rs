@@ -1,21 +1,20 @@
 //! The examples and links of a crate's README.
 
 /// The lines of the first fenced block in `language`.
-pub fn first_block<'a>(readme: &'a str, language: &str) -> Option<Vec<&'a str>> {
+fn first_block<'a>(readme: &'a str, language: &str) -> Option<Vec<&'a str>> {
     let mut lines = readme.lines();
     lines.find(|line| line.strip_prefix("```") == Some(language))?;
     Some(lines.take_while(|line| *line != "```").collect())
 }
 
-/// The first Rust example as a program, with the lines that rustdoc hides.
+/// The first Rust example, if it is a whole program.
+///
+/// crates.io shows the lines that rustdoc hides, so it may have none.
 pub fn first_program(readme: &str) -> Option<String> {
-    let body = first_block(readme, "rust")?.into_iter();
-    let body =
-        Vec::from_iter(body.map(|line| line.trim_start().strip_prefix("# ").unwrap_or(line)));
-    let body = body.join("\n");
-    Some(format!(
-        "fn main() -> impl std::process::Termination {{\n{body}\n}}\n"
-    ))
+    let lines = first_block(readme, "rust")?;
+    let has_main = lines.iter().any(|line| line.starts_with("fn main("));
+    let hides = lines.iter().any(|line| line.trim_start().starts_with("# "));
+    (has_main && !hides).then(|| lines.join("\n"))
 }
 
 /// The first console session, as a shell script and what that prints.
@@ -43,20 +42,23 @@ mod tests {
     use super::*;
 
     const README: &str = "# Title\n```console\n$ a\n1\n$ b\n2\n```\n\
-                          ```rust\n#[test]\n# hidden\n```\n```rust\nsecond\n```\n";
+                          ```rust\n#[inline]\nfn main() {}\n```\n```rust\nsecond\n```\n";
 
     #[test]
     fn the_first_example_of_each_kind_is_taken() {
-        assert!(
-            first_program(README)
-                .unwrap()
-                .ends_with("{\n#[test]\nhidden\n}\n")
-        );
+        assert_eq!(first_program(README).unwrap(), "#[inline]\nfn main() {}");
         assert_eq!(
             first_session(README),
             Some(("a\nb\n".into(), "1\n2\n".into()))
         );
         assert_eq!(first_program("```text\nwords\n```"), None);
+    }
+
+    #[test]
+    fn an_example_that_cannot_be_pasted_is_no_program() {
+        for body in ["let x = 1;", "fn main() {\n    # hidden();\n}"] {
+            assert_eq!(first_program(&format!("```rust\n{body}\n```")), None);
+        }
     }
 
     #[test]
