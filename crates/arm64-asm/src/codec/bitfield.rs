@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Codec, Number};
+use super::{Codec, Number, no_fit};
 use crate::operand::Imm;
 use crate::operand::parts::Size;
 
@@ -41,7 +41,7 @@ impl Codec for InsertLsbCodec {
     #[inline(always)]
     fn encode(&self, Imm(lsb): Imm, word: u32) -> Option<u32> {
         if lsb as u64 >= self.0 as u64 {
-            return None;
+            return no_fit();
         }
         self.1.encode(-lsb & (self.0 - 1), word)
     }
@@ -70,7 +70,7 @@ impl Codec for InsertWidthCodec {
     fn encode(&self, Imm(width): Imm, word: u32) -> Option<u32> {
         let Imm(lsb) = InsertLsbCodec(self.0, self.1).decode(word, Size::None)?;
         if width < 1 || width > self.0 - lsb {
-            return None;
+            return no_fit();
         }
         self.2.encode(width - 1, word)
     }
@@ -97,7 +97,7 @@ impl Codec for ExtractWidthCodec {
     #[inline(always)]
     fn encode(&self, Imm(width): Imm, word: u32) -> Option<u32> {
         if !(1..=64).contains(&width) {
-            return None;
+            return no_fit();
         }
         self.1.encode(self.0.decode(word)? + width - 1, word)
     }

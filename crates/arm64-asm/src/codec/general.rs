@@ -150,7 +150,7 @@ impl Codec for ExtendedCodec {
     #[inline(always)]
     fn encode(&self, operand: Extended, word: u32) -> Option<u32> {
         if operand.register().width() != self.source_width(operand.extend()) {
-            return None;
+            return no_fit();
         }
         let word = GeneralCodec(self.1, R31::Zero).encode(operand.register(), word)?;
         let word = self.2.encode(operand.extend() as i64, word)?;

@@ -56,24 +56,39 @@ impl Number {
     /// Adds `value` to `word`, if it is one that the number can have.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn encode(&self, value: i64, word: u32) -> Option<u32> {
-        if value < self.min as i64 || value > self.max as i64 {
-            return no_fit();
-        }
-        let distance = value as i32 - self.offset;
-        let field = if self.step == 1 {
-            distance as u32
-        } else if distance % self.step == 0 {
-            (distance / self.step) as u32
+        let field = if let Some(run) = self.run_of_bits() {
+            if value.wrapping_sub(self.min as i64) & !(run as i64) != 0 {
+                return no_fit();
+            }
+            (value as i32 - self.offset) as u32
         } else {
-            return no_fit();
+            if value < self.min as i64 || value > self.max as i64 {
+                return no_fit();
+            }
+            let distance = value as i32 - self.offset;
+            let field = (distance / self.step) as u32;
+            if distance % self.step != 0 || field & self.zeros != 0 {
+                return no_fit();
+            }
+            field
         };
-        if field & self.zeros != 0 {
-            return no_fit();
-        }
         if self.tied {
             (word & self.scatter(!0) == self.scatter(field)).then_some(word)
         } else {
             Some(word | self.scatter(field))
+        }
+    }
+
+    /// Most numbers are `min` plus any pattern of one run of bits, so that one test checks both
+    /// their range and their scale. This is that run.
+    #[inline(always)]
+    const fn run_of_bits(&self) -> Option<u32> {
+        let (span, scale) = (self.max.abs_diff(self.min), self.zeros + 1);
+        let is_run = scale.is_power_of_two() && (span + scale).is_power_of_two();
+        if is_run && self.step == 1 && (self.min - self.offset) as u32 & self.zeros == 0 {
+            Some(span)
+        } else {
+            None
         }
     }
 

@@ -1353,7 +1353,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1367,7 +1367,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1381,7 +1381,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1395,7 +1395,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1409,7 +1409,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1436,7 +1436,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1461,7 +1461,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

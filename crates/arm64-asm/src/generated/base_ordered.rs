@@ -565,7 +565,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -576,7 +576,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

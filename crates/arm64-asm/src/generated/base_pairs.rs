@@ -381,7 +381,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -395,7 +395,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -409,7 +409,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -436,7 +436,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -462,7 +462,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -475,7 +475,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -488,7 +488,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -514,7 +514,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

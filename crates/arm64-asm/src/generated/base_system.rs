@@ -976,7 +976,7 @@ pub mod shapes {
         'row: {
             let word = bits ^ 0x000002a0;
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1001,7 +1001,7 @@ pub mod shapes {
         'row: {
             let word = bits ^ 0x000002a0;
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1053,7 +1053,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Dpb)).then_some(word);
+            return if features.has(Feature::Dpb) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1063,7 +1063,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Dpb2)).then_some(word);
+            return if features.has(Feature::Dpb2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1073,7 +1073,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mec)).then_some(word);
+            return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1083,7 +1083,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC13.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1093,7 +1093,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC14.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte) && features.has(Feature::Occmo)).then_some(word);
+            return if features.has(Feature::Mte) && features.has(Feature::Occmo) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1103,7 +1103,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte) && features.has(Feature::Pops)).then_some(word);
+            return if features.has(Feature::Mte) && features.has(Feature::Pops) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1113,7 +1113,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mtetc)).then_some(word);
+            return if features.has(Feature::Mtetc) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1123,7 +1123,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Occmo)).then_some(word);
+            return if features.has(Feature::Occmo) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1133,7 +1133,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Pops)).then_some(word);
+            return if features.has(Feature::Pops) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1143,7 +1143,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rme)).then_some(word);
+            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1218,7 +1218,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC23.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Pan2)).then_some(word);
+            return if features.has(Feature::Pan2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1243,61 +1243,61 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            return (features.has(Feature::Rme)).then_some(word);
+            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC26.encode(a, word) else { break 'row };
-            return (features.has(Feature::TlbiOs)).then_some(word);
+            return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC27.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tlbiw)).then_some(word);
+            return if features.has(Feature::Tlbiw) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC28.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tlbiw)).then_some(word);
+            return if features.has(Feature::Tlbiw) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC29.encode(a, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC30.encode(a, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC31.encode(a, word) else { break 'row };
-            return (features.has(Feature::Rme) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Rme) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC32.encode(a, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC33.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tlbiw) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC34.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tlbiw) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1330,7 +1330,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC36.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1340,7 +1340,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC37.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rme)).then_some(word);
+            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1350,7 +1350,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC38.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs)).then_some(word);
+            return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1360,7 +1360,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC26.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1370,7 +1370,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC39.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs)).then_some(word);
+            return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1380,7 +1380,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC40.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiRange)).then_some(word);
+            return if features.has(Feature::TlbiRange) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1390,7 +1390,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC28.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Tlbiw) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::Tlbiw) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1400,7 +1400,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC41.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1410,7 +1410,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC30.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Xs) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1420,7 +1420,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC42.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1430,7 +1430,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC43.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rme) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::Rme) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1440,7 +1440,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC44.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1450,7 +1450,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC32.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1460,7 +1460,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC45.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1470,7 +1470,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC46.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::TlbiRange) && features.has(Feature::Xs)).then_some(word);
+            return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1480,7 +1480,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC34.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Tlbiw) && features.has(Feature::Xs) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1606,42 +1606,42 @@ pub mod shapes {
             let word = bits;
             let Some(word) = CODEC52.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Uao)).then_some(word);
+            return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC53.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Pan)).then_some(word);
+            return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC54.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ssbs2)).then_some(word);
+            return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC55.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Dit)).then_some(word);
+            return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC56.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits ^ 0x00010000;
             let Some(word) = CODEC57.encode(a, word) else { break 'row };
             let Some(word) = CODEC58.encode(b, word) else { break 'row };
-            return (features.has(Feature::Nmi)).then_some(word);
+            return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1655,7 +1655,7 @@ pub mod shapes {
             let word = bits ^ 0x00030060;
             let Some(word) = CODEC60.encode(a, word) else { break 'row };
             let Some(word) = CODEC58.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1688,7 +1688,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC62.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Amuv1)).then_some(word);
+            return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1698,7 +1698,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC63.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Amuv1p1)).then_some(word);
+            return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1708,7 +1708,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC64.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Brbe)).then_some(word);
+            return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1718,7 +1718,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC65.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Csv2_2)).then_some(word);
+            return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1728,7 +1728,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC66.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Dit)).then_some(word);
+            return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1738,7 +1738,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC67.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ecv)).then_some(word);
+            return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1748,7 +1748,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC68.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ete)).then_some(word);
+            return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1758,7 +1758,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC69.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fgt)).then_some(word);
+            return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1768,7 +1768,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC70.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1778,7 +1778,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC71.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Hcx)).then_some(word);
+            return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1788,7 +1788,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC72.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ite)).then_some(word);
+            return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1798,7 +1798,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC73.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lor)).then_some(word);
+            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1808,7 +1808,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC74.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ls64Accdata)).then_some(word);
+            return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1818,7 +1818,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC75.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mec)).then_some(word);
+            return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1828,7 +1828,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC76.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mpam) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1838,7 +1838,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC77.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1848,7 +1848,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC78.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Nmi)).then_some(word);
+            return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1858,7 +1858,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC79.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Nv2)).then_some(word);
+            return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1868,7 +1868,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC80.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1878,7 +1878,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC81.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Pan)).then_some(word);
+            return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1888,7 +1888,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC82.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ras)).then_some(word);
+            return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1898,7 +1898,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC83.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rme)).then_some(word);
+            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1908,7 +1908,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC84.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sel2)).then_some(word);
+            return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1918,7 +1918,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC85.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1928,7 +1928,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC86.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Spe)).then_some(word);
+            return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1938,7 +1938,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC87.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Spev1p2)).then_some(word);
+            return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1948,7 +1948,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC88.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ssbs2)).then_some(word);
+            return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1958,7 +1958,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC89.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1968,7 +1968,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC90.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::The)).then_some(word);
+            return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1978,7 +1978,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC91.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Trbe)).then_some(word);
+            return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1988,7 +1988,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC92.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Trf)).then_some(word);
+            return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1998,7 +1998,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC93.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Uao)).then_some(word);
+            return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2008,7 +2008,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC94.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Vhe)).then_some(word);
+            return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2041,7 +2041,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC96.encode(b, word) else { break 'row };
-            return (features.has(Feature::Amuv1)).then_some(word);
+            return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2051,7 +2051,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC97.encode(b, word) else { break 'row };
-            return (features.has(Feature::Amuv1p1)).then_some(word);
+            return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2061,7 +2061,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC98.encode(b, word) else { break 'row };
-            return (features.has(Feature::Brbe)).then_some(word);
+            return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2071,7 +2071,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC99.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ccidx)).then_some(word);
+            return if features.has(Feature::Ccidx) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2081,7 +2081,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC100.encode(b, word) else { break 'row };
-            return (features.has(Feature::Csv2_2)).then_some(word);
+            return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2091,7 +2091,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC101.encode(b, word) else { break 'row };
-            return (features.has(Feature::Dit)).then_some(word);
+            return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2101,7 +2101,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC102.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ecv)).then_some(word);
+            return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2111,7 +2111,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC103.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ete)).then_some(word);
+            return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2121,7 +2121,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC104.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fgt)).then_some(word);
+            return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2131,7 +2131,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC105.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2141,7 +2141,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC106.encode(b, word) else { break 'row };
-            return (features.has(Feature::Hcx)).then_some(word);
+            return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2151,7 +2151,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC107.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ite)).then_some(word);
+            return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2161,7 +2161,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC108.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lor)).then_some(word);
+            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2171,7 +2171,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC109.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ls64Accdata)).then_some(word);
+            return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2181,7 +2181,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC110.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mec)).then_some(word);
+            return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2191,7 +2191,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC111.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mpam) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2201,7 +2201,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC112.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2211,7 +2211,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC113.encode(b, word) else { break 'row };
-            return (features.has(Feature::Nmi)).then_some(word);
+            return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2221,7 +2221,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC114.encode(b, word) else { break 'row };
-            return (features.has(Feature::Nv2)).then_some(word);
+            return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2231,7 +2231,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC115.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2241,7 +2241,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC116.encode(b, word) else { break 'row };
-            return (features.has(Feature::Pan)).then_some(word);
+            return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2251,7 +2251,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC117.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ras)).then_some(word);
+            return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2261,7 +2261,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC118.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rasv2)).then_some(word);
+            return if features.has(Feature::Rasv2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2271,7 +2271,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC119.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rme)).then_some(word);
+            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2281,7 +2281,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC120.encode(b, word) else { break 'row };
-            return (features.has(Feature::Rng)).then_some(word);
+            return if features.has(Feature::Rng) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2291,7 +2291,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC121.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sel2)).then_some(word);
+            return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2301,7 +2301,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC122.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2311,7 +2311,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC123.encode(b, word) else { break 'row };
-            return (features.has(Feature::Spe)).then_some(word);
+            return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2321,7 +2321,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC124.encode(b, word) else { break 'row };
-            return (features.has(Feature::Spev1p2)).then_some(word);
+            return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2331,7 +2331,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC125.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ssbs2)).then_some(word);
+            return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2341,7 +2341,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC126.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2351,7 +2351,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC127.encode(b, word) else { break 'row };
-            return (features.has(Feature::The)).then_some(word);
+            return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2361,7 +2361,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC128.encode(b, word) else { break 'row };
-            return (features.has(Feature::Trbe)).then_some(word);
+            return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2371,7 +2371,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC129.encode(b, word) else { break 'row };
-            return (features.has(Feature::Trf)).then_some(word);
+            return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2381,7 +2381,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC130.encode(b, word) else { break 'row };
-            return (features.has(Feature::Uao)).then_some(word);
+            return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2391,7 +2391,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC131.encode(b, word) else { break 'row };
-            return (features.has(Feature::Vhe)).then_some(word);
+            return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

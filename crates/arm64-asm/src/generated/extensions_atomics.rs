@@ -5390,7 +5390,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lse)).then_some(word);
+            return if features.has(Feature::Lse) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5414,7 +5414,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lse)).then_some(word);
+            return if features.has(Feature::Lse) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5441,7 +5441,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC7.encode(d, word) else { break 'row };
             let Some(word) = CODEC3.encode(e, word) else { break 'row };
-            return (features.has(Feature::Lse)).then_some(word);
+            return if features.has(Feature::Lse) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5465,7 +5465,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lse)).then_some(word);
+            return if features.has(Feature::Lse) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5488,7 +5488,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lse)).then_some(word);
+            return if features.has(Feature::Lse) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5513,7 +5513,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
-            return (features.has(Feature::Lse128)).then_some(word);
+            return if features.has(Feature::Lse128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5539,7 +5539,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsfe)).then_some(word);
+            return if features.has(Feature::Lsfe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5563,7 +5563,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsfe)).then_some(word);
+            return if features.has(Feature::Lsfe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5588,7 +5588,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lsfe)).then_some(word);
+            return if features.has(Feature::Lsfe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -5611,7 +5611,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lsfe)).then_some(word);
+            return if features.has(Feature::Lsfe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

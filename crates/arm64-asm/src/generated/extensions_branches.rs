@@ -760,7 +760,7 @@ pub mod shapes {
             let word = bits;
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Hbc)).then_some(word);
+            return if features.has(Feature::Hbc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -785,7 +785,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -810,7 +810,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -834,7 +834,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -858,7 +858,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -883,7 +883,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -908,7 +908,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -933,7 +933,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cmpbr)).then_some(word);
+            return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -153,7 +153,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Specres)).then_some(word);
+            return if features.has(Feature::Specres) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -176,7 +176,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Specres2)).then_some(word);
+            return if features.has(Feature::Specres2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -195,7 +195,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::Mpamv2)).then_some(word);
+            return if features.has(Feature::Mpamv2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -218,7 +218,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mpamv2)).then_some(word);
+            return if features.has(Feature::Mpamv2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

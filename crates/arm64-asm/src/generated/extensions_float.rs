@@ -86,7 +86,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Jscvt)).then_some(word);
+            return if features.has(Feature::Jscvt) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -109,7 +109,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Bf16)).then_some(word);
+            return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -133,7 +133,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Frintts)).then_some(word);
+            return if features.has(Feature::Frintts) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

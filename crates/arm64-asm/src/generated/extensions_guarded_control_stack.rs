@@ -240,7 +240,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            return (features.has(Feature::Gcs)).then_some(word);
+            return if features.has(Feature::Gcs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -258,7 +258,7 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::Gcs)).then_some(word);
+            return if features.has(Feature::Gcs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -281,7 +281,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Gcs)).then_some(word);
+            return if features.has(Feature::Gcs) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

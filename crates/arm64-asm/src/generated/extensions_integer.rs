@@ -501,7 +501,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Crc32)).then_some(word);
+            return if features.has(Feature::Crc32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -525,7 +525,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Crc32)).then_some(word);
+            return if features.has(Feature::Crc32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -549,7 +549,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Cssc)).then_some(word);
+            return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -574,7 +574,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cssc)).then_some(word);
+            return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -599,7 +599,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cssc)).then_some(word);
+            return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -624,7 +624,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cssc)).then_some(word);
+            return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -648,7 +648,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Cpa)).then_some(word);
+            return if features.has(Feature::Cpa) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -673,7 +673,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::Cpa)).then_some(word);
+            return if features.has(Feature::Cpa) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -691,7 +691,7 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::FlagM)).then_some(word);
+            return if features.has(Feature::FlagM) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -715,7 +715,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::FlagM)).then_some(word);
+            return if features.has(Feature::FlagM) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -737,7 +737,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            return (features.has(Feature::FlagM)).then_some(word);
+            return if features.has(Feature::FlagM) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -755,7 +755,7 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::FlagM2)).then_some(word);
+            return if features.has(Feature::FlagM2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

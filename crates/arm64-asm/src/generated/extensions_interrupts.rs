@@ -105,7 +105,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            return (features.has(Feature::Gcie)).then_some(word);
+            return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -128,7 +128,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Gcie)).then_some(word);
+            return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -151,7 +151,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Gcie)).then_some(word);
+            return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -170,7 +170,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            return (features.has(Feature::Gcie)).then_some(word);
+            return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -3016,7 +3016,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops)).then_some(word);
+            return if features.has(Feature::Mops) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3044,7 +3044,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops)).then_some(word);
+            return if features.has(Feature::Mops) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3071,7 +3071,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops)).then_some(word);
+            return if features.has(Feature::Mops) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3099,7 +3099,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops) && features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mops) && features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3127,7 +3127,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops)).then_some(word);
+            return if features.has(Feature::Mops) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3154,7 +3154,7 @@ pub mod shapes {
             let Some(word) = Rule::Apart(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::Apart(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Mops) && features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mops) && features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3178,7 +3178,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::MopsGo)).then_some(word);
+            return if features.has(Feature::MopsGo) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3203,7 +3203,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = Rule::Apart(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::MopsGo)).then_some(word);
+            return if features.has(Feature::MopsGo) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3226,7 +3226,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Ls64)).then_some(word);
+            return if features.has(Feature::Ls64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3250,7 +3250,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ls64V)).then_some(word);
+            return if features.has(Feature::Ls64V) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -3274,7 +3274,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ls64Accdata)).then_some(word);
+            return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -407,7 +407,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -430,7 +430,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -454,7 +454,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -478,7 +478,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -502,7 +502,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -525,7 +525,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -548,7 +548,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -571,7 +571,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -581,7 +581,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -591,7 +591,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -615,7 +615,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -626,7 +626,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -637,7 +637,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte)).then_some(word);
+            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -660,7 +660,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC15.encode(b, word) else { break 'row };
-            return (features.has(Feature::Mte2)).then_some(word);
+            return if features.has(Feature::Mte2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -545,7 +545,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lor)).then_some(word);
+            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -568,7 +568,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lor)).then_some(word);
+            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -592,7 +592,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc)).then_some(word);
+            return if features.has(Feature::Lrcpc) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -604,7 +604,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -627,7 +627,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc)).then_some(word);
+            return if features.has(Feature::Lrcpc) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -651,7 +651,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc2)).then_some(word);
+            return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -674,7 +674,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc2)).then_some(word);
+            return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -697,7 +697,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc2)).then_some(word);
+            return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -707,7 +707,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc2)).then_some(word);
+            return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -730,7 +730,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc2)).then_some(word);
+            return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -756,7 +756,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -771,7 +771,7 @@ pub mod shapes {
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -796,7 +796,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -809,7 +809,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -822,7 +822,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -849,7 +849,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lrcpc3) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lrcpc3) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -874,7 +874,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
-            return (features.has(Feature::Lscp)).then_some(word);
+            return if features.has(Feature::Lscp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -898,7 +898,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lscp)).then_some(word);
+            return if features.has(Feature::Lscp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

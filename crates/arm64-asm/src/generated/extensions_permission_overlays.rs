@@ -270,7 +270,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -293,7 +293,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -317,7 +317,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -341,7 +341,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -360,13 +360,13 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -389,7 +389,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            return (features.has(Feature::S1poe2) && features.has(Feature::Tlbid)).then_some(word);
+            return if features.has(Feature::S1poe2) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -399,7 +399,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            return (features.has(Feature::S1poe2)).then_some(word);
+            return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -418,7 +418,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tev)).then_some(word);
+            return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -438,7 +438,7 @@ pub mod shapes {
             let word = bits;
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Tev)).then_some(word);
+            return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -456,7 +456,7 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::Tev)).then_some(word);
+            return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -475,7 +475,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            return (features.has(Feature::Tev)).then_some(word);
+            return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

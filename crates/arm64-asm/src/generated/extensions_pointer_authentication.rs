@@ -1102,7 +1102,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1124,7 +1124,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1148,7 +1148,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1171,7 +1171,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1193,7 +1193,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1216,7 +1216,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1238,7 +1238,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1256,7 +1256,7 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1279,7 +1279,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1290,7 +1290,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1301,7 +1301,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
-            return (features.has(Feature::PAuth)).then_some(word);
+            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1319,7 +1319,7 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::PAuthLr)).then_some(word);
+            return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1338,7 +1338,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuthLr)).then_some(word);
+            return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1360,7 +1360,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuthLr)).then_some(word);
+            return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1379,7 +1379,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuthLr)).then_some(word);
+            return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1401,7 +1401,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            return (features.has(Feature::PAuthLr)).then_some(word);
+            return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -215,7 +215,7 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32) -> Option<u32> {
         'row: {
             let word = bits;
-            return (features.has(Feature::Sb)).then_some(word);
+            return if features.has(Feature::Sb) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -237,7 +237,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            return (features.has(Feature::Wfxt)).then_some(word);
+            return if features.has(Feature::Wfxt) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -256,7 +256,7 @@ pub mod shapes {
         'row: {
             let word = bits;
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            return (features.has(Feature::Brbe)).then_some(word);
+            return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -278,7 +278,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            return (features.has(Feature::Ite)).then_some(word);
+            return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -303,7 +303,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sysinstr128)).then_some(word);
+            return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -330,7 +330,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
             let Some(word) = CODEC7.encode(e, word) else { break 'row };
             let Some(word) = CODEC8.encode(g, word) else { break 'row };
-            return (features.has(Feature::Sysinstr128)).then_some(word);
+            return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -344,7 +344,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
             let Some(word) = CODEC9.encode(e, word) else { break 'row };
             let Some(word) = CODEC9.encode(g, word) else { break 'row };
-            return (features.has(Feature::Sysinstr128)).then_some(word);
+            return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -368,7 +368,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -379,7 +379,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Amuv1) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -390,7 +390,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -401,7 +401,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Brbe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -412,7 +412,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ccidx) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ccidx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -423,7 +423,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -434,7 +434,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            return (features.has(Feature::Dit) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -445,7 +445,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ecv) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -456,7 +456,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ete) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -467,7 +467,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fgt) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -478,7 +478,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -489,7 +489,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::Hcx) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -500,7 +500,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ite) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -511,7 +511,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lor) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -522,7 +522,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC24.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -533,7 +533,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC25.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mec) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -544,7 +544,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC26.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -555,7 +555,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC27.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -566,7 +566,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC28.encode(c, word) else { break 'row };
-            return (features.has(Feature::Nmi) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -577,7 +577,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC29.encode(c, word) else { break 'row };
-            return (features.has(Feature::Nv2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -588,7 +588,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC30.encode(c, word) else { break 'row };
-            return (features.has(Feature::PAuth) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -599,7 +599,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC31.encode(c, word) else { break 'row };
-            return (features.has(Feature::Pan) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -610,7 +610,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC32.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ras) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -621,7 +621,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC33.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rasv2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Rasv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -632,7 +632,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC34.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -643,7 +643,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC35.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rng) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Rng) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -654,7 +654,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC36.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sel2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -665,7 +665,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC37.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -676,7 +676,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC38.encode(c, word) else { break 'row };
-            return (features.has(Feature::Spe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -687,7 +687,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC39.encode(c, word) else { break 'row };
-            return (features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -698,7 +698,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC40.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -709,7 +709,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC41.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -720,7 +720,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC42.encode(c, word) else { break 'row };
-            return (features.has(Feature::The) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -731,7 +731,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC43.encode(c, word) else { break 'row };
-            return (features.has(Feature::Trbe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -742,7 +742,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC44.encode(c, word) else { break 'row };
-            return (features.has(Feature::Trf) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -753,7 +753,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC45.encode(c, word) else { break 'row };
-            return (features.has(Feature::Uao) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -764,7 +764,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC46.encode(c, word) else { break 'row };
-            return (features.has(Feature::Vhe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -788,7 +788,7 @@ pub mod shapes {
             let Some(word) = CODEC47.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -799,7 +799,7 @@ pub mod shapes {
             let Some(word) = CODEC48.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Amuv1) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -810,7 +810,7 @@ pub mod shapes {
             let Some(word) = CODEC49.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -821,7 +821,7 @@ pub mod shapes {
             let Some(word) = CODEC50.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Brbe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -832,7 +832,7 @@ pub mod shapes {
             let Some(word) = CODEC51.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -843,7 +843,7 @@ pub mod shapes {
             let Some(word) = CODEC52.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Dit) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -854,7 +854,7 @@ pub mod shapes {
             let Some(word) = CODEC53.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ecv) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -865,7 +865,7 @@ pub mod shapes {
             let Some(word) = CODEC54.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ete) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -876,7 +876,7 @@ pub mod shapes {
             let Some(word) = CODEC55.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fgt) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -887,7 +887,7 @@ pub mod shapes {
             let Some(word) = CODEC56.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -898,7 +898,7 @@ pub mod shapes {
             let Some(word) = CODEC57.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Hcx) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -909,7 +909,7 @@ pub mod shapes {
             let Some(word) = CODEC58.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ite) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -920,7 +920,7 @@ pub mod shapes {
             let Some(word) = CODEC59.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lor) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -931,7 +931,7 @@ pub mod shapes {
             let Some(word) = CODEC60.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -942,7 +942,7 @@ pub mod shapes {
             let Some(word) = CODEC61.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mec) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -953,7 +953,7 @@ pub mod shapes {
             let Some(word) = CODEC62.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -964,7 +964,7 @@ pub mod shapes {
             let Some(word) = CODEC63.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Mte) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -975,7 +975,7 @@ pub mod shapes {
             let Some(word) = CODEC64.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Nmi) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -986,7 +986,7 @@ pub mod shapes {
             let Some(word) = CODEC65.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Nv2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -997,7 +997,7 @@ pub mod shapes {
             let Some(word) = CODEC66.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::PAuth) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1008,7 +1008,7 @@ pub mod shapes {
             let Some(word) = CODEC67.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Pan) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1019,7 +1019,7 @@ pub mod shapes {
             let Some(word) = CODEC68.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ras) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1030,7 +1030,7 @@ pub mod shapes {
             let Some(word) = CODEC69.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1041,7 +1041,7 @@ pub mod shapes {
             let Some(word) = CODEC70.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sel2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1052,7 +1052,7 @@ pub mod shapes {
             let Some(word) = CODEC71.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1063,7 +1063,7 @@ pub mod shapes {
             let Some(word) = CODEC72.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Spe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1074,7 +1074,7 @@ pub mod shapes {
             let Some(word) = CODEC73.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1085,7 +1085,7 @@ pub mod shapes {
             let Some(word) = CODEC74.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1096,7 +1096,7 @@ pub mod shapes {
             let Some(word) = CODEC75.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1107,7 +1107,7 @@ pub mod shapes {
             let Some(word) = CODEC76.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::The) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1118,7 +1118,7 @@ pub mod shapes {
             let Some(word) = CODEC77.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Trbe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1129,7 +1129,7 @@ pub mod shapes {
             let Some(word) = CODEC78.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Trf) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1140,7 +1140,7 @@ pub mod shapes {
             let Some(word) = CODEC79.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Uao) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1151,7 +1151,7 @@ pub mod shapes {
             let Some(word) = CODEC80.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Vhe) && features.has(Feature::Sysreg128)).then_some(word);
+            return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

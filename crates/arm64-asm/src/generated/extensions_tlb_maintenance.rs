@@ -54,7 +54,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -65,7 +65,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -76,7 +76,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -87,7 +87,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -98,7 +98,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiRange) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiRange) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -109,7 +109,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiRange) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiRange) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -120,7 +120,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -131,7 +131,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -142,7 +142,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -153,7 +153,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -164,7 +164,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -175,7 +175,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -1429,7 +1429,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::The)).then_some(word);
+            return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1455,7 +1455,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC7.encode(d, word) else { break 'row };
             let Some(word) = CODEC3.encode(e, word) else { break 'row };
-            return (features.has(Feature::The) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::The) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1480,7 +1480,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
-            return (features.has(Feature::The) && features.has(Feature::D128)).then_some(word);
+            return if features.has(Feature::The) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

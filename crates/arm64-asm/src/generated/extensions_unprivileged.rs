@@ -890,7 +890,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -904,7 +904,7 @@ pub mod shapes {
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -918,7 +918,7 @@ pub mod shapes {
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -943,7 +943,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -967,7 +967,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -980,7 +980,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -993,7 +993,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1017,7 +1017,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1042,7 +1042,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1054,7 +1054,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1066,7 +1066,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1091,7 +1091,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1115,7 +1115,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1126,7 +1126,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1137,7 +1137,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1161,7 +1161,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui) && features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1185,7 +1185,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1212,7 +1212,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1236,7 +1236,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1262,7 +1262,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
             let Some(word) = CODEC16.encode(d, word) else { break 'row };
             let Some(word) = CODEC11.encode(e, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1287,7 +1287,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1311,7 +1311,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Lsui)).then_some(word);
+            return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

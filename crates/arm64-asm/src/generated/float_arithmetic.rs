@@ -807,7 +807,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -817,7 +817,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -841,7 +841,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -851,7 +851,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -861,7 +861,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -871,7 +871,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -881,7 +881,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -904,7 +904,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -914,7 +914,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -925,7 +925,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -948,7 +948,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -958,7 +958,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -969,7 +969,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -992,7 +992,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1015,7 +1015,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1038,7 +1038,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1063,7 +1063,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1074,7 +1074,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1100,7 +1100,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
             let Some(word) = CODEC11.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1112,7 +1112,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
             let Some(word) = CODEC11.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1136,7 +1136,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1146,7 +1146,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1170,7 +1170,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1180,7 +1180,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1206,7 +1206,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
             let Some(word) = CODEC13.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1218,7 +1218,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
             let Some(word) = CODEC13.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1244,7 +1244,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
             let Some(word) = CODEC13.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1256,7 +1256,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
             let Some(word) = CODEC13.encode(d, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

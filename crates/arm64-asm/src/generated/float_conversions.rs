@@ -461,7 +461,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -471,7 +471,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -481,7 +481,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -491,7 +491,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -501,7 +501,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -511,7 +511,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -537,7 +537,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -548,7 +548,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -574,7 +574,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -585,7 +585,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -612,7 +612,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -624,7 +624,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -651,7 +651,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp)).then_some(word);
+            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -663,7 +663,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

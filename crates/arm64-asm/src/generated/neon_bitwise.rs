@@ -198,7 +198,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -222,7 +222,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -247,7 +247,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -263,7 +263,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -291,7 +291,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -317,7 +317,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -711,7 +711,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Aes)).then_some(word);
+            return if features.has(Feature::Aes) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -735,7 +735,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha1)).then_some(word);
+            return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -759,7 +759,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha1)).then_some(word);
+            return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -782,7 +782,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sha1)).then_some(word);
+            return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -805,7 +805,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sha1)).then_some(word);
+            return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -829,7 +829,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha256)).then_some(word);
+            return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -853,7 +853,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha256)).then_some(word);
+            return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -876,7 +876,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sha256)).then_some(word);
+            return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -900,7 +900,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha512)).then_some(word);
+            return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -924,7 +924,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha512)).then_some(word);
+            return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -947,7 +947,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sha512)).then_some(word);
+            return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -972,7 +972,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sha3)).then_some(word);
+            return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -996,7 +996,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sha3)).then_some(word);
+            return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1021,7 +1021,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC7.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sha3)).then_some(word);
+            return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1046,7 +1046,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sm3)).then_some(word);
+            return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1070,7 +1070,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sm3)).then_some(word);
+            return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1094,7 +1094,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sm3)).then_some(word);
+            return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1118,7 +1118,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sm4)).then_some(word);
+            return if features.has(Feature::Sm4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1141,7 +1141,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sm4)).then_some(word);
+            return if features.has(Feature::Sm4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -866,7 +866,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -891,7 +891,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -918,7 +918,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -943,7 +943,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -970,7 +970,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rdm)).then_some(word);
+            return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -995,7 +995,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rdm)).then_some(word);
+            return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1022,7 +1022,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1047,7 +1047,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1074,7 +1074,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rdm)).then_some(word);
+            return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1099,7 +1099,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Rdm)).then_some(word);
+            return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1125,7 +1125,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1151,7 +1151,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1175,7 +1175,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1186,7 +1186,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Pmull)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Pmull) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1210,7 +1210,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1221,7 +1221,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Pmull)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Pmull) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1246,7 +1246,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1271,7 +1271,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1296,7 +1296,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1321,7 +1321,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1346,7 +1346,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1371,7 +1371,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -766,7 +766,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::DotProd)).then_some(word);
+            return if features.has(Feature::DotProd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -791,7 +791,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm)).then_some(word);
+            return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -816,7 +816,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Dot4)).then_some(word);
+            return if features.has(Feature::Fp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -828,7 +828,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F16F32Dot)).then_some(word);
+            return if features.has(Feature::F16F32Dot) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -840,7 +840,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Dot2)).then_some(word);
+            return if features.has(Feature::Fp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -865,7 +865,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::DotProd)).then_some(word);
+            return if features.has(Feature::DotProd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -890,7 +890,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm)).then_some(word);
+            return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -915,7 +915,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Dot4)).then_some(word);
+            return if features.has(Feature::Fp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -927,7 +927,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::F16F32Dot)).then_some(word);
+            return if features.has(Feature::F16F32Dot) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -939,7 +939,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Dot2)).then_some(word);
+            return if features.has(Feature::Fp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -964,7 +964,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16)).then_some(word);
+            return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -989,7 +989,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16)).then_some(word);
+            return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1013,7 +1013,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm)).then_some(word);
+            return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1037,7 +1037,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16)).then_some(word);
+            return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1061,7 +1061,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F16F32Mm)).then_some(word);
+            return if features.has(Feature::F16F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1072,7 +1072,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F16Mm)).then_some(word);
+            return if features.has(Feature::F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1083,7 +1083,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F8F16Mm)).then_some(word);
+            return if features.has(Feature::F8F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1094,7 +1094,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F8F32Mm)).then_some(word);
+            return if features.has(Feature::F8F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1119,7 +1119,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fhm)).then_some(word);
+            return if features.has(Feature::Fhm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1144,7 +1144,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fhm)).then_some(word);
+            return if features.has(Feature::Fhm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1168,7 +1168,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16)).then_some(word);
+            return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1192,7 +1192,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Fma)).then_some(word);
+            return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1216,7 +1216,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Fma)).then_some(word);
+            return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1240,7 +1240,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Fma)).then_some(word);
+            return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1264,7 +1264,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Fp8Fma)).then_some(word);
+            return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -715,7 +715,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -738,7 +738,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -767,7 +767,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -795,7 +795,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -822,7 +822,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -849,7 +849,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -874,7 +874,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -887,7 +887,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -910,7 +910,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -921,7 +921,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -945,7 +945,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Fp16)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -955,7 +955,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

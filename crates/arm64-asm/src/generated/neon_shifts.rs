@@ -1245,7 +1245,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1269,7 +1269,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1296,7 +1296,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1326,7 +1326,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1350,7 +1350,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1380,7 +1380,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1404,7 +1404,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1431,7 +1431,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1457,7 +1457,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1483,7 +1483,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1509,7 +1509,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1535,7 +1535,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1561,7 +1561,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1586,7 +1586,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1611,7 +1611,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1637,7 +1637,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1663,7 +1663,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -476,7 +476,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -493,7 +493,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -510,7 +510,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -527,7 +527,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -544,7 +544,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -561,7 +561,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -578,7 +578,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -595,7 +595,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -612,7 +612,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -629,7 +629,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -646,7 +646,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -663,7 +663,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -693,7 +693,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -710,7 +710,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -727,7 +727,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -757,7 +757,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -774,7 +774,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -791,7 +791,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -821,7 +821,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -838,7 +838,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -855,7 +855,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -885,7 +885,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -902,7 +902,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -919,7 +919,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -948,7 +948,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -964,7 +964,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -980,7 +980,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1009,7 +1009,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1025,7 +1025,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1041,7 +1041,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1070,7 +1070,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1086,7 +1086,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1102,7 +1102,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1128,7 +1128,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1141,7 +1141,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1154,7 +1154,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1180,7 +1180,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1193,7 +1193,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1206,7 +1206,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1232,7 +1232,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1245,7 +1245,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1258,7 +1258,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1284,7 +1284,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1297,7 +1297,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1310,7 +1310,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd)).then_some(word);
+            return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1333,7 +1333,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC22.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::AdvSimd) && features.has(Feature::Lrcpc3)).then_some(word);
+            return if features.has(Feature::AdvSimd) && features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

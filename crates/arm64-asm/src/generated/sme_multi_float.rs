@@ -268,7 +268,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -281,7 +281,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -307,7 +307,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -320,7 +320,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -346,7 +346,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -359,7 +359,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -385,7 +385,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Faminmax)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Faminmax) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -398,7 +398,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Faminmax)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Faminmax) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -424,7 +424,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Fp8)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -437,7 +437,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Fp8)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -463,7 +463,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Fp8)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -476,7 +476,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Fp8)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -502,7 +502,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -515,7 +515,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -541,7 +541,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -554,7 +554,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -578,7 +578,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -589,7 +589,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -613,7 +613,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -624,7 +624,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -648,7 +648,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -659,7 +659,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveB16B16)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -683,7 +683,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -694,7 +694,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -718,7 +718,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -729,7 +729,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -753,7 +753,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -764,7 +764,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -788,7 +788,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -799,7 +799,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SveBfscale)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -247,7 +247,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -261,7 +261,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -288,7 +288,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -302,7 +302,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -329,7 +329,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -343,7 +343,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -366,7 +366,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -377,7 +377,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -401,7 +401,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -413,7 +413,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -437,7 +437,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -449,7 +449,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC12.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

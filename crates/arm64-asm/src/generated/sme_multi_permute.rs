@@ -181,7 +181,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -196,7 +196,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC7.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -224,7 +224,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -251,7 +251,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -276,7 +276,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -301,7 +301,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -325,7 +325,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -336,7 +336,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

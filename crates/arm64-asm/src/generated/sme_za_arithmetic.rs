@@ -248,7 +248,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -258,7 +258,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -268,7 +268,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -278,7 +278,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -302,7 +302,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -313,7 +313,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -324,7 +324,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -335,7 +335,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -359,7 +359,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -370,7 +370,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -381,7 +381,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -392,7 +392,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -415,7 +415,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -425,7 +425,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -435,7 +435,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -445,7 +445,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -455,7 +455,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -465,7 +465,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -488,7 +488,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -498,7 +498,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -522,7 +522,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -533,7 +533,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -544,7 +544,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -555,7 +555,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -566,7 +566,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -577,7 +577,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -601,7 +601,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -612,7 +612,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -623,7 +623,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -634,7 +634,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -645,7 +645,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -656,7 +656,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -680,7 +680,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -691,7 +691,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -702,7 +702,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -713,7 +713,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -724,7 +724,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -735,7 +735,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -759,7 +759,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -770,7 +770,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -781,7 +781,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -792,7 +792,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -803,7 +803,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -814,7 +814,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -838,7 +838,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -849,7 +849,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -873,7 +873,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -884,7 +884,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -908,7 +908,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -919,7 +919,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -224,7 +224,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -252,7 +252,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -279,7 +279,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -301,7 +301,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -327,7 +327,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -340,7 +340,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -366,7 +366,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -379,7 +379,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -405,7 +405,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -418,7 +418,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -441,7 +441,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -451,7 +451,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -463,7 +463,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -475,7 +475,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -498,7 +498,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -508,7 +508,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -520,7 +520,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -532,7 +532,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -555,7 +555,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -565,7 +565,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -577,7 +577,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -589,7 +589,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -611,7 +611,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -620,7 +620,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC22.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -629,7 +629,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -638,7 +638,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC24.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -647,7 +647,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -656,7 +656,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC26.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -665,7 +665,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC27.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -674,7 +674,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC28.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -535,7 +535,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -547,7 +547,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sme) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -573,7 +573,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -586,7 +586,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -599,7 +599,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -612,7 +612,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -625,7 +625,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -638,7 +638,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -664,7 +664,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -677,7 +677,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -690,7 +690,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -703,7 +703,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -729,7 +729,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -742,7 +742,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -768,7 +768,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -794,7 +794,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -807,7 +807,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -820,7 +820,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -846,7 +846,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -859,7 +859,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -885,7 +885,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -898,7 +898,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -911,7 +911,7 @@ pub mod shapes {
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC4.encode(d, word) else { break 'row };
             let Some(word) = CODEC6.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -936,7 +936,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -948,7 +948,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -960,7 +960,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -972,7 +972,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -984,7 +984,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1009,7 +1009,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop) && features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeTmop) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1021,7 +1021,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1046,7 +1046,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1058,7 +1058,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1083,7 +1083,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1108,7 +1108,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1120,7 +1120,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
             let Some(word) = CODEC9.encode(d, word) else { break 'row };
-            return (features.has(Feature::SmeTmop)).then_some(word);
+            return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -589,7 +589,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -600,7 +600,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -611,7 +611,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -622,7 +622,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -633,7 +633,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -644,7 +644,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -668,7 +668,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -679,7 +679,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -690,7 +690,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -701,7 +701,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -725,7 +725,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -736,7 +736,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -747,7 +747,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -758,7 +758,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -769,7 +769,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -780,7 +780,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -804,7 +804,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -815,7 +815,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -826,7 +826,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -837,7 +837,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -861,7 +861,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -872,7 +872,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -883,7 +883,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -894,7 +894,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -905,7 +905,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -916,7 +916,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -940,7 +940,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -951,7 +951,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -962,7 +962,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -973,7 +973,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -997,7 +997,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1008,7 +1008,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1019,7 +1019,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1030,7 +1030,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1041,7 +1041,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1052,7 +1052,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1076,7 +1076,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1087,7 +1087,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1098,7 +1098,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1109,7 +1109,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1133,7 +1133,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1144,7 +1144,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1168,7 +1168,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1179,7 +1179,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1203,7 +1203,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1214,7 +1214,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1238,7 +1238,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1249,7 +1249,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1273,7 +1273,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1284,7 +1284,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1295,7 +1295,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1319,7 +1319,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1330,7 +1330,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1354,7 +1354,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1365,7 +1365,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1376,7 +1376,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1400,7 +1400,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1411,7 +1411,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1422,7 +1422,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1446,7 +1446,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1457,7 +1457,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1481,7 +1481,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1492,7 +1492,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1503,7 +1503,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1527,7 +1527,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1538,7 +1538,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1549,7 +1549,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1573,7 +1573,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1584,7 +1584,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1608,7 +1608,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1619,7 +1619,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1630,7 +1630,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1654,7 +1654,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1665,7 +1665,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1676,7 +1676,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1700,7 +1700,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1711,7 +1711,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1735,7 +1735,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1746,7 +1746,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4)).then_some(word);
+            return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1757,7 +1757,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

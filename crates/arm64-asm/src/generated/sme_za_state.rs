@@ -253,7 +253,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC2.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -277,7 +277,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -304,7 +304,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) || features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -331,7 +331,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) || features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -358,7 +358,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) || features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -385,7 +385,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme) || features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -602,7 +602,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -613,7 +613,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -637,7 +637,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -661,7 +661,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -672,7 +672,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -683,7 +683,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -694,7 +694,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -718,7 +718,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -729,7 +729,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -753,7 +753,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -764,7 +764,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -775,7 +775,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -786,7 +786,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -810,7 +810,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -821,7 +821,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -845,7 +845,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -856,7 +856,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -880,7 +880,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -904,7 +904,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -915,7 +915,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -926,7 +926,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -937,7 +937,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F16)).then_some(word);
+            return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -961,7 +961,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -972,7 +972,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -996,7 +996,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1007,7 +1007,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1031,7 +1031,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1042,7 +1042,7 @@ pub mod shapes {
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1053,7 +1053,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1064,7 +1064,7 @@ pub mod shapes {
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1088,7 +1088,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1099,7 +1099,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1110,7 +1110,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1121,7 +1121,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1145,7 +1145,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1156,7 +1156,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1180,7 +1180,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1191,7 +1191,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1202,7 +1202,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1213,7 +1213,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::SmeI16I64)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1237,7 +1237,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1261,7 +1261,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1272,7 +1272,7 @@ pub mod shapes {
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1296,7 +1296,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1307,7 +1307,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1331,7 +1331,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1355,7 +1355,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1366,7 +1366,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1390,7 +1390,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1414,7 +1414,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1425,7 +1425,7 @@ pub mod shapes {
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1449,7 +1449,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1460,7 +1460,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1484,7 +1484,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1508,7 +1508,7 @@ pub mod shapes {
             let Some(word) = CODEC19.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1519,7 +1519,7 @@ pub mod shapes {
             let Some(word) = CODEC20.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeF8F32)).then_some(word);
+            return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -110,7 +110,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -132,7 +132,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -155,7 +155,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -178,7 +178,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -201,7 +201,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeLutv2)).then_some(word);
+            return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -224,7 +224,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::SmeLutv2)).then_some(word);
+            return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -250,7 +250,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -276,7 +276,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -289,7 +289,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -301,7 +301,7 @@ pub mod shapes {
             let Some(word) = CODEC13.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -313,7 +313,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -339,7 +339,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -365,7 +365,7 @@ pub mod shapes {
             let Some(word) = CODEC9.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -377,7 +377,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -389,7 +389,7 @@ pub mod shapes {
             let Some(word) = CODEC13.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -400,7 +400,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -424,7 +424,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::SmeLutv2)).then_some(word);
+            return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -435,7 +435,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p1) && features.has(Feature::SmeLutv2)).then_some(word);
+            return if features.has(Feature::Sme2p1) && features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -459,7 +459,7 @@ pub mod shapes {
             let Some(word) = CODEC6.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -483,7 +483,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -494,7 +494,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(a, word) else { break 'row };
             let Some(word) = CODEC1.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

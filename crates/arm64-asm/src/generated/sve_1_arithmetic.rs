@@ -1143,7 +1143,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1171,7 +1171,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1199,7 +1199,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC3.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1227,7 +1227,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1254,7 +1254,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1268,7 +1268,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1295,7 +1295,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1322,7 +1322,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1349,7 +1349,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1376,7 +1376,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1400,7 +1400,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1413,7 +1413,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1437,7 +1437,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1450,7 +1450,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1476,7 +1476,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1489,7 +1489,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1514,7 +1514,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1526,7 +1526,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1550,7 +1550,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1561,7 +1561,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1587,7 +1587,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1613,7 +1613,7 @@ pub mod shapes {
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1640,7 +1640,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1667,7 +1667,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1694,7 +1694,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1721,7 +1721,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1746,7 +1746,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1757,7 +1757,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1768,7 +1768,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1792,7 +1792,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1803,7 +1803,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC24.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1814,7 +1814,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1825,7 +1825,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC25.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1849,7 +1849,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1873,7 +1873,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1897,7 +1897,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::I8mm) && features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::I8mm) && features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1921,7 +1921,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC26.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1931,7 +1931,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC27.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1941,7 +1941,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC28.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

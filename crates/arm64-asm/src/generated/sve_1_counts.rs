@@ -2174,7 +2174,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2197,7 +2197,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2219,7 +2219,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2242,7 +2242,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2265,7 +2265,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2289,7 +2289,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2312,7 +2312,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2336,7 +2336,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2358,7 +2358,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2380,7 +2380,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2402,7 +2402,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2425,7 +2425,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2448,7 +2448,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2471,7 +2471,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2498,7 +2498,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2524,7 +2524,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2551,7 +2551,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2581,7 +2581,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2606,7 +2606,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2618,7 +2618,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC7.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

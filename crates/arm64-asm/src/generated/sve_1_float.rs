@@ -1629,7 +1629,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1655,7 +1655,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1682,7 +1682,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1709,7 +1709,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1736,7 +1736,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC7.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1763,7 +1763,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC8.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1790,7 +1790,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC3.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1818,7 +1818,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
             let Some(word) = CODEC9.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1846,7 +1846,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC3.encode(d, word) else { break 'row };
             let Some(word) = CODEC10.encode(e, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1872,7 +1872,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1885,7 +1885,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1911,7 +1911,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1924,7 +1924,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1950,7 +1950,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1963,7 +1963,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1989,7 +1989,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2002,7 +2002,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2028,7 +2028,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2041,7 +2041,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2067,7 +2067,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2080,7 +2080,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2106,7 +2106,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2119,7 +2119,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2145,7 +2145,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2158,7 +2158,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2184,7 +2184,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2197,7 +2197,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2223,7 +2223,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2236,7 +2236,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2261,7 +2261,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2286,7 +2286,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::SsveFexpa)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::SsveFexpa) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2313,7 +2313,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC12.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2339,7 +2339,7 @@ pub mod shapes {
             let Some(word) = CODEC13.encode(a, word) else { break 'row };
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2366,7 +2366,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2393,7 +2393,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC3.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2420,7 +2420,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2447,7 +2447,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC17.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2473,7 +2473,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2499,7 +2499,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = CODEC21.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2528,7 +2528,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2544,7 +2544,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2574,7 +2574,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2591,7 +2591,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2621,7 +2621,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2638,7 +2638,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2668,7 +2668,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2685,7 +2685,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2715,7 +2715,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2732,7 +2732,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2756,7 +2756,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2767,7 +2767,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2791,7 +2791,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2802,7 +2802,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2826,7 +2826,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2850,7 +2850,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2874,7 +2874,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2898,7 +2898,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Bf16) && features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Bf16) && features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2909,7 +2909,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveB16Mm)).then_some(word);
+            return if features.has(Feature::SveB16Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2933,7 +2933,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F32Mm)).then_some(word);
+            return if features.has(Feature::F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2944,7 +2944,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F64Mm)).then_some(word);
+            return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2955,7 +2955,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveF16F32Mm)).then_some(word);
+            return if features.has(Feature::SveF16F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2966,7 +2966,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) && features.has(Feature::F16Mm)).then_some(word);
+            return if features.has(Feature::Sve2p2) && features.has(Feature::F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2977,7 +2977,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) && features.has(Feature::F8F32Mm)).then_some(word);
+            return if features.has(Feature::Sve2) && features.has(Feature::F8F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2988,7 +2988,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) && features.has(Feature::F8F16Mm)).then_some(word);
+            return if features.has(Feature::Sve2) && features.has(Feature::F8F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -438,7 +438,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -449,7 +449,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F64Mm)).then_some(word);
+            return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -476,7 +476,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -487,7 +487,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::F64Mm)).then_some(word);
+            return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -514,7 +514,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -540,7 +540,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -566,7 +566,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -592,7 +592,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -618,7 +618,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -645,7 +645,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -659,7 +659,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -684,7 +684,7 @@ pub mod shapes {
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
             let Some(word) = CODEC12.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -711,7 +711,7 @@ pub mod shapes {
             let Some(word) = CODEC13.encode(a, word) else { break 'row };
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -738,7 +738,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -766,7 +766,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -794,7 +794,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -822,7 +822,7 @@ pub mod shapes {
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
             let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -847,7 +847,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -870,7 +870,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -895,7 +895,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -907,7 +907,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC14.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -205,7 +205,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -216,7 +216,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -240,7 +240,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -251,7 +251,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -275,7 +275,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -286,7 +286,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -310,7 +310,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -321,7 +321,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -345,7 +345,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -356,7 +356,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -380,7 +380,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -391,7 +391,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -415,7 +415,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -426,7 +426,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -450,7 +450,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -461,7 +461,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -486,7 +486,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -498,7 +498,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -510,7 +510,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -521,7 +521,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -546,7 +546,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -558,7 +558,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -570,7 +570,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -581,7 +581,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -606,7 +606,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -618,7 +618,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -630,7 +630,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -641,7 +641,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -666,7 +666,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -678,7 +678,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -690,7 +690,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -701,7 +701,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC24.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -726,7 +726,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -738,7 +738,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -750,7 +750,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -761,7 +761,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -786,7 +786,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -798,7 +798,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -810,7 +810,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -821,7 +821,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -846,7 +846,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -858,7 +858,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -870,7 +870,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -881,7 +881,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -906,7 +906,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC21.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -918,7 +918,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC22.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -930,7 +930,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC23.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -941,7 +941,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC24.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve)).then_some(word);
+            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -242,7 +242,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -266,7 +266,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -290,7 +290,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::SvePmull128) && features.has(Feature::Sve) || features.has(Feature::SvePmull128) && features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SvePmull128) && features.has(Feature::Sve) || features.has(Feature::SvePmull128) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -302,7 +302,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -326,7 +326,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC6.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -337,7 +337,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -361,7 +361,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes)).then_some(word);
+            return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -385,7 +385,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveSm4)).then_some(word);
+            return if features.has(Feature::SveSm4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -409,7 +409,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveSm4)).then_some(word);
+            return if features.has(Feature::SveSm4) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -433,7 +433,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
             let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            return (features.has(Feature::SveSha3) && features.has(Feature::Sve) || features.has(Feature::SveSha3) && features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::SveSha3) && features.has(Feature::Sve) || features.has(Feature::SveSha3) && features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

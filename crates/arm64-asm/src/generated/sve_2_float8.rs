@@ -295,7 +295,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -318,7 +318,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -328,7 +328,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -338,7 +338,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2) && features.has(Feature::Fp8)).then_some(word);
+            return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -361,7 +361,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -384,7 +384,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -394,7 +394,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -418,7 +418,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma)).then_some(word);
+            return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -442,7 +442,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma)).then_some(word);
+            return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -460,7 +460,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -471,7 +471,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -495,7 +495,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -506,7 +506,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -530,7 +530,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -554,7 +554,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -565,7 +565,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -589,7 +589,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -613,7 +613,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -637,7 +637,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -661,7 +661,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -672,7 +672,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -696,7 +696,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -707,7 +707,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -731,7 +731,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -742,7 +742,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -766,7 +766,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -777,7 +777,7 @@ pub mod shapes {
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -801,7 +801,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -812,7 +812,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -836,7 +836,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -847,7 +847,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -871,7 +871,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -882,7 +882,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -893,7 +893,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -904,7 +904,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -915,7 +915,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -926,7 +926,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -937,7 +937,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -948,7 +948,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -972,7 +972,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -983,7 +983,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -994,7 +994,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1005,7 +1005,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1016,7 +1016,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1027,7 +1027,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1038,7 +1038,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1049,7 +1049,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1073,7 +1073,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1084,7 +1084,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1095,7 +1095,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1106,7 +1106,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1117,7 +1117,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1128,7 +1128,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1139,7 +1139,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1150,7 +1150,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1174,7 +1174,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1185,7 +1185,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1196,7 +1196,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1207,7 +1207,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1218,7 +1218,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1229,7 +1229,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1240,7 +1240,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1251,7 +1251,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1275,7 +1275,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1286,7 +1286,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1297,7 +1297,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1308,7 +1308,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1319,7 +1319,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1330,7 +1330,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1341,7 +1341,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1352,7 +1352,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1376,7 +1376,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1387,7 +1387,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1398,7 +1398,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1409,7 +1409,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1420,7 +1420,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1431,7 +1431,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1442,7 +1442,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1453,7 +1453,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1477,7 +1477,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1488,7 +1488,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1499,7 +1499,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1510,7 +1510,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1521,7 +1521,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1532,7 +1532,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1543,7 +1543,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1554,7 +1554,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1578,7 +1578,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1589,7 +1589,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1600,7 +1600,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1611,7 +1611,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1622,7 +1622,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1633,7 +1633,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1644,7 +1644,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1655,7 +1655,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1679,7 +1679,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1690,7 +1690,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1701,7 +1701,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1712,7 +1712,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1723,7 +1723,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1734,7 +1734,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1745,7 +1745,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1756,7 +1756,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1780,7 +1780,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1791,7 +1791,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1802,7 +1802,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1813,7 +1813,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1824,7 +1824,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1835,7 +1835,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1846,7 +1846,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1857,7 +1857,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1881,7 +1881,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1892,7 +1892,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1903,7 +1903,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1914,7 +1914,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1925,7 +1925,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1936,7 +1936,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1947,7 +1947,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1958,7 +1958,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1982,7 +1982,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -1993,7 +1993,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2004,7 +2004,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2015,7 +2015,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2026,7 +2026,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2037,7 +2037,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2048,7 +2048,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2059,7 +2059,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2083,7 +2083,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2094,7 +2094,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2105,7 +2105,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2116,7 +2116,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2127,7 +2127,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2138,7 +2138,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC14.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2149,7 +2149,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2160,7 +2160,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2184,7 +2184,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2195,7 +2195,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2206,7 +2206,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2217,7 +2217,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2228,7 +2228,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2239,7 +2239,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC18.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2250,7 +2250,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2261,7 +2261,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2285,7 +2285,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2296,7 +2296,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2307,7 +2307,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2318,7 +2318,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2329,7 +2329,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2340,7 +2340,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2351,7 +2351,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2362,7 +2362,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2386,7 +2386,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2397,7 +2397,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2408,7 +2408,7 @@ pub mod shapes {
             let Some(word) = CODEC12.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2419,7 +2419,7 @@ pub mod shapes {
             let Some(word) = CODEC15.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2430,7 +2430,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2441,7 +2441,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC20.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2452,7 +2452,7 @@ pub mod shapes {
             let Some(word) = CODEC16.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -2463,7 +2463,7 @@ pub mod shapes {
             let Some(word) = CODEC17.encode(a, word) else { break 'row };
             let Some(word) = CODEC21.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -259,7 +259,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -286,7 +286,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -313,7 +313,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -337,7 +337,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -348,7 +348,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -375,7 +375,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC4.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -401,7 +401,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -427,7 +427,7 @@ pub mod shapes {
             let Some(word) = CODEC8.encode(b, word) else { break 'row };
             let Some(word) = CODEC5.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -451,7 +451,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC5.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2)).then_some(word);
+            return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -475,7 +475,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -486,7 +486,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -510,7 +510,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -521,7 +521,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC10.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -532,7 +532,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            return (features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -556,7 +556,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p3)).then_some(word);
+            return if features.has(Feature::Sve2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -580,7 +580,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC13.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3)).then_some(word);
+            return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

@@ -514,7 +514,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -541,7 +541,7 @@ pub mod shapes {
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2) || features.has(Feature::Sme)).then_some(word);
+            return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -568,7 +568,7 @@ pub mod shapes {
             let Some(word) = CODEC4.encode(a, word) else { break 'row };
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -596,7 +596,7 @@ pub mod shapes {
             let Some(word) = CODEC2.encode(b, word) else { break 'row };
             let Some(word) = CODEC3.encode(c, word) else { break 'row };
             let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -622,7 +622,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -648,7 +648,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC8.encode(a, word) else { break 'row };
             let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -673,7 +673,7 @@ pub mod shapes {
                 _ => break 'row,
             };
             let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -700,7 +700,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC11.encode(b, word) else { break 'row };
             let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -723,7 +723,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -735,7 +735,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -760,7 +760,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -770,7 +770,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC1.encode(a, word) else { break 'row };
             let Some(word) = CODEC17.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -793,7 +793,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -805,7 +805,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC18.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -830,7 +830,7 @@ pub mod shapes {
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
@@ -840,7 +840,7 @@ pub mod shapes {
             };
             let Some(word) = CODEC23.encode(a, word) else { break 'row };
             let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            return (features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1)).then_some(word);
+            return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -867,7 +867,7 @@ pub mod shapes {
             let Some(word) = CODEC10.encode(a, word) else { break 'row };
             let Some(word) = CODEC24.encode(b, word) else { break 'row };
             let Some(word) = CODEC19.encode(c, word) else { break 'row };
-            return (features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2)).then_some(word);
+            return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
     }

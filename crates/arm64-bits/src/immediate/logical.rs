@@ -39,21 +39,20 @@ impl LogicalImmediate {
             Width::W64 => value,
         };
 
-        // Dougall Johnson's method: rotate the start of a run of ones down to bit 0. The ones at
-        // the bottom and the zeros at the top then make up one element.
+        // After Dougall Johnson: rotate the start of a run of ones down to bit 0. The next run then
+        // starts one element up. `x & (x + 1)` is `x` without the ones at its bottom.
         let rotation = (pattern & pattern.wrapping_add(1)).trailing_zeros();
         let aligned = pattern.rotate_right(rotation);
-        let ones = aligned.trailing_ones();
-        let size = ones + aligned.leading_zeros();
+        let above_run = aligned.wrapping_add(1);
+        let size = (aligned & above_run).trailing_zeros();
         // A single run has no shorter period, so this also proves that `size` divides 64.
         if pattern.rotate_right(size) != pattern {
             return None;
         }
 
-        let n = size >> 6;
-        let immr = rotation.wrapping_neg() & (size - 1);
-        let imms = ((size * 2).wrapping_neg() | (ones - 1)) & 0x3f;
-        let bits = (n << 12 | immr << 6 | imms) as u16;
+        // The run starts at bit 1 to `size`, so `immr` is `size - rotation`.
+        let ones = above_run.trailing_zeros();
+        let bits = (SIZE_BITS[size as usize] as u32 + ones - (rotation << 6)) as u16;
         Some(Self { bits, width })
     }
 
@@ -105,3 +104,14 @@ const fn element_size(bits: u32) -> u32 {
     let marker = (bits >> 6 & 0x40) | (!bits & 0x3f);
     0x80 >> (marker as u8).leading_zeros()
 }
+
+/// The part of `N:immr:imms` that depends only on the element's size: `N`, the size in `immr`, and
+/// in `imms` the size's marker less one.
+const SIZE_BITS: &[u16; 65] = &{
+    let (mut table, mut size) = ([0; 65], 2);
+    while size <= 64 {
+        table[size as usize] = (size >> 6 << 12) + (size << 6) + (128 - size * 2) % 64 - 1;
+        size *= 2;
+    }
+    table
+};

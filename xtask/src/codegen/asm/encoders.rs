@@ -114,7 +114,7 @@ fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String 
             " || ",
         ) {
             none if none.is_empty() => "return Some(word);".to_owned(),
-            condition => format!("return ({condition}).then_some(word);"),
+            condition => format!("return if {condition} {{ Some(word) }} else {{ no_fit() }};"),
         },
     );
     let body: String = lines
