@@ -41,8 +41,7 @@ impl Assembler {
     /// The first fault. It stays, and is returned again, until [`reset`](Self::reset).
     #[inline]
     pub fn finish(&mut self) -> Result<Code, Error> {
-        let mut code = Code::default();
-        self.finish_into(&mut code).map(|()| code)
+        self.buffer.finish()
     }
 
     /// As [`finish`](Self::finish), but replaces `code` and goes on with its memory. A compiler

@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::fmt;
 use core::ops::Range;
 
 use arm64_cpu::FeatureSet;
@@ -15,7 +16,6 @@ use crate::{Platform, Relocation};
 ///
 /// It can be built on any host. [`relocate`](Self::relocate) writes it for the address where it
 /// will run; `arm64-jit` does that and makes it executable.
-#[derive(Clone, Debug)]
 pub struct Code {
     /// The code, and then what was left of the last window.
     pub(crate) words: Vec<Word>,
@@ -42,6 +42,29 @@ impl Default for Code {
             platform: Platform::HOST,
             notes: Notes::new(),
         }
+    }
+}
+
+// Neither this nor `Debug` is derived, since the rest of the window may be far larger than the code.
+impl Clone for Code {
+    fn clone(&self) -> Self {
+        Self {
+            words: self.words[..self.len.div_ceil(4) as usize].to_vec(),
+            labels: self.labels.clone(),
+            notes: self.notes.clone(),
+            ..*self
+        }
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Code")
+            .field("bytes", &format_args!("{:02x?}", self.bytes()))
+            .field("features", &self.features)
+            .field("platform", &self.platform)
+            .field("notes", &*self.notes)
+            .finish_non_exhaustive()
     }
 }
 

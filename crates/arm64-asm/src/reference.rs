@@ -3,7 +3,7 @@
 use core::fmt::{self, Display};
 use core::ops::RangeInclusive;
 
-use arm64_bits::{fits_signed, sign_extend};
+use arm64_bits::sign_extend;
 
 /// The page of `adrp`, whatever size the system's pages have.
 pub const PAGE: u32 = 4096;
@@ -71,16 +71,15 @@ impl Reference {
     #[inline(always)]
     pub const fn encode(self, distance: i64) -> Option<u32> {
         let (bits, scale) = self.shape();
-        let units = distance >> scale;
-        if units << scale != distance {
+        let (held, lowest) = match self {
+            Self::Backward16 => (distance.wrapping_neg(), 0),
+            _ => (distance, -1 << (bits + scale - 1)),
+        };
+        // One test checks both the reach and the alignment.
+        if held.wrapping_sub(lowest) & !(((1 << bits) - 1) << scale) != 0 {
             return None;
         }
-        match self {
-            Self::Backward16 if -0xffff <= units && units <= 0 => Some(self.place(-units as u32)),
-            Self::Backward16 => None,
-            _ if fits_signed(units, bits) => Some(self.place(units as u32)),
-            _ => None,
-        }
+        Some(self.place((held >> scale) as u32))
     }
 
     /// The distance that `word` holds.

@@ -6,32 +6,50 @@ use super::Buffer;
 use crate::{Code, Error};
 
 impl Buffer {
-    /// Moves the code into `code`, takes that one's memory, and starts afresh. After a fault
-    /// neither changes, so that asking again fails again.
+    /// Moves the code out, and starts afresh. After a fault nothing changes, so that asking again
+    /// fails again.
+    pub fn finish(&mut self) -> Result<Code, Error> {
+        self.complete()?;
+        let mut code = Code::default();
+        self.hand_over(&mut code);
+        Ok(code)
+    }
+
+    /// As [`finish`](Self::finish), but replaces `code` and takes that one's memory.
     pub fn finish_into(&mut self, code: &mut Code) -> Result<(), Error> {
+        self.complete()?;
+        self.hand_over(code);
+        Ok(())
+    }
+
+    /// Does what had to wait for the end.
+    #[inline(always)]
+    fn complete(&mut self) -> Result<(), Error> {
         self.check_scopes();
         if self.error.is_none() {
             self.resolve_all();
         }
-        if let Some(error) = &self.error {
-            return Err(error.clone());
-        }
         if self.notes.relocations.len() > 1 {
-            self.notes
-                .relocations
-                .sort_unstable_by_key(|relocation| relocation.offset);
+            self.sort_relocations();
         }
+        self.error.clone().map_or(Ok(()), Err)
+    }
 
+    #[inline(never)]
+    fn sort_relocations(&mut self) {
+        let relocations = &mut self.notes.relocations;
+        relocations.sort_unstable_by_key(|relocation| relocation.offset);
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, code: &mut Code) {
         code.first_label = self.labels.first;
         code.features = self.features.used;
         code.platform = self.target.platform();
         code.len = self.cursor();
         swap(&mut code.words, &mut self.words);
         swap(&mut code.notes, &mut self.notes);
-        swap(&mut code.labels, &mut self.labels.places);
-        self.labels.places.clear();
-        self.labels.skip(code.labels.len());
-        self.reset();
-        Ok(())
+        self.labels.finish_into(&mut code.labels);
+        self.reset_all_but_labels();
     }
 }

@@ -3,7 +3,7 @@
 use core::panic::Location;
 
 use super::labels::UNBOUND;
-use super::{Buffer, declined};
+use super::{Buffer, Place, Word, declined};
 use crate::operand::Label;
 use crate::reference::PAGE;
 use crate::{ErrorKind, Reference, RelocationKind, RelocationTarget};
@@ -19,6 +19,21 @@ pub struct Fixup {
     pub reference: Reference,
     /// The call that emitted it.
     pub location: &'static Location<'static>,
+}
+
+impl Fixup {
+    /// The field that refers to `offset`, if that is in reach.
+    #[inline(always)]
+    fn field_for(&self, offset: u32) -> Option<u32> {
+        // The commonest kinds get code of their own, in which the field's shape is constant.
+        let distance = i64::from(offset) - i64::from(self.at);
+        match self.reference {
+            Reference::Branch26 => Reference::Branch26.encode(distance),
+            Reference::Branch19 => Reference::Branch19.encode(distance),
+            Reference::Branch14 => Reference::Branch14.encode(distance),
+            other => other.encode(other.distance(self.at.into(), offset.into())),
+        }
+    }
 }
 
 /// Something other than a PC-relative field that depends on labels. These wait for the end.
@@ -118,15 +133,7 @@ impl Buffer {
     /// Makes the instruction of `fixup` refer to `offset`. Not reaching it is a fault.
     #[inline(always)]
     pub fn point(&mut self, fixup: Fixup, offset: u32) {
-        // The commonest kinds get code of their own, in which the field's shape is constant.
-        let distance = i64::from(offset) - i64::from(fixup.at);
-        let field = match fixup.reference {
-            Reference::Branch26 => Reference::Branch26.encode(distance),
-            Reference::Branch19 => Reference::Branch19.encode(distance),
-            Reference::Branch14 => Reference::Branch14.encode(distance),
-            other => other.encode(other.distance(fixup.at.into(), offset.into())),
-        };
-        match field {
+        match fixup.field_for(offset) {
             Some(field) => self.rewrite(fixup.at, self.word_at(fixup.at) | field),
             None => self.refuse_distance(fixup, offset),
         }
@@ -195,23 +202,30 @@ impl Buffer {
     }
 
     /// Fills in everything. A label that is still unbound is a fault.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve_all(&mut self) {
-        for place in 0..self.deferred.len() {
-            self.resolve_finally(self.deferred[place]);
+        let (words, places) = (&mut self.words[..], &self.labels.places[..]);
+        let outcome = resolve_each(&self.deferred, words, places)
+            .and_then(|()| resolve_each(&self.recent, words, places));
+        if let Err(&fixup) = outcome {
+            return self.refuse_fixup(fixup);
         }
-        for place in 0..self.recent.len() {
-            self.resolve_finally(self.recent[place]);
-        }
-        for place in 0..self.late.len() {
-            self.resolve_late(self.late[place]);
+        if !self.late.is_empty() {
+            self.resolve_all_late();
         }
     }
 
-    #[inline(always)]
-    fn resolve_finally(&mut self, fixup: Fixup) {
+    #[cold]
+    fn refuse_fixup(&mut self, fixup: Fixup) {
         if let Some(offset) = self.final_offset(fixup.label, fixup.at, fixup.location) {
-            self.point(fixup, offset);
+            self.refuse_distance(fixup, offset);
+        }
+    }
+
+    #[inline(never)]
+    fn resolve_all_late(&mut self) {
+        for place in 0..self.late.len() {
+            self.resolve_late(self.late[place]);
         }
     }
 
@@ -272,4 +286,20 @@ impl Buffer {
             );
         }
     }
+}
+
+/// Fills in `fixups`, up to the first whose label is unbound or out of reach.
+#[inline(always)]
+fn resolve_each<'a>(
+    fixups: &'a [Fixup],
+    words: &mut [Word],
+    places: &[Place],
+) -> Result<(), &'a Fixup> {
+    for fixup in fixups {
+        let offset = places[fixup.label as usize].bound().ok_or(fixup)?;
+        let field = fixup.field_for(offset).ok_or(fixup)?;
+        let word = &mut words[fixup.at as usize / 4];
+        *word = (u32::from_le_bytes(*word) | field).to_le_bytes();
+    }
+    Ok(())
 }

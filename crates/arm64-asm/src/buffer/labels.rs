@@ -67,9 +67,17 @@ impl Labels {
         self.places.clear();
     }
 
+    /// Moves the labels into `finished`, and starts afresh with that one's memory.
+    #[inline]
+    pub fn finish_into(&mut self, finished: &mut Vec<Place>) {
+        self.skip(self.places.len());
+        finished.clear();
+        core::mem::swap(finished, &mut self.places);
+    }
+
     /// Moves on from a run of `count` labels.
     #[inline]
-    pub fn skip(&mut self, count: usize) {
+    fn skip(&mut self, count: usize) {
         // One more, so that `first` also tells apart pieces of code that have no labels.
         let next = (self.first & 0xffff_ffff) + count as u64 + 1;
         self.first = match next < Self::MAX as u64 {

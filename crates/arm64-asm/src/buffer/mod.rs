@@ -27,8 +27,8 @@ pub(crate) use notes::{NoteLists, Notes};
 
 use crate::{Code, Error, ErrorKind, Target};
 
-/// A new window is as large as the code so far, within these numbers of words: small functions clear few
-/// bytes, and large ones seldom take the slow path.
+/// A new window is as large as the code so far, within these numbers of words: small functions
+/// clear few bytes, and large ones seldom take the slow path.
 const SMALLEST_WINDOW: usize = 64;
 const LARGEST_WINDOW: usize = 1024;
 
@@ -96,8 +96,13 @@ impl Buffer {
     /// window, as each is overwritten before it is code again.
     #[inline]
     pub fn reset(&mut self) {
-        (self.filled, self.slack) = (0, 0);
         self.labels.reset();
+        self.reset_all_but_labels();
+    }
+
+    #[inline]
+    fn reset_all_but_labels(&mut self) {
+        (self.filled, self.slack) = (0, 0);
         self.recent.clear();
         self.deferred.clear();
         self.late.clear();

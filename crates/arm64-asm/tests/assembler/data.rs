@@ -56,3 +56,16 @@ fn a_distance_is_signed() {
     });
     assert_eq!(table, [8, -8_i32 as u32]);
 }
+
+#[test]
+fn a_copy_of_code_has_its_bytes_and_nothing_of_earlier_code() {
+    let mut asm = Assembler::new(Target::linux());
+    asm.data(&[0xee; 1000]);
+    asm.reset();
+    asm.nop();
+    asm.data(b"odd");
+    let code = asm.finish().unwrap();
+    assert_eq!(code.clone().bytes(), b"\x1f\x20\x03\xd5odd");
+    assert!(format!("{code:?}").contains("[1f, 20, 03, d5, 6f, 64, 64]"));
+    assert!(!format!("{code:?}").contains("238"));
+}
