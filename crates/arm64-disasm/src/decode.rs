@@ -1,9 +1,11 @@
 //! From a word to an instruction.
 
 use arm64_asm::internal::{Rule, Slot};
+use arm64_asm::operand::{Cond, Operand};
 
 use crate::Instruction;
 use crate::generated::direct::DECODERS;
+use crate::operands::{MAX_OPERANDS, Operands};
 use crate::table::{Row, rows_of};
 
 /// A word that is no instruction.
@@ -49,19 +51,20 @@ pub fn search(word: u32) -> Decoded {
 fn first_of(rows: impl Iterator<Item = &'static Row>, word: u32) -> Decoded {
     let rules_out =
         |rule: &Rule| matches!(rule, Rule::Copy(..) | Rule::Apart(..)) && !rule.holds(word);
+    let mut operands = [Operand::Cond(Cond::Al); MAX_OPERANDS];
     'rows: for row in rows {
         let encoding = row.encoding();
         if encoding.rules.iter().any(rules_out) {
             continue;
         }
-        let mut instruction = Instruction::new(row, word, []);
-        for Slot(size, codec) in encoding.slots {
+        for (Slot(size, codec), place) in encoding.slots.iter().zip(&mut operands) {
             match codec.decode_any(word, *size) {
-                Some(operand) => instruction.push(operand),
+                Some(operand) => *place = operand,
                 None => continue 'rows,
             }
         }
-        return Ok(instruction);
+        let operands = Operands::first(encoding.slots.len(), &operands);
+        return Ok(Instruction::new(row, word, operands));
     }
     Err(Undefined { word })
 }

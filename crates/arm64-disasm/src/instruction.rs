@@ -4,13 +4,11 @@ use core::fmt::{self, Debug};
 
 use arm64_asm::Reference;
 use arm64_asm::internal::PAGE;
-use arm64_asm::operand::{Cond, Destination, Operand};
+use arm64_asm::operand::{Destination, Operand};
 
+use crate::operands::Operands;
 use crate::table::Row;
 use crate::{Mnemonic, Requirement};
-
-/// The generator refuses a row with more.
-const MAX_OPERANDS: usize = 6;
 
 /// A decoded instruction. It prints as llvm-mc 22 prints it, less the comments and with one space
 /// after the mnemonic.
@@ -18,37 +16,20 @@ const MAX_OPERANDS: usize = 6;
 pub struct Instruction {
     pub(crate) row: &'static Row,
     word: u32,
-    count: u8,
-    operands: [Operand; MAX_OPERANDS],
+    operands: Operands,
 }
 
 static_assertions::assert_impl_all!(Instruction: Send, Sync);
 
 impl Instruction {
     #[inline(always)]
-    pub(crate) fn new<const N: usize>(
-        row: &'static Row,
-        word: u32,
-        operands: [Operand; N],
-    ) -> Self {
-        // Spelt out, so that each operand is built in its final place and not copied there.
-        // The unused ones depend on the word: a constant would be copied with all its padding.
-        let at = |place: usize| match operands.get(place) {
-            Some(operand) => *operand,
-            None => Operand::Cond(if word & 1 == 0 { Cond::Eq } else { Cond::Ne }),
-        };
+    pub(crate) fn new(row: &'static Row, word: u32, operands: impl Into<Operands>) -> Self {
+        let operands = operands.into();
         Self {
             row,
             word,
-            count: N as u8,
-            operands: [at(0), at(1), at(2), at(3), at(4), at(5)],
+            operands,
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn push(&mut self, operand: Operand) {
-        self.operands[usize::from(self.count)] = operand;
-        self.count += 1;
     }
 
     /// The word that it was decoded from.
@@ -67,7 +48,7 @@ impl Instruction {
     /// such as a shift by 0, is left out here too.
     #[inline]
     pub fn operands(&self) -> &[Operand] {
-        &self.operands[..self.count.into()]
+        self.operands.as_slice()
     }
 
     /// The features that it needs. A hint needs none, since any processor may ignore it.

@@ -12,6 +12,7 @@ mod instruction;
 pub mod internal;
 mod listing;
 mod mnemonic;
+mod operands;
 mod requirement;
 mod table;
 mod text;

@@ -24,6 +24,7 @@ macro_rules! system_register_codecs {
                 self.0.encode(register.bits().into(), word)
             }
 
+            #[inline]
             fn decode(&self, word: u32, _: Size) -> Option<SysReg> {
                 let register = SysReg::decoded(self.0.decode(word)? as u16, $access);
                 (register.group() == self.1).then_some(register)

@@ -882,9 +882,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -894,9 +894,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -919,9 +919,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -931,9 +931,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -956,8 +956,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -967,8 +967,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -987,12 +987,12 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Reg, b: Reg, c: Shifted) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_W, OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W, OF_W,) => (bits, core_data::CODEC6,),
+                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC7,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -1003,9 +1003,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC8.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1024,12 +1024,12 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Reg, b: Reg, c: Shifted) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_W, OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W, OF_W,) => (bits, core_data::CODEC6,),
+                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC7,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -1040,9 +1040,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC8.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1061,11 +1061,11 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Reg, b: Shifted) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC6,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC7,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -1076,8 +1076,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC8.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1096,12 +1096,12 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Reg, b: Reg, c: Extended) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC9,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC10,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC9,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC10,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -1121,12 +1121,12 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Reg, b: Reg, c: Extended) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC9,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC10,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC9,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC10,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -1146,11 +1146,11 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Reg, b: Extended) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC9,),
-                (OF_X,) => (bits ^ 0x80000000, CODEC10,),
+                (OF_W,) => (bits, core_data::CODEC9,),
+                (OF_X,) => (bits ^ 0x80000000, core_data::CODEC10,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -1174,9 +1174,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC11.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1186,9 +1186,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC12.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1211,9 +1211,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC11.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1223,9 +1223,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC12.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1248,8 +1248,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC11.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1259,8 +1259,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC12.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1283,9 +1283,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC13.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1295,9 +1295,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC14.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1320,9 +1320,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC13.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1332,9 +1332,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC14.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1357,8 +1357,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC13.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1368,8 +1368,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0xc0000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC14.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1392,8 +1392,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1412,11 +1412,11 @@ pub mod shapes {
     pub fn encode17(features: &Features, bits: u32, a: Reg, b: Shifted) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC6,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC7,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -1440,9 +1440,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1465,10 +1465,10 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC15.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1490,9 +1490,9 @@ pub mod shapes {
                 (OF_X, OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1514,10 +1514,10 @@ pub mod shapes {
                 (OF_X, OF_W, OF_W, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC15.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1539,9 +1539,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1900,321 +1900,321 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADD_REG_REG_REG: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0b000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8b000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0b204000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8b206000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8b000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x0b204000, mask: 0xffe0fc00, slots: core_data::SLOTS3, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8b206000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUB_REG_REG_REG: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4b000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4b204000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb206000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x4b204000, mask: 0xffe0fc00, slots: core_data::SLOTS3, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb206000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADDS_REG_REG_REG: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2b204000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab206000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x2b204000, mask: 0xffe0fc00, slots: core_data::SLOTS5, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab206000, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUBS_REG_REG_REG: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6b204000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb206000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x6b204000, mask: 0xffe0fc00, slots: core_data::SLOTS5, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb206000, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMN_REG_REG: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b00001f, mask: 0xffe0fc1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab00001f, mask: 0xffe0fc1f, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2b20401f, mask: 0xffe0fc1f, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab20601f, mask: 0xffe0fc1f, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x2b20401f, mask: 0xffe0fc1f, slots: core_data::SLOTS9, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab20601f, mask: 0xffe0fc1f, slots: core_data::SLOTS10, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMP_REG_REG: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b00001f, mask: 0xffe0fc1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb00001f, mask: 0xffe0fc1f, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6b20401f, mask: 0xffe0fc1f, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb20601f, mask: 0xffe0fc1f, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x6b20401f, mask: 0xffe0fc1f, slots: core_data::SLOTS9, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb20601f, mask: 0xffe0fc1f, slots: core_data::SLOTS10, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADD_REG_REG_SHIFTED: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0b000000, mask: 0xff208000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8b000000, mask: 0xff200000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0b204000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8b206000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8b000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x0b204000, mask: 0xffe0e000, slots: core_data::SLOTS13, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8b206000, mask: 0xffe0e000, slots: core_data::SLOTS14, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUB_REG_REG_SHIFTED: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4b000000, mask: 0xff208000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb000000, mask: 0xff200000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4b204000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb206000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x4b204000, mask: 0xffe0e000, slots: core_data::SLOTS13, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb206000, mask: 0xffe0e000, slots: core_data::SLOTS14, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADDS_REG_REG_SHIFTED: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b000000, mask: 0xff208000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab000000, mask: 0xff200000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2b204000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab206000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x2b204000, mask: 0xffe0e000, slots: core_data::SLOTS15, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab206000, mask: 0xffe0e000, slots: core_data::SLOTS16, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUBS_REG_REG_SHIFTED: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b000000, mask: 0xff208000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb000000, mask: 0xff200000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6b204000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb206000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x6b204000, mask: 0xffe0e000, slots: core_data::SLOTS15, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb206000, mask: 0xffe0e000, slots: core_data::SLOTS16, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMN_REG_SHIFTED: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b00001f, mask: 0xff20801f, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab00001f, mask: 0xff20001f, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2b20401f, mask: 0xffe0e01f, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab20601f, mask: 0xffe0e01f, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b00001f, mask: 0xff20801f, slots: core_data::SLOTS17, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab00001f, mask: 0xff20001f, slots: core_data::SLOTS18, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x2b20401f, mask: 0xffe0e01f, slots: core_data::SLOTS19, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab20601f, mask: 0xffe0e01f, slots: core_data::SLOTS20, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMP_REG_SHIFTED: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b00001f, mask: 0xff20801f, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb00001f, mask: 0xff20001f, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6b20401f, mask: 0xffe0e01f, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb20601f, mask: 0xffe0e01f, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b00001f, mask: 0xff20801f, slots: core_data::SLOTS17, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb00001f, mask: 0xff20001f, slots: core_data::SLOTS18, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x6b20401f, mask: 0xffe0e01f, slots: core_data::SLOTS19, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb20601f, mask: 0xffe0e01f, slots: core_data::SLOTS20, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADD_REG_REG_EXTENDED: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0b200000, mask: 0xffe00000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8b200000, mask: 0xffe00000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0b200000, mask: 0xffe00000, slots: core_data::SLOTS21, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8b200000, mask: 0xffe00000, slots: core_data::SLOTS22, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUB_REG_REG_EXTENDED: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4b200000, mask: 0xffe00000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb200000, mask: 0xffe00000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4b200000, mask: 0xffe00000, slots: core_data::SLOTS21, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb200000, mask: 0xffe00000, slots: core_data::SLOTS22, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADDS_REG_REG_EXTENDED: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b200000, mask: 0xffe00000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab200000, mask: 0xffe00000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b200000, mask: 0xffe00000, slots: core_data::SLOTS23, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab200000, mask: 0xffe00000, slots: core_data::SLOTS24, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUBS_REG_REG_EXTENDED: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b200000, mask: 0xffe00000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb200000, mask: 0xffe00000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b200000, mask: 0xffe00000, slots: core_data::SLOTS23, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb200000, mask: 0xffe00000, slots: core_data::SLOTS24, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMN_REG_EXTENDED: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2b20001f, mask: 0xffe0001f, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xab20001f, mask: 0xffe0001f, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2b20001f, mask: 0xffe0001f, slots: core_data::SLOTS25, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xab20001f, mask: 0xffe0001f, slots: core_data::SLOTS26, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMP_REG_EXTENDED: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b20001f, mask: 0xffe0001f, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb20001f, mask: 0xffe0001f, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b20001f, mask: 0xffe0001f, slots: core_data::SLOTS25, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb20001f, mask: 0xffe0001f, slots: core_data::SLOTS26, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADD_REG_REG_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11000000, mask: 0xff800000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x91000000, mask: 0xff800000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x51000000, mask: 0xff800000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS27, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS28, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS29, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS30, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUB_REG_REG_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x51000000, mask: 0xff800000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x11000000, mask: 0xff800000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x91000000, mask: 0xff800000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS27, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS28, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS29, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS30, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADDS_REG_REG_IMM: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x31000000, mask: 0xff800000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x71000000, mask: 0xff800000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS31, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS32, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS33, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS34, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUBS_REG_REG_IMM: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x71000000, mask: 0xff800000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x31000000, mask: 0xff800000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS31, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS32, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS33, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS34, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMN_REG_IMM: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS35, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS36, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS37, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS38, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMP_REG_IMM: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS35, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS36, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS37, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS38, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADD_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11000000, mask: 0xff800000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x91000000, mask: 0xff800000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x51000000, mask: 0xff800000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS39, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS40, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS41, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS42, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUB_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x51000000, mask: 0xff800000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x11000000, mask: 0xff800000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x91000000, mask: 0xff800000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS39, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS40, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS41, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS42, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADDS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x31000000, mask: 0xff800000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x71000000, mask: 0xff800000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS43, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS44, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS45, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS46, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SUBS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x71000000, mask: 0xff800000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x31000000, mask: 0xff800000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS43, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS44, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS45, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS46, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMN_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS47, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS48, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS49, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS50, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CMP_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS47, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS48, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS49, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS50, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NEG_REG_REG: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4b0003e0, mask: 0xffe0ffe0, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb0003e0, mask: 0xffe0ffe0, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4b0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NEGS_REG_REG: Form = Form { mnemonic: "negs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b0003e0, mask: 0xffe0ffe0, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb0003e0, mask: 0xffe0ffe0, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NEG_REG_SHIFTED: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4b0003e0, mask: 0xff2083e0, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xcb0003e0, mask: 0xff2003e0, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4b0003e0, mask: 0xff2083e0, slots: core_data::SLOTS53, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xcb0003e0, mask: 0xff2003e0, slots: core_data::SLOTS54, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NEGS_REG_SHIFTED: Form = Form { mnemonic: "negs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6b0003e0, mask: 0xff2083e0, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xeb0003e0, mask: 0xff2003e0, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6b0003e0, mask: 0xff2083e0, slots: core_data::SLOTS53, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xeb0003e0, mask: 0xff2003e0, slots: core_data::SLOTS54, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADC_REG_REG_REG: Form = Form { mnemonic: "adc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9a000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9a000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADCS_REG_REG_REG: Form = Form { mnemonic: "adcs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xba000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xba000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SBC_REG_REG_REG: Form = Form { mnemonic: "sbc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xda000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SBCS_REG_REG_REG: Form = Form { mnemonic: "sbcs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xfa000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xfa000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NGC_REG_REG: Form = Form { mnemonic: "ngc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a0003e0, mask: 0xffe0ffe0, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xda0003e0, mask: 0xffe0ffe0, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static NGCS_REG_REG: Form = Form { mnemonic: "ngcs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7a0003e0, mask: 0xffe0ffe0, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xfa0003e0, mask: 0xffe0ffe0, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xfa0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MUL_REG_REG_REG: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1b007c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9b007c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1b007c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9b007c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MNEG_REG_REG_REG: Form = Form { mnemonic: "mneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1b00fc00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9b00fc00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1b00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9b00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MADD_REG_REG_REG_REG: Form = Form { mnemonic: "madd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1b000000, mask: 0xffe08000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9b000000, mask: 0xffe08000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1b000000, mask: 0xffe08000, slots: core_data::SLOTS55, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9b000000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MSUB_REG_REG_REG_REG: Form = Form { mnemonic: "msub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1b008000, mask: 0xffe08000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9b008000, mask: 0xffe08000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1b008000, mask: 0xffe08000, slots: core_data::SLOTS55, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9b008000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMULL_REG_REG_REG: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b207c00, mask: 0xffe0fc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9b207c00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UMULL_REG_REG_REG: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ba07c00, mask: 0xffe0fc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ba07c00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMNEGL_REG_REG_REG: Form = Form { mnemonic: "smnegl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b20fc00, mask: 0xffe0fc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9b20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UMNEGL_REG_REG_REG: Form = Form { mnemonic: "umnegl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ba0fc00, mask: 0xffe0fc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ba0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "smaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b200000, mask: 0xffe08000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9b200000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "umaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ba00000, mask: 0xffe08000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ba00000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "smsubl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b208000, mask: 0xffe08000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9b208000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "umsubl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ba08000, mask: 0xffe08000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ba08000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMULH_REG_REG_REG: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b407c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9b407c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UMULH_REG_REG_REG: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9bc07c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9bc07c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UDIV_REG_REG_REG: Form = Form { mnemonic: "udiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac00800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac00800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac00800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac00800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SDIV_REG_REG_REG: Form = Form { mnemonic: "sdiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac00c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac00c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac00c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac00c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -2276,92 +2276,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UDIV_REG_REG_REG,
     &forms::SDIV_REG_REG_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER4: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 2, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC7: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4, ..Number::ZERO };
-const CODEC8: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER7, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC9: ExtendedCodec = ExtendedCodec(32, NUMBER3, NUMBER9, NUMBER8);
-const CODEC10: ExtendedCodec = ExtendedCodec(64, NUMBER3, NUMBER9, NUMBER8);
-const NUMBER10: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const NUMBER11: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC11: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER10, NUMBER11, 12);
-const NUMBER12: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, min: -4095, max: -1, ..Number::ZERO };
-const CODEC12: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER12, NUMBER11, 12);
-const NUMBER13: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 3, max: 12, ..Number::ZERO };
-const CODEC13: ShiftedImmCodec = ShiftedImmCodec(NUMBER10, NUMBER13);
-const CODEC14: ShiftedImmCodec = ShiftedImmCodec(NUMBER12, NUMBER13);
-const CODEC15: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC8)];
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC8)];
-const SLOTS15: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC8)];
-const SLOTS17: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(OF_W, &CODEC8)];
-const SLOTS20: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS23: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS24: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS25: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS26: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS27: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS28: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS29: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS30: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS31: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS32: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS33: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS34: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS35: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS36: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS37: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS38: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS39: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS40: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS41: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS42: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS43: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS44: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS45: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS46: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS47: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS48: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS49: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS50: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS51: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC3)];
-const SLOTS52: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC3)];
-const SLOTS53: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC6)];
-const SLOTS54: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC7)];
-const SLOTS55: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC15)];
-const SLOTS56: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC15)];
-const SLOTS57: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS58: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3), Slot(OF_X, &CODEC15)];

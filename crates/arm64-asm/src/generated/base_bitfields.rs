@@ -767,8 +767,8 @@ pub mod shapes {
                 (OF_X, OF_W,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -777,8 +777,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -800,8 +800,8 @@ pub mod shapes {
                 (OF_X, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -810,8 +810,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -833,8 +833,8 @@ pub mod shapes {
                 (OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -843,8 +843,8 @@ pub mod shapes {
                 (OF_X, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -867,9 +867,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -888,12 +888,12 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC4,),
-                (OF_X, OF_X,) => (bits ^ 0x80408000, CODEC5,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC16,),
+                (OF_X, OF_X,) => (bits ^ 0x80408000, core_data::CODEC17,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -913,12 +913,12 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X,) => (bits ^ 0x80400000, CODEC7,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC18,),
+                (OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC19,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -938,12 +938,12 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec, d_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC8, CODEC9,),
-                (OF_X, OF_X,) => (bits ^ 0x80400000, CODEC10, CODEC11,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC20, core_data::CODEC21,),
+                (OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC22, core_data::CODEC23,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return Some(word);
@@ -964,11 +964,11 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Reg, b: Imm, c: Imm) -> Option<u32> {
         'row: {
             let (word, b_codec, c_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC8, CODEC9,),
-                (OF_X,) => (bits ^ 0x80400000, CODEC10, CODEC11,),
+                (OF_W,) => (bits, core_data::CODEC20, core_data::CODEC21,),
+                (OF_X,) => (bits ^ 0x80400000, core_data::CODEC22, core_data::CODEC23,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
@@ -989,12 +989,12 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec, d_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC4, CODEC12,),
-                (OF_X, OF_X,) => (bits ^ 0x80400000, CODEC5, CODEC13,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC16, core_data::CODEC24,),
+                (OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC17, core_data::CODEC25,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return Some(word);
@@ -1015,12 +1015,12 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec, d_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC4, CODEC14,),
-                (OF_X, OF_X,) => (bits ^ 0x80400000, CODEC5, CODEC15,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC16, core_data::CODEC26,),
+                (OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC17, core_data::CODEC27,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return Some(word);
@@ -1041,12 +1041,12 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC14,),
-                (OF_X, OF_X,) => (bits ^ 0x80400000, CODEC15,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC26,),
+                (OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC27,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
             return Some(word);
@@ -1067,13 +1067,13 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32, a: Reg, b: Reg, c: Reg, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_W, OF_W, OF_W,) => (bits, CODEC14,),
-                (OF_X, OF_X, OF_X,) => (bits ^ 0x80400000, CODEC15,),
+                (OF_W, OF_W, OF_W,) => (bits, core_data::CODEC26,),
+                (OF_X, OF_X, OF_X,) => (bits ^ 0x80400000, core_data::CODEC27,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return Some(word);
         }
@@ -1097,8 +1097,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1120,8 +1120,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1144,8 +1144,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1168,183 +1168,183 @@ pub(super) mod forms {
     use super::*;
 
     pub static SXTB_REG_REG: Form = Form { mnemonic: "sxtb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13001c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13001c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SXTH_REG_REG: Form = Form { mnemonic: "sxth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13003c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13003c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SXTW_REG_REG: Form = Form { mnemonic: "sxtw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UXTB_REG_REG: Form = Form { mnemonic: "uxtb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UXTH_REG_REG: Form = Form { mnemonic: "uxth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UXTW_REG_REG: Form = Form { mnemonic: "uxtw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSL_REG_REG_REG: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSR_REG_REG_REG: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ASR_REG_REG_REG: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ROR_REG_REG_REG: Form = Form { mnemonic: "ror", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSLV_REG_REG_REG: Form = Form { mnemonic: "lslv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSRV_REG_REG_REG: Form = Form { mnemonic: "lsrv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ASRV_REG_REG_REG: Form = Form { mnemonic: "asrv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RORV_REG_REG_REG: Form = Form { mnemonic: "rorv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ASR_REG_REG_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13007c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9340fc00, mask: 0xffc0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13007c00, mask: 0xffe0fc00, slots: core_data::SLOTS62, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9340fc00, mask: 0xffc0fc00, slots: core_data::SLOTS63, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSR_REG_REG_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53007c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd340fc00, mask: 0xffc0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53007c00, mask: 0xffe0fc00, slots: core_data::SLOTS62, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd340fc00, mask: 0xffc0fc00, slots: core_data::SLOTS63, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LSL_REG_REG_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS64, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS65, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfiz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BFI_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfiz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BFC_REG_IMM_IMM: Form = Form { mnemonic: "bfc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x330003e0, mask: 0xffe083e0, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb34003e0, mask: 0xffc003e0, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x330003e0, mask: 0xffe083e0, slots: core_data::SLOTS68, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb34003e0, mask: 0xffc003e0, slots: core_data::SLOTS69, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BFXIL_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfxil", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static UBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ROR_REG_REG_IMM: Form = Form { mnemonic: "ror", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13800000, mask: 0xffe08000, slots: SLOTS18, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: SLOTS19, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x13800000, mask: 0xffe08000, slots: core_data::SLOTS74, rules: core_data::RULES2, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: core_data::SLOTS75, rules: core_data::RULES2, needs: core_data::NEEDS1 },
     ] };
 
     pub static EXTR_REG_REG_REG_IMM: Form = Form { mnemonic: "extr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x13800000, mask: 0xffe08000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x13800000, mask: 0xffe08000, slots: core_data::SLOTS76, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: core_data::SLOTS77, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RBIT_REG_REG: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac00000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xdac00000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ac00000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xdac00000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static REV16_REG_REG: Form = Form { mnemonic: "rev16", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac00400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xdac00400, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ac00400, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xdac00400, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static REV32_REG_REG: Form = Form { mnemonic: "rev32", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac00800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac00800, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static REV_REG_REG: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac00800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ac00800, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static REV64_REG_REG: Form = Form { mnemonic: "rev64", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CLZ_REG_REG: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac01000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xdac01000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ac01000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xdac01000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CLS_REG_REG: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac01400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xdac01400, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ac01400, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xdac01400, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -1386,51 +1386,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::CLZ_REG_REG,
     &forms::CLS_REG_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const CODEC4: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: LeftShiftCodec = LeftShiftCodec(32, NUMBER3, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC7: LeftShiftCodec = LeftShiftCodec(64, NUMBER4, NUMBER6);
-const CODEC8: InsertLsbCodec = InsertLsbCodec(32, NUMBER3);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC9: InsertWidthCodec = InsertWidthCodec(32, NUMBER7, NUMBER5);
-const CODEC10: InsertLsbCodec = InsertLsbCodec(64, NUMBER4);
-const NUMBER8: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, tied: true, ..Number::ZERO };
-const CODEC11: InsertWidthCodec = InsertWidthCodec(64, NUMBER8, NUMBER6);
-const CODEC12: ExtractWidthCodec = ExtractWidthCodec(NUMBER7, NUMBER5);
-const CODEC13: ExtractWidthCodec = ExtractWidthCodec(NUMBER8, NUMBER6);
-const CODEC14: ConstantCodec = ConstantCodec(NUMBER5);
-const CODEC15: ConstantCodec = ConstantCodec(NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_W, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS10: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const SLOTS12: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const SLOTS14: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC12)];
-const SLOTS15: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS16: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC14)];
-const SLOTS17: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC15)];
-const SLOTS18: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC14)];
-const RULES2: &[Rule] = &[Rule::Copy(16, 5, 5)];
-const SLOTS19: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC15)];
-const SLOTS20: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC14)];
-const SLOTS21: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC15)];

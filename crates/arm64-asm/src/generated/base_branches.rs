@@ -259,7 +259,7 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC28.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -278,7 +278,7 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC28.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -297,8 +297,8 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Cond, b: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC29.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC30.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -321,8 +321,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC30.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -341,13 +341,13 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Reg, b: Imm, c: Destination) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC5,),
-                (OF_X,) => (bits, CODEC6,),
+                (OF_W,) => (bits, core_data::CODEC31,),
+                (OF_X,) => (bits, core_data::CODEC32,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC33.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -369,7 +369,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -391,7 +391,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -432,51 +432,51 @@ pub(super) mod forms {
     use super::*;
 
     pub static B_DESTINATION: Form = Form { mnemonic: "b", flow: Flow::Jump, reference: Some(Reference::Branch26), encodings: &[
-        Encoding { bits: 0x14000000, mask: 0xfc000000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x14000000, mask: 0xfc000000, slots: core_data::SLOTS78, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BL_DESTINATION: Form = Form { mnemonic: "bl", flow: Flow::Next, reference: Some(Reference::Branch26), encodings: &[
-        Encoding { bits: 0x94000000, mask: 0xfc000000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x94000000, mask: 0xfc000000, slots: core_data::SLOTS78, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static B_COND_COND_DESTINATION: Form = Form { mnemonic: "b.cond", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
-        Encoding { bits: 0x54000000, mask: 0xff000010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x54000000, mask: 0xff000010, slots: core_data::SLOTS79, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CBZ_REG_DESTINATION: Form = Form { mnemonic: "cbz", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
-        Encoding { bits: 0x34000000, mask: 0xff000000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb4000000, mask: 0xff000000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x34000000, mask: 0xff000000, slots: core_data::SLOTS80, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb4000000, mask: 0xff000000, slots: core_data::SLOTS81, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CBNZ_REG_DESTINATION: Form = Form { mnemonic: "cbnz", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
-        Encoding { bits: 0x35000000, mask: 0xff000000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb5000000, mask: 0xff000000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x35000000, mask: 0xff000000, slots: core_data::SLOTS80, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb5000000, mask: 0xff000000, slots: core_data::SLOTS81, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TBZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbz", flow: Flow::Next, reference: Some(Reference::Branch14), encodings: &[
-        Encoding { bits: 0x36000000, mask: 0xff000000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x36000000, mask: 0x7f000000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x36000000, mask: 0xff000000, slots: core_data::SLOTS82, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x36000000, mask: 0x7f000000, slots: core_data::SLOTS83, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TBNZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbnz", flow: Flow::Next, reference: Some(Reference::Branch14), encodings: &[
-        Encoding { bits: 0x37000000, mask: 0xff000000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x37000000, mask: 0x7f000000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x37000000, mask: 0xff000000, slots: core_data::SLOTS82, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x37000000, mask: 0x7f000000, slots: core_data::SLOTS83, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BR_REG: Form = Form { mnemonic: "br", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd61f0000, mask: 0xfffffc1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd61f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BLR_REG: Form = Form { mnemonic: "blr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd63f0000, mask: 0xfffffc1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd63f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RET: Form = Form { mnemonic: "ret", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f03c0, mask: 0xffffffff, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd65f03c0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RET_WITH_REG: Form = Form { mnemonic: "ret", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0000, mask: 0xfffffc1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd65f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -493,27 +493,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::RET,
     &forms::RET_WITH_REG,
 ];
-
-const CODEC1: LabelCodec = LabelCodec(Reference::Branch26);
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC2: CondCodec = CondCodec(NUMBER1);
-const CODEC3: LabelCodec = LabelCodec(Reference::Branch19);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(19, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(19, 5, 0), Bits(31, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER4);
-const CODEC7: LabelCodec = LabelCodec(Reference::Branch14);
-const NUMBER5: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC8)];
-const SLOTS8: &[Slot] = &[];

@@ -273,10 +273,10 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -299,8 +299,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC35.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -323,9 +323,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC35.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -349,10 +349,10 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -375,10 +375,10 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC16.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -479,68 +479,68 @@ pub(super) mod forms {
     use super::*;
 
     pub static CSEL_REG_REG_REG_COND: Form = Form { mnemonic: "csel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1a800000, mask: 0xffe00c00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9a800000, mask: 0xffe00c00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1a800000, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9a800000, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSINC_REG_REG_REG_COND: Form = Form { mnemonic: "csinc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSINV_REG_REG_REG_COND: Form = Form { mnemonic: "csinv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSNEG_REG_REG_REG_COND: Form = Form { mnemonic: "csneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSET_REG_COND: Form = Form { mnemonic: "cset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1a9f07e0, mask: 0xffff0fe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9a9f07e0, mask: 0xffff0fe0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1a9f07e0, mask: 0xffff0fe0, slots: core_data::SLOTS88, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9a9f07e0, mask: 0xffff0fe0, slots: core_data::SLOTS89, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSETM_REG_COND: Form = Form { mnemonic: "csetm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a9f03e0, mask: 0xffff0fe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xda9f03e0, mask: 0xffff0fe0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5a9f03e0, mask: 0xffff0fe0, slots: core_data::SLOTS88, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda9f03e0, mask: 0xffff0fe0, slots: core_data::SLOTS89, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CINC_REG_REG_COND: Form = Form { mnemonic: "cinc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: SLOTS5, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: SLOTS6, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1 },
     ] };
 
     pub static CINV_REG_REG_COND: Form = Form { mnemonic: "cinv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1 },
     ] };
 
     pub static CNEG_REG_REG_COND: Form = Form { mnemonic: "cneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: SLOTS5, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: SLOTS6, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1 },
     ] };
 
     pub static CCMN_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3a400000, mask: 0xffe00c10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xba400000, mask: 0xffe00c10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3a400000, mask: 0xffe00c10, slots: core_data::SLOTS92, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xba400000, mask: 0xffe00c10, slots: core_data::SLOTS93, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CCMP_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7a400000, mask: 0xffe00c10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xfa400000, mask: 0xffe00c10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7a400000, mask: 0xffe00c10, slots: core_data::SLOTS92, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xfa400000, mask: 0xffe00c10, slots: core_data::SLOTS93, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CCMN_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3a400800, mask: 0xffe00c10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xba400800, mask: 0xffe00c10, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3a400800, mask: 0xffe00c10, slots: core_data::SLOTS94, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xba400800, mask: 0xffe00c10, slots: core_data::SLOTS95, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CCMP_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7a400800, mask: 0xffe00c10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xfa400800, mask: 0xffe00c10, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7a400800, mask: 0xffe00c10, slots: core_data::SLOTS94, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xfa400800, mask: 0xffe00c10, slots: core_data::SLOTS95, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -559,29 +559,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::CCMN_REG_IMM_NZCV_COND,
     &forms::CCMP_REG_IMM_NZCV_COND,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC4: CondCodec = CondCodec(NUMBER4);
-const CODEC5: InvertedCondCodec = InvertedCondCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: NzcvCodec = NzcvCodec(NUMBER5);
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER3);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const RULES2: &[Rule] = &[Rule::Copy(16, 5, 5)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC7), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC7), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC4)];

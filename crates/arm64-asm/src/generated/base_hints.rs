@@ -812,7 +812,7 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC37.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -834,7 +834,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC38.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -853,7 +853,7 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC39.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -872,7 +872,7 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC40.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -891,7 +891,7 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC41.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -910,7 +910,7 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC42.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -929,7 +929,7 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC43.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -948,7 +948,7 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC44.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -971,147 +971,147 @@ pub(super) mod forms {
     use super::*;
 
     pub static NOP: Form = Form { mnemonic: "nop", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503201f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503201f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static YIELD_: Form = Form { mnemonic: "yield", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503203f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503203f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static WFE: Form = Form { mnemonic: "wfe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503205f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503205f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static WFI: Form = Form { mnemonic: "wfi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503207f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503207f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SEV: Form = Form { mnemonic: "sev", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503209f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503209f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SEVL: Form = Form { mnemonic: "sevl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50320bf, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50320bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DGH: Form = Form { mnemonic: "dgh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50320df, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50320df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ESB: Form = Form { mnemonic: "esb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503221f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503221f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CSDB: Form = Form { mnemonic: "csdb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503229f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503229f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CLRBHB: Form = Form { mnemonic: "clrbhb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50322df, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50322df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIASP: Form = Form { mnemonic: "paciasp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503233f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503233f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIAZ: Form = Form { mnemonic: "paciaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503231f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503231f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIA1716: Form = Form { mnemonic: "pacia1716", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503211f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503211f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIBSP: Form = Form { mnemonic: "pacibsp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503237f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503237f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIBZ: Form = Form { mnemonic: "pacibz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503235f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503235f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACIB1716: Form = Form { mnemonic: "pacib1716", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503215f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503215f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIASP: Form = Form { mnemonic: "autiasp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50323bf, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50323bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIAZ: Form = Form { mnemonic: "autiaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503239f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503239f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIA1716: Form = Form { mnemonic: "autia1716", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503219f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503219f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIBSP: Form = Form { mnemonic: "autibsp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50323ff, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50323ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIBZ: Form = Form { mnemonic: "autibz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50323df, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50323df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AUTIB1716: Form = Form { mnemonic: "autib1716", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50321df, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50321df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static XPACLRI: Form = Form { mnemonic: "xpaclri", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50320ff, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50320ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PACM: Form = Form { mnemonic: "pacm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50324ff, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50324ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BTI_BTI: Form = Form { mnemonic: "bti", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503241f, mask: 0xffffff3f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503241f, mask: 0xffffff3f, slots: core_data::SLOTS96, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BTI_NONE: Form = Form { mnemonic: "bti", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503241f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503241f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CHKFEAT_REG: Form = Form { mnemonic: "chkfeat", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503251f, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503251f, mask: 0xffffffff, slots: core_data::SLOTS97, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PSB_SYNC_KIND: Form = Form { mnemonic: "psb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503223f, mask: 0xffffffff, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503223f, mask: 0xffffffff, slots: core_data::SLOTS98, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TSB_SYNC_KIND: Form = Form { mnemonic: "tsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503225f, mask: 0xffffffff, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503225f, mask: 0xffffffff, slots: core_data::SLOTS98, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static GCSB_SYNC_KIND: Form = Form { mnemonic: "gcsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503227f, mask: 0xffffffff, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503227f, mask: 0xffffffff, slots: core_data::SLOTS99, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STSHH_RETENTION: Form = Form { mnemonic: "stshh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: core_data::SLOTS100, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STSHH_IMM: Form = Form { mnemonic: "stshh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: core_data::SLOTS101, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SHUH: Form = Form { mnemonic: "shuh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503265f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503265f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SHUH_WITH_UPDATE_PRIORITY: Form = Form { mnemonic: "shuh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503265f, mask: 0xffffffdf, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503265f, mask: 0xffffffdf, slots: core_data::SLOTS102, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STCPH: Form = Form { mnemonic: "stcph", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503269f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503269f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static HINT_IMM: Form = Form { mnemonic: "hint", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503201f, mask: 0xfffff01f, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503201f, mask: 0xfffff01f, slots: core_data::SLOTS103, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -1153,30 +1153,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STCPH,
     &forms::HINT_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC3: NamedCodec = NamedCodec(&[("csync", 0)], NUMBER3);
-const CODEC4: NamedCodec = NamedCodec(&[("dsync", 0)], NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC5: NamedCodec = NamedCodec(&[("keep", 0), ("strm", 1)], NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], min: 5, max: 7, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC7: NamedCodec = NamedCodec(&[("ph", 1)], NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER7);
-const SLOTS1: &[Slot] = &[];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC1)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC8)];

@@ -373,9 +373,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -398,8 +398,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -422,8 +422,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -442,12 +442,12 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Reg, b: Reg, c: Shifted) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_W, OF_W, OF_W,) => (bits, CODEC4,),
-                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, CODEC5,),
+                (OF_W, OF_W, OF_W,) => (bits, core_data::CODEC45,),
+                (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC46,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -467,11 +467,11 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Reg, b: Shifted) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC4,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC5,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC45,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC46,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -491,11 +491,11 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Reg, b: Shifted) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC4,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC5,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC45,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC46,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -515,12 +515,12 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC47,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC48,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -540,12 +540,12 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC6,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC47,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC48,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -565,11 +565,11 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Reg, b: Imm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC6,),
-                (OF_X,) => (bits ^ 0x80000000, CODEC7,),
+                (OF_W,) => (bits, core_data::CODEC47,),
+                (OF_X,) => (bits ^ 0x80000000, core_data::CODEC48,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -589,12 +589,12 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC9,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC10,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC49,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC50,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -614,12 +614,12 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: Reg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC9,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC10,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC49,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC50,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -817,148 +817,148 @@ pub(super) mod forms {
     use super::*;
 
     pub static AND_REG_REG_REG: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8a000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8a000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BIC_REG_REG_REG: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0a200000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8a200000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8a200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORR_REG_REG_REG: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORN_REG_REG_REG: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a200000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa200000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EOR_REG_REG_REG: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xca000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xca000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EON_REG_REG_REG: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4a200000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xca200000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xca200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ANDS_REG_REG_REG: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a000000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BICS_REG_REG_REG: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a200000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea200000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TST_REG_REG: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a00001f, mask: 0xffe0fc1f, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea00001f, mask: 0xffe0fc1f, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MVN_REG_REG: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a2003e0, mask: 0xffe0ffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa2003e0, mask: 0xffe0ffe0, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a2003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa2003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AND_REG_REG_SHIFTED: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0a000000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8a000000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8a000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BIC_REG_REG_SHIFTED: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0a200000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8a200000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x8a200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORR_REG_REG_SHIFTED: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a000000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa000000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORN_REG_REG_SHIFTED: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a200000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa200000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EOR_REG_REG_SHIFTED: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4a000000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xca000000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xca000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EON_REG_REG_SHIFTED: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4a200000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xca200000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xca200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ANDS_REG_REG_SHIFTED: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a000000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea000000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BICS_REG_REG_SHIFTED: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a200000, mask: 0xff208000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea200000, mask: 0xff200000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TST_REG_SHIFTED: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6a00001f, mask: 0xff20801f, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xea00001f, mask: 0xff20001f, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6a00001f, mask: 0xff20801f, slots: core_data::SLOTS106, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xea00001f, mask: 0xff20001f, slots: core_data::SLOTS107, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MVN_REG_SHIFTED: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a2003e0, mask: 0xff2083e0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa2003e0, mask: 0xff2003e0, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a2003e0, mask: 0xff2083e0, slots: core_data::SLOTS108, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa2003e0, mask: 0xff2003e0, slots: core_data::SLOTS109, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AND_REG_REG_IMM: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x12000000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x92000000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x12000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x92000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORR_REG_REG_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x32000000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb2000000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x32000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb2000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EOR_REG_REG_IMM: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x52000000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd2000000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x52000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd2000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ANDS_REG_REG_IMM: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x72000000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf2000000, mask: 0xff800000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x72000000, mask: 0xffc00000, slots: core_data::SLOTS112, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf2000000, mask: 0xff800000, slots: core_data::SLOTS113, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static TST_REG_IMM: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7200001f, mask: 0xffc0001f, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf200001f, mask: 0xff80001f, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7200001f, mask: 0xffc0001f, slots: core_data::SLOTS114, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf200001f, mask: 0xff80001f, slots: core_data::SLOTS115, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BIC_REG_REG_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x12000000, mask: 0xffc00000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x92000000, mask: 0xff800000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x12000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x92000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ORN_REG_REG_IMM: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x32000000, mask: 0xffc00000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb2000000, mask: 0xff800000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x32000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb2000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static EON_REG_REG_IMM: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x52000000, mask: 0xffc00000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd2000000, mask: 0xff800000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x52000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd2000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BICS_REG_REG_IMM: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x72000000, mask: 0xffc00000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf2000000, mask: 0xff800000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x72000000, mask: 0xffc00000, slots: core_data::SLOTS118, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf2000000, mask: 0xff800000, slots: core_data::SLOTS119, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -993,46 +993,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::EON_REG_REG_IMM,
     &forms::BICS_REG_REG_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC5: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const CODEC6: BitmaskCodec = BitmaskCodec(32, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC7: BitmaskCodec = BitmaskCodec(64, NUMBER8);
-const CODEC8: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const CODEC9: InvertedBitmaskCodec = InvertedBitmaskCodec(32, NUMBER7);
-const CODEC10: InvertedBitmaskCodec = InvertedBitmaskCodec(64, NUMBER8);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC5)];
-const SLOTS11: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC4)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5)];
-const SLOTS13: &[Slot] = &[Slot(OF_W, &CODEC8), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC8), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_W, &CODEC8), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS20: &[Slot] = &[Slot(OF_X, &CODEC8), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC10)];
-const SLOTS21: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC10)];

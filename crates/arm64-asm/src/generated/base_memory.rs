@@ -798,11 +798,11 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Reg, b: Mem) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC1,),
-                (OF_X,) => (bits ^ 0x40000000, CODEC2,),
+                (OF_W,) => (bits, core_data::CODEC51,),
+                (OF_X,) => (bits ^ 0x40000000, core_data::CODEC52,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -813,18 +813,18 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x41000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits ^ 0x01200800, CODEC5,),
-                (OF_X,) => (bits ^ 0x41200800, CODEC6,),
+                (OF_W,) => (bits ^ 0x01200800, core_data::CODEC54,),
+                (OF_X,) => (bits ^ 0x41200800, core_data::CODEC55,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -835,8 +835,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x41000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -847,8 +847,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x41000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -872,8 +872,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -895,8 +895,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC58.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -905,8 +905,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -915,8 +915,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01200800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC59.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -925,8 +925,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -936,8 +936,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -960,8 +960,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC60.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -970,8 +970,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -980,8 +980,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01200800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC61.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -990,8 +990,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1001,8 +1001,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x01000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1025,8 +1025,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1049,8 +1049,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC58.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1060,8 +1060,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1071,8 +1071,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01600800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC59.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1082,8 +1082,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1094,8 +1094,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1119,8 +1119,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC60.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1130,8 +1130,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1141,8 +1141,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01600800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC61.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1152,8 +1152,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1164,8 +1164,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01400c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1189,8 +1189,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1212,8 +1212,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC51.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1222,8 +1222,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1232,8 +1232,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01200800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC54.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1242,8 +1242,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1253,8 +1253,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x01000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -1277,8 +1277,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1301,8 +1301,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC62.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1324,8 +1324,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC62.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1344,14 +1344,14 @@ pub mod shapes {
     pub fn encode13(features: &Features, bits: u32, a: FpReg, b: Mem) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC9,),
-                (OF_H,) => (bits ^ 0x40000000, CODEC11,),
-                (OF_S,) => (bits ^ 0x80000000, CODEC1,),
-                (OF_D,) => (bits ^ 0xc0000000, CODEC2,),
-                (OF_Q,) => (bits ^ 0x00800000, CODEC14,),
+                (OF_B,) => (bits, core_data::CODEC58,),
+                (OF_H,) => (bits ^ 0x40000000, core_data::CODEC60,),
+                (OF_S,) => (bits ^ 0x80000000, core_data::CODEC51,),
+                (OF_D,) => (bits ^ 0xc0000000, core_data::CODEC52,),
+                (OF_Q,) => (bits ^ 0x00800000, core_data::CODEC63,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
@@ -1365,21 +1365,21 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x01200800, CODEC10,),
-                (OF_H,) => (bits ^ 0x41200800, CODEC12,),
-                (OF_S,) => (bits ^ 0x81200800, CODEC5,),
-                (OF_D,) => (bits ^ 0xc1200800, CODEC6,),
-                (OF_Q,) => (bits ^ 0x01a00800, CODEC16,),
+                (OF_B,) => (bits ^ 0x01200800, core_data::CODEC59,),
+                (OF_H,) => (bits ^ 0x41200800, core_data::CODEC61,),
+                (OF_S,) => (bits ^ 0x81200800, core_data::CODEC54,),
+                (OF_D,) => (bits ^ 0xc1200800, core_data::CODEC55,),
+                (OF_Q,) => (bits ^ 0x01a00800, core_data::CODEC65,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
@@ -1393,8 +1393,8 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x01800400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC56.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1407,8 +1407,8 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x01800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC57.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1434,8 +1434,8 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1459,8 +1459,8 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC62.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1479,22 +1479,22 @@ pub mod shapes {
     pub fn encode16(features: &Features, bits: u32, a: Name, b: Mem) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC66.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC52.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x01000000;
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC66.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x01200800;
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC66.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC55.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1513,8 +1513,8 @@ pub mod shapes {
     pub fn encode17(features: &Features, bits: u32, a: Name, b: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC66.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC62.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1533,8 +1533,8 @@ pub mod shapes {
     pub fn encode18(features: &Features, bits: u32, a: Name, b: Mem) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC66.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1553,22 +1553,22 @@ pub mod shapes {
     pub fn encode19(features: &Features, bits: u32, a: Imm, b: Mem) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC67.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC52.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x01000000;
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC67.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x01200800;
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC67.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC55.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1587,8 +1587,8 @@ pub mod shapes {
     pub fn encode20(features: &Features, bits: u32, a: Imm, b: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC67.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC62.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1607,8 +1607,8 @@ pub mod shapes {
     pub fn encode21(features: &Features, bits: u32, a: Imm, b: Mem) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC67.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1630,9 +1630,9 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC68.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1654,9 +1654,9 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC22.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC70.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1931,298 +1931,298 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDR_REG_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb9400000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf9400000, mask: 0xffc00000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8400000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8600800, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8600800, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8400400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8400400, mask: 0xffe00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xb8400c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8400c00, mask: 0xffe00c00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xb9400000, mask: 0xffc00000, slots: core_data::SLOTS120, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf9400000, mask: 0xffc00000, slots: core_data::SLOTS121, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8400000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8600800, mask: 0xffe00c00, slots: core_data::SLOTS124, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8600800, mask: 0xffe00c00, slots: core_data::SLOTS125, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8400400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8400400, mask: 0xffe00c00, slots: core_data::SLOTS127, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8400c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8400c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static STR_REG_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb9000000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf9000000, mask: 0xffc00000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8000000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8200800, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8200800, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8000400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8000400, mask: 0xffe00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xb8000c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8000c00, mask: 0xffe00c00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xb9000000, mask: 0xffc00000, slots: core_data::SLOTS120, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf9000000, mask: 0xffc00000, slots: core_data::SLOTS121, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8000000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8200800, mask: 0xffe00c00, slots: core_data::SLOTS124, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8200800, mask: 0xffe00c00, slots: core_data::SLOTS125, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8000400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8000400, mask: 0xffe00c00, slots: core_data::SLOTS127, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8000c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8000c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDUR_REG_MEM: Form = Form { mnemonic: "ldur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8400000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8400000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STUR_REG_MEM: Form = Form { mnemonic: "stur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8000000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8000000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTR_REG_MEM: Form = Form { mnemonic: "ldtr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8400800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8400800, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8400800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STTR_REG_MEM: Form = Form { mnemonic: "sttr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8000800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8000800, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8000800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRB_REG_MEM: Form = Form { mnemonic: "ldrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x39400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38600800, mask: 0xffe00c00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38400400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x38400c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x39400000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38600800, mask: 0xffe00c00, slots: core_data::SLOTS131, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38400400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38400c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRH_REG_MEM: Form = Form { mnemonic: "ldrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x79400000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78600800, mask: 0xffe00c00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78400400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x78400c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x79400000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78600800, mask: 0xffe00c00, slots: core_data::SLOTS133, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78400400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78400c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static STRB_REG_MEM: Form = Form { mnemonic: "strb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x39000000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38200800, mask: 0xffe00c00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38000400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x38000c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x39000000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38200800, mask: 0xffe00c00, slots: core_data::SLOTS131, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38000400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38000c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static STRH_REG_MEM: Form = Form { mnemonic: "strh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x79000000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78200800, mask: 0xffe00c00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78000400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x78000c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x79000000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78200800, mask: 0xffe00c00, slots: core_data::SLOTS133, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78000400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78000c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDURB_REG_MEM: Form = Form { mnemonic: "ldurb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDURH_REG_MEM: Form = Form { mnemonic: "ldurh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STURB_REG_MEM: Form = Form { mnemonic: "sturb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STURH_REG_MEM: Form = Form { mnemonic: "sturh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTRB_REG_MEM: Form = Form { mnemonic: "ldtrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38400800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTRH_REG_MEM: Form = Form { mnemonic: "ldtrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78400800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STTRB_REG_MEM: Form = Form { mnemonic: "sttrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38000800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STTRH_REG_MEM: Form = Form { mnemonic: "sttrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78000800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRSB_REG_MEM: Form = Form { mnemonic: "ldrsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x39c00000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x39800000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38e00800, mask: 0xffe00c00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38a00800, mask: 0xffe00c00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38c00400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x38800400, mask: 0xffe00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x38c00c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x38800c00, mask: 0xffe00c00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x39c00000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x39800000, mask: 0xffc00000, slots: core_data::SLOTS134, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38e00800, mask: 0xffe00c00, slots: core_data::SLOTS131, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38a00800, mask: 0xffe00c00, slots: core_data::SLOTS135, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38c00400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38800400, mask: 0xffe00c00, slots: core_data::SLOTS127, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38c00c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRSH_REG_MEM: Form = Form { mnemonic: "ldrsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x79c00000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x79800000, mask: 0xffc00000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78e00800, mask: 0xffe00c00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78a00800, mask: 0xffe00c00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78c00400, mask: 0xffe00c00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x78800400, mask: 0xffe00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x78c00c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x78800c00, mask: 0xffe00c00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x79c00000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x79800000, mask: 0xffc00000, slots: core_data::SLOTS136, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78e00800, mask: 0xffe00c00, slots: core_data::SLOTS133, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78a00800, mask: 0xffe00c00, slots: core_data::SLOTS137, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78c00400, mask: 0xffe00c00, slots: core_data::SLOTS126, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78800400, mask: 0xffe00c00, slots: core_data::SLOTS127, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78c00c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDURSB_REG_MEM: Form = Form { mnemonic: "ldursb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDURSH_REG_MEM: Form = Form { mnemonic: "ldursh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTRSB_REG_MEM: Form = Form { mnemonic: "ldtrsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38c00800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x38800800, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38c00800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x38800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTRSH_REG_MEM: Form = Form { mnemonic: "ldtrsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78c00800, mask: 0xffe00c00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x78800800, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78c00800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x78800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRSW_REG_MEM: Form = Form { mnemonic: "ldrsw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb9800000, mask: 0xffc00000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8a00800, mask: 0xffe00c00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb8800400, mask: 0xffe00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xb8800c00, mask: 0xffe00c00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xb9800000, mask: 0xffc00000, slots: core_data::SLOTS138, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8a00800, mask: 0xffe00c00, slots: core_data::SLOTS139, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8800400, mask: 0xffe00c00, slots: core_data::SLOTS127, rules: core_data::RULES3, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb8800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDURSW_REG_MEM: Form = Form { mnemonic: "ldursw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDTRSW_REG_MEM: Form = Form { mnemonic: "ldtrsw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8800800, mask: 0xffe00c00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xb8800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDR_REG_DESTINATION: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
-        Encoding { bits: 0x18000000, mask: 0xff000000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x58000000, mask: 0xff000000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x18000000, mask: 0xff000000, slots: core_data::SLOTS140, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x58000000, mask: 0xff000000, slots: core_data::SLOTS141, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDRSW_REG_DESTINATION: Form = Form { mnemonic: "ldrsw", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
-        Encoding { bits: 0x98000000, mask: 0xff000000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x98000000, mask: 0xff000000, slots: core_data::SLOTS141, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDR_FP_REG_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3d400000, mask: 0xffc00000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7d400000, mask: 0xffc00000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbd400000, mask: 0xffc00000, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfd400000, mask: 0xffc00000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3dc00000, mask: 0xffc00000, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c400000, mask: 0xffe00c00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c400000, mask: 0xffe00c00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc400000, mask: 0xffe00c00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc400000, mask: 0xffe00c00, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3cc00000, mask: 0xffe00c00, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c600800, mask: 0xffe00c00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c600800, mask: 0xffe00c00, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc600800, mask: 0xffe00c00, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc600800, mask: 0xffe00c00, slots: SLOTS36, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3ce00800, mask: 0xffe00c00, slots: SLOTS37, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c400400, mask: 0xffe00c00, slots: SLOTS38, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c400400, mask: 0xffe00c00, slots: SLOTS39, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc400400, mask: 0xffe00c00, slots: SLOTS40, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc400400, mask: 0xffe00c00, slots: SLOTS41, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3cc00400, mask: 0xffe00c00, slots: SLOTS42, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c400c00, mask: 0xffe00c00, slots: SLOTS43, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c400c00, mask: 0xffe00c00, slots: SLOTS44, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc400c00, mask: 0xffe00c00, slots: SLOTS45, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc400c00, mask: 0xffe00c00, slots: SLOTS46, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3cc00c00, mask: 0xffe00c00, slots: SLOTS47, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x3d400000, mask: 0xffc00000, slots: core_data::SLOTS142, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7d400000, mask: 0xffc00000, slots: core_data::SLOTS143, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbd400000, mask: 0xffc00000, slots: core_data::SLOTS144, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfd400000, mask: 0xffc00000, slots: core_data::SLOTS145, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3dc00000, mask: 0xffc00000, slots: core_data::SLOTS146, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c400000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c400000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc400000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc400000, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3cc00000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c600800, mask: 0xffe00c00, slots: core_data::SLOTS152, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c600800, mask: 0xffe00c00, slots: core_data::SLOTS153, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc600800, mask: 0xffe00c00, slots: core_data::SLOTS154, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc600800, mask: 0xffe00c00, slots: core_data::SLOTS155, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3ce00800, mask: 0xffe00c00, slots: core_data::SLOTS156, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c400400, mask: 0xffe00c00, slots: core_data::SLOTS157, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c400400, mask: 0xffe00c00, slots: core_data::SLOTS158, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc400400, mask: 0xffe00c00, slots: core_data::SLOTS159, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc400400, mask: 0xffe00c00, slots: core_data::SLOTS160, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3cc00400, mask: 0xffe00c00, slots: core_data::SLOTS161, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c400c00, mask: 0xffe00c00, slots: core_data::SLOTS162, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c400c00, mask: 0xffe00c00, slots: core_data::SLOTS163, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc400c00, mask: 0xffe00c00, slots: core_data::SLOTS164, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc400c00, mask: 0xffe00c00, slots: core_data::SLOTS165, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3cc00c00, mask: 0xffe00c00, slots: core_data::SLOTS166, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static STR_FP_REG_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3d000000, mask: 0xffc00000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7d000000, mask: 0xffc00000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbd000000, mask: 0xffc00000, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfd000000, mask: 0xffc00000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3d800000, mask: 0xffc00000, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c000000, mask: 0xffe00c00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c000000, mask: 0xffe00c00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc000000, mask: 0xffe00c00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc000000, mask: 0xffe00c00, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c800000, mask: 0xffe00c00, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c200800, mask: 0xffe00c00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c200800, mask: 0xffe00c00, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc200800, mask: 0xffe00c00, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc200800, mask: 0xffe00c00, slots: SLOTS36, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3ca00800, mask: 0xffe00c00, slots: SLOTS37, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c000400, mask: 0xffe00c00, slots: SLOTS38, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c000400, mask: 0xffe00c00, slots: SLOTS39, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc000400, mask: 0xffe00c00, slots: SLOTS40, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc000400, mask: 0xffe00c00, slots: SLOTS41, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c800400, mask: 0xffe00c00, slots: SLOTS42, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c000c00, mask: 0xffe00c00, slots: SLOTS43, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c000c00, mask: 0xffe00c00, slots: SLOTS44, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc000c00, mask: 0xffe00c00, slots: SLOTS45, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc000c00, mask: 0xffe00c00, slots: SLOTS46, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c800c00, mask: 0xffe00c00, slots: SLOTS47, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x3d000000, mask: 0xffc00000, slots: core_data::SLOTS142, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7d000000, mask: 0xffc00000, slots: core_data::SLOTS143, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbd000000, mask: 0xffc00000, slots: core_data::SLOTS144, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfd000000, mask: 0xffc00000, slots: core_data::SLOTS145, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3d800000, mask: 0xffc00000, slots: core_data::SLOTS146, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c000000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c000000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc000000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc000000, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c800000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c200800, mask: 0xffe00c00, slots: core_data::SLOTS152, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c200800, mask: 0xffe00c00, slots: core_data::SLOTS153, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc200800, mask: 0xffe00c00, slots: core_data::SLOTS154, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc200800, mask: 0xffe00c00, slots: core_data::SLOTS155, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3ca00800, mask: 0xffe00c00, slots: core_data::SLOTS156, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c000400, mask: 0xffe00c00, slots: core_data::SLOTS157, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c000400, mask: 0xffe00c00, slots: core_data::SLOTS158, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc000400, mask: 0xffe00c00, slots: core_data::SLOTS159, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc000400, mask: 0xffe00c00, slots: core_data::SLOTS160, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c800400, mask: 0xffe00c00, slots: core_data::SLOTS161, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c000c00, mask: 0xffe00c00, slots: core_data::SLOTS162, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c000c00, mask: 0xffe00c00, slots: core_data::SLOTS163, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc000c00, mask: 0xffe00c00, slots: core_data::SLOTS164, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc000c00, mask: 0xffe00c00, slots: core_data::SLOTS165, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c800c00, mask: 0xffe00c00, slots: core_data::SLOTS166, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static LDUR_FP_REG_MEM: Form = Form { mnemonic: "ldur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3c400000, mask: 0xffe00c00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c400000, mask: 0xffe00c00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc400000, mask: 0xffe00c00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc400000, mask: 0xffe00c00, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3cc00000, mask: 0xffe00c00, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x3c400000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c400000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc400000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc400000, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3cc00000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static STUR_FP_REG_MEM: Form = Form { mnemonic: "stur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3c000000, mask: 0xffe00c00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7c000000, mask: 0xffe00c00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xbc000000, mask: 0xffe00c00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xfc000000, mask: 0xffe00c00, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x3c800000, mask: 0xffe00c00, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x3c000000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x7c000000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xbc000000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xfc000000, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x3c800000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static LDR_FP_REG_DESTINATION: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
-        Encoding { bits: 0x1c000000, mask: 0xff000000, slots: SLOTS48, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5c000000, mask: 0xff000000, slots: SLOTS49, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9c000000, mask: 0xff000000, slots: SLOTS50, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1c000000, mask: 0xff000000, slots: core_data::SLOTS167, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x5c000000, mask: 0xff000000, slots: core_data::SLOTS168, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9c000000, mask: 0xff000000, slots: core_data::SLOTS169, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static PRFM_PREFETCH_MEM: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: core_data::SLOTS170, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS171, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: core_data::SLOTS172, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PRFM_PREFETCH_DESTINATION: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
-        Encoding { bits: 0xd8000000, mask: 0xff000000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd8000000, mask: 0xff000000, slots: core_data::SLOTS173, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PRFUM_PREFETCH_MEM: Form = Form { mnemonic: "prfum", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS171, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PRFM_IMM_MEM: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: core_data::SLOTS174, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS175, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: core_data::SLOTS176, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PRFM_IMM_DESTINATION: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
-        Encoding { bits: 0xd8000000, mask: 0xff000000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd8000000, mask: 0xff000000, slots: core_data::SLOTS177, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PRFUM_IMM_MEM: Form = Form { mnemonic: "prfum", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS175, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RPRFM_RANGE_PREFETCH_REG_MEM: Form = Form { mnemonic: "rprfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: core_data::SLOTS178, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RPRFM_IMM_REG_MEM: Form = Form { mnemonic: "rprfm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: core_data::SLOTS179, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -2270,103 +2270,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::RPRFM_RANGE_PREFETCH_REG_MEM,
     &forms::RPRFM_IMM_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(10, 12, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 16380, ..Number::ZERO };
-const CODEC1: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER4, R31::Zero);
-const NUMBER5: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC4: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(12, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC5: IndexedCodec = IndexedCodec(4, NUMBER1, NUMBER6, NUMBER7, NUMBER8);
-const CODEC6: IndexedCodec = IndexedCodec(8, NUMBER1, NUMBER6, NUMBER7, NUMBER8);
-const CODEC7: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER5);
-const CODEC8: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER5);
-const NUMBER9: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const CODEC9: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER9);
-const CODEC10: IndexedCodec = IndexedCodec(1, NUMBER1, NUMBER6, NUMBER7, NUMBER8);
-const NUMBER10: Number = Number { bits: [Bits(10, 12, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 8190, ..Number::ZERO };
-const CODEC11: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER10);
-const CODEC12: IndexedCodec = IndexedCodec(2, NUMBER1, NUMBER6, NUMBER7, NUMBER8);
-const CODEC13: LabelCodec = LabelCodec(Reference::Literal19);
-const NUMBER11: Number = Number { bits: [Bits(10, 12, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 65520, ..Number::ZERO };
-const CODEC14: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER11);
-const CODEC15: ScalarCodec = ScalarCodec(NUMBER4);
-const CODEC16: IndexedCodec = IndexedCodec(16, NUMBER1, NUMBER6, NUMBER7, NUMBER8);
-const CODEC17: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("plil1keep", 8), ("plil1strm", 9), ("plil2keep", 10), ("plil2strm", 11), ("plil3keep", 12), ("plil3strm", 13), ("pstl1keep", 16), ("pstl1strm", 17), ("pstl2keep", 18), ("pstl2strm", 19), ("pstl3keep", 20), ("pstl3strm", 21), ("pldslckeep", 6), ("pldslcstrm", 7), ("plislckeep", 14), ("plislcstrm", 15), ("pstslckeep", 22), ("pstslcstrm", 23)], NUMBER4);
-const CODEC18: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER12: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits(15, 1, 5), Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC19: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], NUMBER12);
-const CODEC20: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const NUMBER13: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC21: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER13);
-const CODEC22: ConstantCodec = ConstantCodec(NUMBER12);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC7)];
-const RULES2: &[Rule] = &[Rule::DistinctFromBase(0, 5)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC8)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC8)];
-const SLOTS11: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC9)];
-const SLOTS12: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS13: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS14: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC12)];
-const SLOTS15: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC9)];
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS17: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC12)];
-const SLOTS19: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC1)];
-const SLOTS20: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS21: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC13)];
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC13)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC9)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Fp]]);
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC11)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC1)];
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC2)];
-const SLOTS27: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC14)];
-const SLOTS28: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC4)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC4)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC4)];
-const SLOTS31: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC4)];
-const SLOTS32: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC4)];
-const SLOTS33: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC10)];
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC12)];
-const SLOTS35: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC5)];
-const SLOTS36: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC6)];
-const SLOTS37: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC16)];
-const SLOTS38: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC7)];
-const SLOTS39: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC7)];
-const SLOTS40: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC7)];
-const SLOTS41: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC7)];
-const SLOTS42: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC7)];
-const SLOTS43: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC8)];
-const SLOTS44: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC8)];
-const SLOTS45: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC8)];
-const SLOTS46: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC8)];
-const SLOTS47: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC8)];
-const SLOTS48: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC13)];
-const SLOTS49: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC13)];
-const SLOTS50: &[Slot] = &[Slot(OF_Q, &CODEC15), Slot(UNSIZED, &CODEC13)];
-const SLOTS51: &[Slot] = &[Slot(UNSIZED, &CODEC17), Slot(UNSIZED, &CODEC2)];
-const SLOTS52: &[Slot] = &[Slot(UNSIZED, &CODEC17), Slot(UNSIZED, &CODEC4)];
-const SLOTS53: &[Slot] = &[Slot(UNSIZED, &CODEC17), Slot(UNSIZED, &CODEC6)];
-const SLOTS54: &[Slot] = &[Slot(UNSIZED, &CODEC17), Slot(UNSIZED, &CODEC13)];
-const SLOTS55: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(UNSIZED, &CODEC2)];
-const SLOTS56: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(UNSIZED, &CODEC4)];
-const SLOTS57: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(UNSIZED, &CODEC6)];
-const SLOTS58: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(UNSIZED, &CODEC13)];
-const SLOTS59: &[Slot] = &[Slot(UNSIZED, &CODEC19), Slot(OF_X, &CODEC20), Slot(UNSIZED, &CODEC21)];
-const SLOTS60: &[Slot] = &[Slot(UNSIZED, &CODEC22), Slot(OF_X, &CODEC20), Slot(UNSIZED, &CODEC21)];

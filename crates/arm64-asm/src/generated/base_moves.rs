@@ -211,8 +211,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -222,8 +222,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0xbb0003e0,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -242,33 +242,33 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Reg, b: Imm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC5,),
-                (OF_X,) => (bits ^ 0x80000000, CODEC6,),
+                (OF_W,) => (bits, core_data::CODEC71,),
+                (OF_X,) => (bits ^ 0x80000000, core_data::CODEC72,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits ^ 0x40000000, CODEC7,),
-                (OF_X,) => (bits ^ 0xc0000000, CODEC8,),
+                (OF_W,) => (bits ^ 0x40000000, core_data::CODEC73,),
+                (OF_X,) => (bits ^ 0xc0000000, core_data::CODEC74,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits ^ 0x608003e0, CODEC9,),
-                (OF_X,) => (bits ^ 0xe08003e0, CODEC10,),
+                (OF_W,) => (bits ^ 0x608003e0, core_data::CODEC75,),
+                (OF_X,) => (bits ^ 0xe08003e0, core_data::CODEC76,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -292,8 +292,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC77.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -312,11 +312,11 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Reg, b: ShiftedImm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits, CODEC12,),
-                (OF_X,) => (bits ^ 0x80000000, CODEC13,),
+                (OF_W,) => (bits, core_data::CODEC78,),
+                (OF_X,) => (bits ^ 0x80000000, core_data::CODEC79,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return Some(word);
         }
@@ -339,8 +339,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC80.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -362,8 +362,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC81.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -446,57 +446,57 @@ pub(super) mod forms {
     use super::*;
 
     pub static MOV_REG_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2a0003e0, mask: 0xffe0ffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xaa0003e0, mask: 0xffe0ffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x11000000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x91000000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xaa0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x11000000, mask: 0xfffffc00, slots: core_data::SLOTS180, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x91000000, mask: 0xfffffc00, slots: core_data::SLOTS181, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOV_REG_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x52800000, mask: 0xffc00000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd2800000, mask: 0xff800000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x12800000, mask: 0xffc00000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x92800000, mask: 0xff800000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x320003e0, mask: 0xffc003e0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xb20003e0, mask: 0xff8003e0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x52800000, mask: 0xffc00000, slots: core_data::SLOTS182, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd2800000, mask: 0xff800000, slots: core_data::SLOTS183, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x12800000, mask: 0xffc00000, slots: core_data::SLOTS184, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x92800000, mask: 0xff800000, slots: core_data::SLOTS185, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x320003e0, mask: 0xffc003e0, slots: core_data::SLOTS186, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xb20003e0, mask: 0xff8003e0, slots: core_data::SLOTS187, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVN_REG_IMM: Form = Form { mnemonic: "movn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x12800000, mask: 0xffe00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x92800000, mask: 0xffe00000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x12800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x92800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVZ_REG_IMM: Form = Form { mnemonic: "movz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x52800000, mask: 0xffe00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd2800000, mask: 0xffe00000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x52800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd2800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVK_REG_IMM: Form = Form { mnemonic: "movk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x72800000, mask: 0xffe00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf2800000, mask: 0xffe00000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x72800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf2800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVN_REG_SHIFTED_IMM: Form = Form { mnemonic: "movn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x12800000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x92800000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x12800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x92800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVZ_REG_SHIFTED_IMM: Form = Form { mnemonic: "movz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x52800000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd2800000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x52800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd2800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MOVK_REG_SHIFTED_IMM: Form = Form { mnemonic: "movk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x72800000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf2800000, mask: 0xff800000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x72800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xf2800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADR_REG_DESTINATION: Form = Form { mnemonic: "adr", flow: Flow::Next, reference: Some(Reference::Address21), encodings: &[
-        Encoding { bits: 0x10000000, mask: 0x9f000000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x10000000, mask: 0x9f000000, slots: core_data::SLOTS192, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ADRP_REG_DESTINATION: Form = Form { mnemonic: "adrp", flow: Flow::Next, reference: Some(Reference::Page21), encodings: &[
-        Encoding { bits: 0x90000000, mask: 0x9f000000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x90000000, mask: 0x9f000000, slots: core_data::SLOTS193, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -512,47 +512,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::ADR_REG_DESTINATION,
     &forms::ADRP_REG_DESTINATION,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER3, R31::Sp);
-const NUMBER4: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC5: WideCodec = WideCodec(32, NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(21, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC6: WideCodec = WideCodec(64, NUMBER6, NUMBER5);
-const CODEC7: InvertedWideCodec = InvertedWideCodec(32, NUMBER4, NUMBER5);
-const CODEC8: InvertedWideCodec = InvertedWideCodec(64, NUMBER6, NUMBER5);
-const NUMBER7: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const CODEC9: MovedBitmaskCodec = MovedBitmaskCodec(32, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC10: MovedBitmaskCodec = MovedBitmaskCodec(64, NUMBER8);
-const CODEC11: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER9: Number = Number { bits: [Bits(21, 1, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 16, ..Number::ZERO };
-const CODEC12: ShiftedImmCodec = ShiftedImmCodec(NUMBER5, NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 48, ..Number::ZERO };
-const CODEC13: ShiftedImmCodec = ShiftedImmCodec(NUMBER5, NUMBER10);
-const CODEC14: LabelCodec = LabelCodec(Reference::Address21);
-const CODEC15: LabelCodec = LabelCodec(Reference::Page21);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS11: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS13: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS15: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC14)];
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC15)];

@@ -505,8 +505,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -528,8 +528,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -552,8 +552,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -562,8 +562,8 @@ pub mod shapes {
                 (OF_W,) => (bits ^ 0x111ff400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC82.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
@@ -573,8 +573,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x511ff400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC83.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
@@ -598,8 +598,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -622,8 +622,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -647,9 +647,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return Some(word);
         }
@@ -674,9 +674,9 @@ pub mod shapes {
                 (OF_W, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return Some(word);
@@ -700,9 +700,9 @@ pub mod shapes {
                 (OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return Some(word);
@@ -727,10 +727,10 @@ pub mod shapes {
                 (OF_W, OF_X, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(d, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
@@ -756,103 +756,103 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDAR_REG_MEM: Form = Form { mnemonic: "ldar", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x88dffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc8dffc00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x88dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc8dffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDARB_REG_MEM: Form = Form { mnemonic: "ldarb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x08dffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x08dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDARH_REG_MEM: Form = Form { mnemonic: "ldarh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x48dffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x48dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLR_REG_MEM: Form = Form { mnemonic: "stlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x889ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc89ffc00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x99800800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
-        Encoding { bits: 0xd9800800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x889ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc89ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x99800800, mask: 0xfffffc00, slots: core_data::SLOTS196, rules: core_data::RULES3, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9800800, mask: 0xfffffc00, slots: core_data::SLOTS197, rules: core_data::RULES3, needs: core_data::NEEDS3 },
     ] };
 
     pub static STLRB_REG_MEM: Form = Form { mnemonic: "stlrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x089ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x089ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLRH_REG_MEM: Form = Form { mnemonic: "stlrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x489ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x489ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDXR_REG_MEM: Form = Form { mnemonic: "ldxr", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x885f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc85f7c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x885f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc85f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDAXR_REG_MEM: Form = Form { mnemonic: "ldaxr", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x885ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc85ffc00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x885ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc85ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDXRB_REG_MEM: Form = Form { mnemonic: "ldxrb", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x085f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x085f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDXRH_REG_MEM: Form = Form { mnemonic: "ldxrh", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x485f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x485f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDAXRB_REG_MEM: Form = Form { mnemonic: "ldaxrb", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x085ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x085ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDAXRH_REG_MEM: Form = Form { mnemonic: "ldaxrh", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x485ffc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x485ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDXP_REG_REG_MEM: Form = Form { mnemonic: "ldxp", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x887f0000, mask: 0xffff8000, slots: SLOTS5, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xc87f0000, mask: 0xffff8000, slots: SLOTS6, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x887f0000, mask: 0xffff8000, slots: core_data::SLOTS198, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc87f0000, mask: 0xffff8000, slots: core_data::SLOTS199, rules: core_data::RULES4, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDAXP_REG_REG_MEM: Form = Form { mnemonic: "ldaxp", flow: Flow::Keep(128), reference: None, encodings: &[
-        Encoding { bits: 0x887f8000, mask: 0xffff8000, slots: SLOTS5, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xc87f8000, mask: 0xffff8000, slots: SLOTS6, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x887f8000, mask: 0xffff8000, slots: core_data::SLOTS198, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc87f8000, mask: 0xffff8000, slots: core_data::SLOTS199, rules: core_data::RULES4, needs: core_data::NEEDS1 },
     ] };
 
     pub static STXR_REG_REG_MEM: Form = Form { mnemonic: "stxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x88007c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0xc8007c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x88007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc8007c00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLXR_REG_REG_MEM: Form = Form { mnemonic: "stlxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8800fc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0xc800fc00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x8800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STXRB_REG_REG_MEM: Form = Form { mnemonic: "stxrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x08007c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x08007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STXRH_REG_REG_MEM: Form = Form { mnemonic: "stxrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x48007c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x48007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLXRB_REG_REG_MEM: Form = Form { mnemonic: "stlxrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0800fc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x0800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLXRH_REG_REG_MEM: Form = Form { mnemonic: "stlxrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4800fc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x4800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1 },
     ] };
 
     pub static STXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x88200000, mask: 0xffe08000, slots: SLOTS9, rules: RULES5, needs: NEEDS1 },
-        Encoding { bits: 0xc8200000, mask: 0xffe08000, slots: SLOTS10, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x88200000, mask: 0xffe08000, slots: core_data::SLOTS202, rules: core_data::RULES6, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc8200000, mask: 0xffe08000, slots: core_data::SLOTS203, rules: core_data::RULES6, needs: core_data::NEEDS1 },
     ] };
 
     pub static STLXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stlxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x88208000, mask: 0xffe08000, slots: SLOTS9, rules: RULES5, needs: NEEDS1 },
-        Encoding { bits: 0xc8208000, mask: 0xffe08000, slots: SLOTS10, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x88208000, mask: 0xffe08000, slots: core_data::SLOTS202, rules: core_data::RULES6, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xc8208000, mask: 0xffe08000, slots: core_data::SLOTS203, rules: core_data::RULES6, needs: core_data::NEEDS1 },
     ] };
 }
 
@@ -880,34 +880,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STXP_REG_REG_REG_MEM,
     &forms::STLXP_REG_REG_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -4, min: -4, max: -4, ..Number::ZERO };
-const CODEC3: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
-const CODEC4: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Lrcpc3]]);
-const RULES2: &[Rule] = &[Rule::DistinctFromBase(0, 5)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC2)];
-const RULES3: &[Rule] = &[Rule::Distinct(0, 10)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC6), Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const RULES4: &[Rule] = &[Rule::Distinct(16, 0), Rule::DistinctFromBase(16, 5)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC6), Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC6), Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC5), Slot(UNSIZED, &CODEC2)];
-const RULES5: &[Rule] = &[Rule::Distinct(16, 0), Rule::Distinct(16, 10), Rule::DistinctFromBase(16, 5)];
-const SLOTS10: &[Slot] = &[Slot(OF_W, &CODEC6), Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC2)];

@@ -159,12 +159,12 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Reg, b: Reg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC1,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC2,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC84,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC85,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return Some(word);
@@ -172,12 +172,12 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits ^ 0x01800000, CODEC5,),
-                (OF_X, OF_X,) => (bits ^ 0x81800000, CODEC6,),
+                (OF_W, OF_W,) => (bits ^ 0x01800000, core_data::CODEC86,),
+                (OF_X, OF_X,) => (bits ^ 0x81800000, core_data::CODEC87,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
@@ -187,12 +187,12 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits ^ 0x00800000, CODEC7,),
-                (OF_X, OF_X,) => (bits ^ 0x80800000, CODEC8,),
+                (OF_W, OF_W,) => (bits ^ 0x00800000, core_data::CODEC88,),
+                (OF_X, OF_X,) => (bits ^ 0x80800000, core_data::CODEC89,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
@@ -215,12 +215,12 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Reg, b: Reg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC1,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC2,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC84,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC85,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return Some(word);
@@ -241,24 +241,24 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Reg, b: Reg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC1,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC2,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC84,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC85,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits ^ 0x01800000, CODEC5,),
-                (OF_X, OF_X,) => (bits ^ 0x81800000, CODEC6,),
+                (OF_W, OF_W,) => (bits ^ 0x01800000, core_data::CODEC86,),
+                (OF_X, OF_X,) => (bits ^ 0x81800000, core_data::CODEC87,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -267,12 +267,12 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits ^ 0x00800000, CODEC7,),
-                (OF_X, OF_X,) => (bits ^ 0x80800000, CODEC8,),
+                (OF_W, OF_W,) => (bits ^ 0x00800000, core_data::CODEC88,),
+                (OF_X, OF_X,) => (bits ^ 0x80800000, core_data::CODEC89,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -294,12 +294,12 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Reg, b: Reg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits, CODEC1,),
-                (OF_X, OF_X,) => (bits ^ 0x80000000, CODEC2,),
+                (OF_W, OF_W,) => (bits, core_data::CODEC84,),
+                (OF_X, OF_X,) => (bits ^ 0x80000000, core_data::CODEC85,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return Some(word);
         }
@@ -322,9 +322,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC1.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC84.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return Some(word);
         }
@@ -334,9 +334,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC86.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -348,9 +348,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC88.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -372,13 +372,13 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits, CODEC1,),
-                (OF_D, OF_D,) => (bits ^ 0x40000000, CODEC2,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80000000, CODEC9,),
+                (OF_S, OF_S,) => (bits, core_data::CODEC84,),
+                (OF_D, OF_D,) => (bits ^ 0x40000000, core_data::CODEC85,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80000000, core_data::CODEC90,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
@@ -386,13 +386,13 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits ^ 0x01800000, CODEC5,),
-                (OF_D, OF_D,) => (bits ^ 0x41800000, CODEC6,),
-                (OF_Q, OF_Q,) => (bits ^ 0x81800000, CODEC12,),
+                (OF_S, OF_S,) => (bits ^ 0x01800000, core_data::CODEC86,),
+                (OF_D, OF_D,) => (bits ^ 0x41800000, core_data::CODEC87,),
+                (OF_Q, OF_Q,) => (bits ^ 0x81800000, core_data::CODEC92,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
@@ -400,13 +400,13 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits ^ 0x00800000, CODEC7,),
-                (OF_D, OF_D,) => (bits ^ 0x40800000, CODEC8,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80800000, CODEC13,),
+                (OF_S, OF_S,) => (bits ^ 0x00800000, core_data::CODEC88,),
+                (OF_D, OF_D,) => (bits ^ 0x40800000, core_data::CODEC89,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80800000, core_data::CODEC93,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
@@ -427,13 +427,13 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits, CODEC1,),
-                (OF_D, OF_D,) => (bits ^ 0x40000000, CODEC2,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80000000, CODEC9,),
+                (OF_S, OF_S,) => (bits, core_data::CODEC84,),
+                (OF_D, OF_D,) => (bits ^ 0x40000000, core_data::CODEC85,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80000000, core_data::CODEC90,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
@@ -454,39 +454,39 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits, CODEC1,),
-                (OF_D, OF_D,) => (bits ^ 0x40000000, CODEC2,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80000000, CODEC9,),
+                (OF_S, OF_S,) => (bits, core_data::CODEC84,),
+                (OF_D, OF_D,) => (bits ^ 0x40000000, core_data::CODEC85,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80000000, core_data::CODEC90,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits ^ 0x01800000, CODEC5,),
-                (OF_D, OF_D,) => (bits ^ 0x41800000, CODEC6,),
-                (OF_Q, OF_Q,) => (bits ^ 0x81800000, CODEC12,),
+                (OF_S, OF_S,) => (bits ^ 0x01800000, core_data::CODEC86,),
+                (OF_D, OF_D,) => (bits ^ 0x41800000, core_data::CODEC87,),
+                (OF_Q, OF_Q,) => (bits ^ 0x81800000, core_data::CODEC92,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits ^ 0x00800000, CODEC7,),
-                (OF_D, OF_D,) => (bits ^ 0x40800000, CODEC8,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80800000, CODEC13,),
+                (OF_S, OF_S,) => (bits ^ 0x00800000, core_data::CODEC88,),
+                (OF_D, OF_D,) => (bits ^ 0x40800000, core_data::CODEC89,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80800000, core_data::CODEC93,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
@@ -506,13 +506,13 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Mem) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits, CODEC1,),
-                (OF_D, OF_D,) => (bits ^ 0x40000000, CODEC2,),
-                (OF_Q, OF_Q,) => (bits ^ 0x80000000, CODEC9,),
+                (OF_S, OF_S,) => (bits, core_data::CODEC84,),
+                (OF_D, OF_D,) => (bits ^ 0x40000000, core_data::CODEC85,),
+                (OF_Q, OF_Q,) => (bits ^ 0x80000000, core_data::CODEC90,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
@@ -590,73 +590,73 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDP_REG_REG_MEM: Form = Form { mnemonic: "ldp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x29400000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa9400000, mask: 0xffc00000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x28c00000, mask: 0xffc00000, slots: SLOTS3, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xa8c00000, mask: 0xffc00000, slots: SLOTS4, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x29c00000, mask: 0xffc00000, slots: SLOTS5, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xa9c00000, mask: 0xffc00000, slots: SLOTS6, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x29400000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa9400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x28c00000, mask: 0xffc00000, slots: core_data::SLOTS206, rules: core_data::RULES7, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa8c00000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES7, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x29c00000, mask: 0xffc00000, slots: core_data::SLOTS208, rules: core_data::RULES7, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa9c00000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES7, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDNP_REG_REG_MEM: Form = Form { mnemonic: "ldnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x28400000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa8400000, mask: 0xffc00000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x28400000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa8400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS1 },
     ] };
 
     pub static STP_REG_REG_MEM: Form = Form { mnemonic: "stp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x29000000, mask: 0xffc00000, slots: SLOTS1, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xa9000000, mask: 0xffc00000, slots: SLOTS2, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x28800000, mask: 0xffc00000, slots: SLOTS3, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0xa8800000, mask: 0xffc00000, slots: SLOTS4, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0x29800000, mask: 0xffc00000, slots: SLOTS5, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0xa9800000, mask: 0xffc00000, slots: SLOTS6, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x29000000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa9000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x28800000, mask: 0xffc00000, slots: core_data::SLOTS206, rules: core_data::RULES8, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa8800000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES8, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x29800000, mask: 0xffc00000, slots: core_data::SLOTS208, rules: core_data::RULES8, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa9800000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES8, needs: core_data::NEEDS1 },
     ] };
 
     pub static STNP_REG_REG_MEM: Form = Form { mnemonic: "stnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x28000000, mask: 0xffc00000, slots: SLOTS1, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xa8000000, mask: 0xffc00000, slots: SLOTS2, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x28000000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xa8000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDPSW_REG_REG_MEM: Form = Form { mnemonic: "ldpsw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x69400000, mask: 0xffc00000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x68c00000, mask: 0xffc00000, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x69c00000, mask: 0xffc00000, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x69400000, mask: 0xffc00000, slots: core_data::SLOTS210, rules: core_data::RULES4, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x68c00000, mask: 0xffc00000, slots: core_data::SLOTS211, rules: core_data::RULES7, needs: core_data::NEEDS1 },
+        Encoding { bits: 0x69c00000, mask: 0xffc00000, slots: core_data::SLOTS212, rules: core_data::RULES7, needs: core_data::NEEDS1 },
     ] };
 
     pub static LDP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2d400000, mask: 0xffc00000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6d400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xad400000, mask: 0xffc00000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2cc00000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6cc00000, mask: 0xffc00000, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xacc00000, mask: 0xffc00000, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2dc00000, mask: 0xffc00000, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6dc00000, mask: 0xffc00000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xadc00000, mask: 0xffc00000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2d400000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6d400000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xad400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x2cc00000, mask: 0xffc00000, slots: core_data::SLOTS216, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6cc00000, mask: 0xffc00000, slots: core_data::SLOTS217, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xacc00000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x2dc00000, mask: 0xffc00000, slots: core_data::SLOTS219, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6dc00000, mask: 0xffc00000, slots: core_data::SLOTS220, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xadc00000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES4, needs: core_data::NEEDS2 },
     ] };
 
     pub static LDNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2c400000, mask: 0xffc00000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6c400000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xac400000, mask: 0xffc00000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2c400000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6c400000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES4, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xac400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS2 },
     ] };
 
     pub static STP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2d000000, mask: 0xffc00000, slots: SLOTS10, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x6d000000, mask: 0xffc00000, slots: SLOTS11, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xad000000, mask: 0xffc00000, slots: SLOTS12, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x2c800000, mask: 0xffc00000, slots: SLOTS13, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x6c800000, mask: 0xffc00000, slots: SLOTS14, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xac800000, mask: 0xffc00000, slots: SLOTS15, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x2d800000, mask: 0xffc00000, slots: SLOTS16, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x6d800000, mask: 0xffc00000, slots: SLOTS17, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xad800000, mask: 0xffc00000, slots: SLOTS18, rules: RULES3, needs: NEEDS2 },
+        Encoding { bits: 0x2d000000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6d000000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xad000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x2c800000, mask: 0xffc00000, slots: core_data::SLOTS216, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6c800000, mask: 0xffc00000, slots: core_data::SLOTS217, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xac800000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x2d800000, mask: 0xffc00000, slots: core_data::SLOTS219, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6d800000, mask: 0xffc00000, slots: core_data::SLOTS220, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xad800000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static STNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2c000000, mask: 0xffc00000, slots: SLOTS10, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0x6c000000, mask: 0xffc00000, slots: SLOTS11, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xac000000, mask: 0xffc00000, slots: SLOTS12, rules: RULES3, needs: NEEDS2 },
+        Encoding { bits: 0x2c000000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x6c000000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xac000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 }
 
@@ -671,47 +671,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STP_FP_REG_FP_REG_MEM,
     &forms::STNP_FP_REG_FP_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(15, 7, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 256, min: -256, max: 252, ..Number::ZERO };
-const CODEC1: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER4, R31::Zero);
-const NUMBER5: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const CODEC5: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER2);
-const CODEC6: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER3);
-const CODEC7: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER2);
-const CODEC8: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER3);
-const NUMBER6: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
-const CODEC9: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER6);
-const CODEC10: ScalarCodec = ScalarCodec(NUMBER4);
-const CODEC11: ScalarCodec = ScalarCodec(NUMBER5);
-const CODEC12: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER6);
-const CODEC13: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[Rule::Distinct(0, 10)];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const RULES2: &[Rule] = &[Rule::Distinct(0, 10), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC6)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC8)];
-const RULES3: &[Rule] = &[];
-const RULES4: &[Rule] = &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC1)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC1)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Fp]]);
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(OF_Q, &CODEC11), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11), Slot(UNSIZED, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(OF_Q, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11), Slot(UNSIZED, &CODEC8)];
-const SLOTS18: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(OF_Q, &CODEC11), Slot(UNSIZED, &CODEC13)];

@@ -857,7 +857,7 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC94.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -876,7 +876,7 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC95.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -931,7 +931,7 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC96.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -950,7 +950,7 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -969,13 +969,13 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC96.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x000002a0;
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC98.encode(a, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -994,13 +994,13 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x000002a0;
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC99.encode(a, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1019,7 +1019,7 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC100.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1041,8 +1041,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC101.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1051,8 +1051,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC102.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Dpb) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1061,8 +1061,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC103.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Dpb2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1071,8 +1071,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC104.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1081,8 +1081,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC105.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1091,8 +1091,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC106.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) && features.has(Feature::Occmo) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1101,8 +1101,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC107.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) && features.has(Feature::Pops) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1111,8 +1111,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC108.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mtetc) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1121,8 +1121,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC109.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Occmo) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1131,8 +1131,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC110.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Pops) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1141,8 +1141,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC111.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1161,7 +1161,7 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC112.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1183,8 +1183,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC113.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1206,8 +1206,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC22.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC114.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1216,8 +1216,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC115.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Pan2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1236,67 +1236,67 @@ pub mod shapes {
     pub fn encode14(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC24.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC116.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC117.encode(a, word) else { break 'row };
             return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC26.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC118.encode(a, word) else { break 'row };
             return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC27.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC119.encode(a, word) else { break 'row };
             return if features.has(Feature::Tlbiw) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC28.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC120.encode(a, word) else { break 'row };
             return if features.has(Feature::Tlbiw) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC29.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC121.encode(a, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC30.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC122.encode(a, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC31.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC123.encode(a, word) else { break 'row };
             return if features.has(Feature::Rme) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC32.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC124.encode(a, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC33.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC125.encode(a, word) else { break 'row };
             return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC34.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC126.encode(a, word) else { break 'row };
             return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1318,8 +1318,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC35.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC127.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1328,8 +1328,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC36.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC128.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1338,8 +1338,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC37.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC129.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1348,8 +1348,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC38.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC130.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1358,8 +1358,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC26.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC118.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1368,8 +1368,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC39.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC131.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1378,8 +1378,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC40.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC132.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiRange) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1388,8 +1388,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC28.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC120.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Tlbiw) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1398,8 +1398,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC41.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC133.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1408,8 +1408,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC30.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC122.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1418,8 +1418,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC42.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC134.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1428,8 +1428,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC43.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC135.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Rme) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1438,8 +1438,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC44.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC136.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1448,8 +1448,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC32.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC124.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1458,8 +1458,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC45.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC137.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1468,8 +1468,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC46.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC138.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1478,8 +1478,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC34.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC126.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Tlbiw) && features.has(Feature::Xs) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1501,7 +1501,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1523,10 +1523,10 @@ pub mod shapes {
                 (UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC47.encode(a, word) else { break 'row };
-            let Some(word) = CODEC48.encode(b, word) else { break 'row };
-            let Some(word) = CODEC49.encode(c, word) else { break 'row };
-            let Some(word) = CODEC50.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(d, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1548,11 +1548,11 @@ pub mod shapes {
                 (UNSIZED, UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC47.encode(a, word) else { break 'row };
-            let Some(word) = CODEC48.encode(b, word) else { break 'row };
-            let Some(word) = CODEC49.encode(c, word) else { break 'row };
-            let Some(word) = CODEC50.encode(d, word) else { break 'row };
-            let Some(word) = CODEC9.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(e, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1574,11 +1574,11 @@ pub mod shapes {
                 (OF_X, UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC47.encode(b, word) else { break 'row };
-            let Some(word) = CODEC48.encode(c, word) else { break 'row };
-            let Some(word) = CODEC49.encode(d, word) else { break 'row };
-            let Some(word) = CODEC50.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(e, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -1597,64 +1597,64 @@ pub mod shapes {
     pub fn encode20(features: &Features, bits: u32, a: Name, b: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC51.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC143.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC52.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC144.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC53.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC145.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC54.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC146.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC55.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC147.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC56.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC148.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC97.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits ^ 0x00010000;
-            let Some(word) = CODEC57.encode(a, word) else { break 'row };
-            let Some(word) = CODEC58.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC149.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC150.encode(b, word) else { break 'row };
             return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits ^ 0x00010000;
-            let Some(word) = CODEC59.encode(a, word) else { break 'row };
-            let Some(word) = CODEC58.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC151.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC150.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
         'row: {
             let word = bits ^ 0x00030060;
-            let Some(word) = CODEC60.encode(a, word) else { break 'row };
-            let Some(word) = CODEC58.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC152.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC150.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1676,8 +1676,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC61.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC153.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -1686,8 +1686,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC62.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC154.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1696,8 +1696,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC63.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC155.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1706,8 +1706,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC64.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC156.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1716,8 +1716,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC65.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC157.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1726,8 +1726,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC66.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC158.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1736,8 +1736,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC67.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC159.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1746,8 +1746,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC68.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC160.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1756,8 +1756,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC69.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC161.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1766,8 +1766,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC70.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC162.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1776,8 +1776,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC71.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC163.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1786,8 +1786,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC72.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC164.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1796,8 +1796,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC73.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC165.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1806,8 +1806,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC74.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC166.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1816,8 +1816,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC75.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC167.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1826,8 +1826,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC76.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC168.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1836,8 +1836,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC77.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC169.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1846,8 +1846,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC78.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC170.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1856,8 +1856,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC79.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC171.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1866,8 +1866,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC80.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC172.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1876,8 +1876,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC81.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC173.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1886,8 +1886,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC82.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC174.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1896,8 +1896,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC83.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC175.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1906,8 +1906,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC84.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC176.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1916,8 +1916,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC85.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC177.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1926,8 +1926,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC86.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC178.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1936,8 +1936,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC87.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC179.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1946,8 +1946,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC88.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC180.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1956,8 +1956,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC89.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC181.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1966,8 +1966,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC90.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC182.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1976,8 +1976,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC91.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC183.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1986,8 +1986,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC92.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC184.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1996,8 +1996,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC93.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC185.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2006,8 +2006,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC94.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC186.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2029,8 +2029,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC95.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC187.encode(b, word) else { break 'row };
             return Some(word);
         }
         no_fit();
@@ -2039,8 +2039,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC96.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC188.encode(b, word) else { break 'row };
             return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2049,8 +2049,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC97.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC189.encode(b, word) else { break 'row };
             return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2059,8 +2059,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC98.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC190.encode(b, word) else { break 'row };
             return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2069,8 +2069,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC99.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC191.encode(b, word) else { break 'row };
             return if features.has(Feature::Ccidx) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2079,8 +2079,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC100.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC192.encode(b, word) else { break 'row };
             return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2089,8 +2089,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC101.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC193.encode(b, word) else { break 'row };
             return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2099,8 +2099,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC102.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC194.encode(b, word) else { break 'row };
             return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2109,8 +2109,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC103.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC195.encode(b, word) else { break 'row };
             return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2119,8 +2119,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC104.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC196.encode(b, word) else { break 'row };
             return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2129,8 +2129,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC105.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC197.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2139,8 +2139,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC106.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC198.encode(b, word) else { break 'row };
             return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2149,8 +2149,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC107.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC199.encode(b, word) else { break 'row };
             return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2159,8 +2159,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC108.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC200.encode(b, word) else { break 'row };
             return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2169,8 +2169,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC109.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC201.encode(b, word) else { break 'row };
             return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2179,8 +2179,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC110.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC202.encode(b, word) else { break 'row };
             return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2189,8 +2189,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC111.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC203.encode(b, word) else { break 'row };
             return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2199,8 +2199,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC112.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC204.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2209,8 +2209,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC113.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC205.encode(b, word) else { break 'row };
             return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2219,8 +2219,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC114.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC206.encode(b, word) else { break 'row };
             return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2229,8 +2229,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC115.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC207.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2239,8 +2239,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC116.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC208.encode(b, word) else { break 'row };
             return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2249,8 +2249,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC117.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC209.encode(b, word) else { break 'row };
             return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2259,8 +2259,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC118.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC210.encode(b, word) else { break 'row };
             return if features.has(Feature::Rasv2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2269,8 +2269,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC119.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC211.encode(b, word) else { break 'row };
             return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2279,8 +2279,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC120.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC212.encode(b, word) else { break 'row };
             return if features.has(Feature::Rng) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2289,8 +2289,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC121.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC213.encode(b, word) else { break 'row };
             return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2299,8 +2299,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC122.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC214.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2309,8 +2309,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC123.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC215.encode(b, word) else { break 'row };
             return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2319,8 +2319,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC124.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC216.encode(b, word) else { break 'row };
             return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2329,8 +2329,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC125.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC217.encode(b, word) else { break 'row };
             return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2339,8 +2339,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC126.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC218.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2349,8 +2349,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC127.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC219.encode(b, word) else { break 'row };
             return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2359,8 +2359,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC128.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC220.encode(b, word) else { break 'row };
             return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2369,8 +2369,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC129.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC221.encode(b, word) else { break 'row };
             return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2379,8 +2379,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC130.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC222.encode(b, word) else { break 'row };
             return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2389,8 +2389,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC131.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC223.encode(b, word) else { break 'row };
             return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2413,275 +2413,275 @@ pub(super) mod forms {
     use super::*;
 
     pub static UDF_IMM: Form = Form { mnemonic: "udf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x00000000, mask: 0xffff0000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x00000000, mask: 0xffff0000, slots: core_data::SLOTS222, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SVC_IMM: Form = Form { mnemonic: "svc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000001, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4000001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static HVC_IMM: Form = Form { mnemonic: "hvc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000002, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4000002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMC_IMM: Form = Form { mnemonic: "smc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000003, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4000003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static BRK_IMM: Form = Form { mnemonic: "brk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4200000, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4200000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static HLT_IMM: Form = Form { mnemonic: "hlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4400000, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4400000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS1: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00001, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00001, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS2: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00002, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00002, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS3: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00003, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00003, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS1_WITH_IMM: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00001, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS2_WITH_IMM: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00002, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DCPS3_WITH_IMM: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00003, mask: 0xffe0001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd4a00003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ERET: Form = Form { mnemonic: "eret", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f03e0, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd69f03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DRPS: Form = Form { mnemonic: "drps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd6bf03e0, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd6bf03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DMB_BARRIER: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DMB_IMM: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DSB_BARRIER: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS226, rules: core_data::RULES1, needs: core_data::NEEDS4 },
     ] };
 
     pub static DSB_IMM: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS227, rules: core_data::RULES1, needs: core_data::NEEDS4 },
     ] };
 
     pub static SSBB: Form = Form { mnemonic: "ssbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503309f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static PSSBB: Form = Form { mnemonic: "pssbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503349f, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503349f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DFB: Form = Form { mnemonic: "dfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033c9f, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5033c9f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ISB: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033fdf, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5033fdf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ISB_WITH_BARRIER: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS228, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static ISB_WITH_IMM: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CLREX: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033f5f, mask: 0xffffffff, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5033f5f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static CLREX_WITH_IMM: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503305f, mask: 0xfffff0ff, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503305f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static DC_DC_REG: Form = Form { mnemonic: "dc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS12, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS13, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS14, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS15, rules: RULES1, needs: NEEDS8 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS16, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS17, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS18, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS19, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS229, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS230, rules: core_data::RULES1, needs: core_data::NEEDS5 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS231, rules: core_data::RULES1, needs: core_data::NEEDS6 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS232, rules: core_data::RULES1, needs: core_data::NEEDS7 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS233, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS234, rules: core_data::RULES1, needs: core_data::NEEDS9 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS235, rules: core_data::RULES1, needs: core_data::NEEDS10 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS236, rules: core_data::RULES1, needs: core_data::NEEDS11 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS237, rules: core_data::RULES1, needs: core_data::NEEDS12 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS238, rules: core_data::RULES1, needs: core_data::NEEDS13 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS239, rules: core_data::RULES1, needs: core_data::NEEDS14 },
     ] };
 
     pub static IC_IC: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS240, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static IC_WITH_IC_REG: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS241, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static AT_AT_REG: Form = Form { mnemonic: "at", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS23, rules: RULES1, needs: NEEDS13 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS242, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS243, rules: core_data::RULES1, needs: core_data::NEEDS15 },
     ] };
 
     pub static TLBI_TLBI: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS25, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS26, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS27, rules: RULES1, needs: NEEDS15 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS28, rules: RULES1, needs: NEEDS15 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS31, rules: RULES1, needs: NEEDS16 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS32, rules: RULES1, needs: NEEDS17 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS33, rules: RULES1, needs: NEEDS18 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS34, rules: RULES1, needs: NEEDS18 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS244, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS245, rules: core_data::RULES1, needs: core_data::NEEDS14 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS246, rules: core_data::RULES1, needs: core_data::NEEDS16 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS247, rules: core_data::RULES1, needs: core_data::NEEDS17 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS248, rules: core_data::RULES1, needs: core_data::NEEDS17 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS249, rules: core_data::RULES1, needs: core_data::NEEDS4 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS250, rules: core_data::RULES1, needs: core_data::NEEDS4 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS251, rules: core_data::RULES1, needs: core_data::NEEDS18 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS252, rules: core_data::RULES1, needs: core_data::NEEDS19 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS253, rules: core_data::RULES1, needs: core_data::NEEDS20 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS254, rules: core_data::RULES1, needs: core_data::NEEDS20 },
     ] };
 
     pub static TLBI_WITH_TLBI_REG: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS36, rules: RULES1, needs: NEEDS19 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS37, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS38, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS39, rules: RULES1, needs: NEEDS20 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS40, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS41, rules: RULES1, needs: NEEDS21 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS42, rules: RULES1, needs: NEEDS22 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS43, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS44, rules: RULES1, needs: NEEDS23 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS45, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS46, rules: RULES1, needs: NEEDS16 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS47, rules: RULES1, needs: NEEDS17 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS48, rules: RULES1, needs: NEEDS24 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS49, rules: RULES1, needs: NEEDS17 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS50, rules: RULES1, needs: NEEDS25 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS51, rules: RULES1, needs: NEEDS26 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS255, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS256, rules: core_data::RULES1, needs: core_data::NEEDS21 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS257, rules: core_data::RULES1, needs: core_data::NEEDS14 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS258, rules: core_data::RULES1, needs: core_data::NEEDS16 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS259, rules: core_data::RULES1, needs: core_data::NEEDS22 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS260, rules: core_data::RULES1, needs: core_data::NEEDS16 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS261, rules: core_data::RULES1, needs: core_data::NEEDS23 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS262, rules: core_data::RULES1, needs: core_data::NEEDS24 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS263, rules: core_data::RULES1, needs: core_data::NEEDS4 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS264, rules: core_data::RULES1, needs: core_data::NEEDS25 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS265, rules: core_data::RULES1, needs: core_data::NEEDS4 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS266, rules: core_data::RULES1, needs: core_data::NEEDS18 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS267, rules: core_data::RULES1, needs: core_data::NEEDS19 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS268, rules: core_data::RULES1, needs: core_data::NEEDS26 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS269, rules: core_data::RULES1, needs: core_data::NEEDS19 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS270, rules: core_data::RULES1, needs: core_data::NEEDS27 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS271, rules: core_data::RULES1, needs: core_data::NEEDS28 },
     ] };
 
     pub static APAS_REG: Form = Form { mnemonic: "apas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50e7000, mask: 0xffffffe0, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50e7000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SYS_IMM_CR_CR_IMM: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SYS_WITH_IMM_CR_CR_IMM_REG: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS274, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SYSL_REG_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5280000, mask: 0xfff80000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5280000, mask: 0xfff80000, slots: core_data::SLOTS275, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static MSR_P_STATE_IMM: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS57, rules: RULES1, needs: NEEDS27 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS58, rules: RULES1, needs: NEEDS28 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS59, rules: RULES1, needs: NEEDS29 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS60, rules: RULES1, needs: NEEDS30 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: SLOTS61, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: SLOTS62, rules: RULES1, needs: NEEDS31 },
-        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd503407f, mask: 0xfffff0ff, slots: SLOTS64, rules: RULES1, needs: NEEDS32 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS276, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS277, rules: core_data::RULES1, needs: core_data::NEEDS29 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS278, rules: core_data::RULES1, needs: core_data::NEEDS30 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS279, rules: core_data::RULES1, needs: core_data::NEEDS31 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS280, rules: core_data::RULES1, needs: core_data::NEEDS32 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS281, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS282, rules: core_data::RULES1, needs: core_data::NEEDS33 },
+        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS283, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd503407f, mask: 0xfffff0ff, slots: core_data::SLOTS284, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MSR_SYS_REG_REG: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS66, rules: RULES1, needs: NEEDS33 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS67, rules: RULES1, needs: NEEDS34 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS68, rules: RULES1, needs: NEEDS35 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS69, rules: RULES1, needs: NEEDS36 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS70, rules: RULES1, needs: NEEDS30 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS71, rules: RULES1, needs: NEEDS37 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS72, rules: RULES1, needs: NEEDS38 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS73, rules: RULES1, needs: NEEDS39 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS74, rules: RULES1, needs: NEEDS40 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS75, rules: RULES1, needs: NEEDS41 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS76, rules: RULES1, needs: NEEDS42 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS77, rules: RULES1, needs: NEEDS43 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS78, rules: RULES1, needs: NEEDS44 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS79, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS80, rules: RULES1, needs: NEEDS45 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS81, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS82, rules: RULES1, needs: NEEDS31 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS83, rules: RULES1, needs: NEEDS46 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS84, rules: RULES1, needs: NEEDS47 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS85, rules: RULES1, needs: NEEDS28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS86, rules: RULES1, needs: NEEDS48 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS87, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS88, rules: RULES1, needs: NEEDS49 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS89, rules: RULES1, needs: NEEDS32 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS90, rules: RULES1, needs: NEEDS50 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS91, rules: RULES1, needs: NEEDS51 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS92, rules: RULES1, needs: NEEDS29 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS93, rules: RULES1, needs: NEEDS52 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS94, rules: RULES1, needs: NEEDS53 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS95, rules: RULES1, needs: NEEDS54 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS96, rules: RULES1, needs: NEEDS55 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS97, rules: RULES1, needs: NEEDS27 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: SLOTS98, rules: RULES1, needs: NEEDS56 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS285, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS286, rules: core_data::RULES1, needs: core_data::NEEDS35 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS287, rules: core_data::RULES1, needs: core_data::NEEDS36 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS288, rules: core_data::RULES1, needs: core_data::NEEDS37 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS289, rules: core_data::RULES1, needs: core_data::NEEDS38 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS290, rules: core_data::RULES1, needs: core_data::NEEDS32 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS291, rules: core_data::RULES1, needs: core_data::NEEDS39 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS292, rules: core_data::RULES1, needs: core_data::NEEDS40 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS293, rules: core_data::RULES1, needs: core_data::NEEDS41 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS294, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS295, rules: core_data::RULES1, needs: core_data::NEEDS42 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS296, rules: core_data::RULES1, needs: core_data::NEEDS43 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS297, rules: core_data::RULES1, needs: core_data::NEEDS44 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS298, rules: core_data::RULES1, needs: core_data::NEEDS45 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS299, rules: core_data::RULES1, needs: core_data::NEEDS7 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS300, rules: core_data::RULES1, needs: core_data::NEEDS46 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS301, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS302, rules: core_data::RULES1, needs: core_data::NEEDS33 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS303, rules: core_data::RULES1, needs: core_data::NEEDS47 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS304, rules: core_data::RULES1, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS305, rules: core_data::RULES1, needs: core_data::NEEDS30 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS306, rules: core_data::RULES1, needs: core_data::NEEDS49 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS307, rules: core_data::RULES1, needs: core_data::NEEDS14 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS308, rules: core_data::RULES1, needs: core_data::NEEDS50 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS309, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS310, rules: core_data::RULES1, needs: core_data::NEEDS51 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS311, rules: core_data::RULES1, needs: core_data::NEEDS52 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS312, rules: core_data::RULES1, needs: core_data::NEEDS31 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS313, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS314, rules: core_data::RULES1, needs: core_data::NEEDS54 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS315, rules: core_data::RULES1, needs: core_data::NEEDS55 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS316, rules: core_data::RULES1, needs: core_data::NEEDS56 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS317, rules: core_data::RULES1, needs: core_data::NEEDS29 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS318, rules: core_data::RULES1, needs: core_data::NEEDS57 },
     ] };
 
     pub static MRS_REG_SYS_REG: Form = Form { mnemonic: "mrs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS99, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS100, rules: RULES1, needs: NEEDS33 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS101, rules: RULES1, needs: NEEDS34 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS102, rules: RULES1, needs: NEEDS35 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS103, rules: RULES1, needs: NEEDS57 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS104, rules: RULES1, needs: NEEDS36 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS105, rules: RULES1, needs: NEEDS30 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS106, rules: RULES1, needs: NEEDS37 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS107, rules: RULES1, needs: NEEDS38 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS108, rules: RULES1, needs: NEEDS39 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS109, rules: RULES1, needs: NEEDS40 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS110, rules: RULES1, needs: NEEDS41 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS111, rules: RULES1, needs: NEEDS42 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS112, rules: RULES1, needs: NEEDS43 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS113, rules: RULES1, needs: NEEDS44 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS114, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS115, rules: RULES1, needs: NEEDS45 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS116, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS117, rules: RULES1, needs: NEEDS31 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS118, rules: RULES1, needs: NEEDS46 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS119, rules: RULES1, needs: NEEDS47 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS120, rules: RULES1, needs: NEEDS28 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS121, rules: RULES1, needs: NEEDS48 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS122, rules: RULES1, needs: NEEDS58 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS123, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS124, rules: RULES1, needs: NEEDS59 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS125, rules: RULES1, needs: NEEDS49 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS126, rules: RULES1, needs: NEEDS32 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS127, rules: RULES1, needs: NEEDS50 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS128, rules: RULES1, needs: NEEDS51 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS129, rules: RULES1, needs: NEEDS29 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS130, rules: RULES1, needs: NEEDS52 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS131, rules: RULES1, needs: NEEDS53 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS132, rules: RULES1, needs: NEEDS54 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS133, rules: RULES1, needs: NEEDS55 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS134, rules: RULES1, needs: NEEDS27 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: SLOTS135, rules: RULES1, needs: NEEDS56 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS319, rules: core_data::RULES1, needs: core_data::NEEDS1 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS320, rules: core_data::RULES1, needs: core_data::NEEDS35 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS321, rules: core_data::RULES1, needs: core_data::NEEDS36 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS322, rules: core_data::RULES1, needs: core_data::NEEDS37 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS323, rules: core_data::RULES1, needs: core_data::NEEDS58 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS324, rules: core_data::RULES1, needs: core_data::NEEDS38 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS325, rules: core_data::RULES1, needs: core_data::NEEDS32 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS326, rules: core_data::RULES1, needs: core_data::NEEDS39 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS327, rules: core_data::RULES1, needs: core_data::NEEDS40 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS328, rules: core_data::RULES1, needs: core_data::NEEDS41 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS329, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS330, rules: core_data::RULES1, needs: core_data::NEEDS42 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS331, rules: core_data::RULES1, needs: core_data::NEEDS43 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS332, rules: core_data::RULES1, needs: core_data::NEEDS44 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS333, rules: core_data::RULES1, needs: core_data::NEEDS45 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS334, rules: core_data::RULES1, needs: core_data::NEEDS7 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS335, rules: core_data::RULES1, needs: core_data::NEEDS46 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS336, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS337, rules: core_data::RULES1, needs: core_data::NEEDS33 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS338, rules: core_data::RULES1, needs: core_data::NEEDS47 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS339, rules: core_data::RULES1, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS340, rules: core_data::RULES1, needs: core_data::NEEDS30 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS341, rules: core_data::RULES1, needs: core_data::NEEDS49 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS342, rules: core_data::RULES1, needs: core_data::NEEDS59 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS343, rules: core_data::RULES1, needs: core_data::NEEDS14 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS344, rules: core_data::RULES1, needs: core_data::NEEDS60 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS345, rules: core_data::RULES1, needs: core_data::NEEDS50 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS346, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS347, rules: core_data::RULES1, needs: core_data::NEEDS51 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS348, rules: core_data::RULES1, needs: core_data::NEEDS52 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS349, rules: core_data::RULES1, needs: core_data::NEEDS31 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS350, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS351, rules: core_data::RULES1, needs: core_data::NEEDS54 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS352, rules: core_data::RULES1, needs: core_data::NEEDS55 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS353, rules: core_data::RULES1, needs: core_data::NEEDS56 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS354, rules: core_data::RULES1, needs: core_data::NEEDS29 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS355, rules: core_data::RULES1, needs: core_data::NEEDS57 },
     ] };
 }
 
@@ -2726,343 +2726,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::MSR_SYS_REG_REG,
     &forms::MRS_REG_SYS_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC1: ConstantCodec = ConstantCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC2: HexCodec = HexCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(8, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: NamedCodec = NamedCodec(&[("oshld", 1), ("oshst", 2), ("osh", 3), ("nshld", 5), ("nshst", 6), ("nsh", 7), ("ishld", 9), ("ishst", 10), ("ish", 11), ("ld", 13), ("st", 14), ("sy", 15)], NUMBER3);
-const CODEC4: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC5: NamedCodec = NamedCodec(&[("oshnxs", 0), ("nshnxs", 1), ("ishnxs", 2), ("synxs", 3)], NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(10, 2, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, offset: 16, min: 16, max: 28, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER5);
-const CODEC7: NamedCodec = NamedCodec(&[("sy", 15)], NUMBER3);
-const NUMBER6: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
-const CODEC8: NamedCodec = NamedCodec(&[("ivac", 945), ("isw", 946), ("csw", 978), ("cisw", 1010), ("zva", 7073), ("cvac", 7121), ("cvau", 7129), ("civac", 7153)], NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const CODEC10: NamedCodec = NamedCodec(&[("cvap", 7137)], NUMBER6);
-const CODEC11: NamedCodec = NamedCodec(&[("cvadp", 7145)], NUMBER6);
-const CODEC12: NamedCodec = NamedCodec(&[("cipae", 9200), ("cigdpae", 9207)], NUMBER6);
-const CODEC13: NamedCodec = NamedCodec(&[("igvac", 947), ("igsw", 948), ("igdvac", 949), ("igdsw", 950), ("cgsw", 980), ("cgdsw", 982), ("cigsw", 1012), ("cigdsw", 1014), ("gva", 7075), ("gzva", 7076), ("cgvac", 7123), ("cgdvac", 7125), ("cgvap", 7139), ("cgdvap", 7141), ("cgvadp", 7147), ("cgdvadp", 7149), ("cigvac", 7155), ("cigdvac", 7157)], NUMBER6);
-const CODEC14: NamedCodec = NamedCodec(&[("cgdvaoc", 7135), ("cigdvaoc", 7167)], NUMBER6);
-const CODEC15: NamedCodec = NamedCodec(&[("cigdvaps", 1021)], NUMBER6);
-const CODEC16: NamedCodec = NamedCodec(&[("zgbva", 7077), ("gbva", 7079)], NUMBER6);
-const CODEC17: NamedCodec = NamedCodec(&[("cvaoc", 7128), ("civaoc", 7160)], NUMBER6);
-const CODEC18: NamedCodec = NamedCodec(&[("civaps", 1017)], NUMBER6);
-const CODEC19: NamedCodec = NamedCodec(&[("cipapa", 13297), ("cigdpapa", 13301)], NUMBER6);
-const CODEC20: NamedCodec = NamedCodec(&[("ialluis", 904), ("iallu", 936)], NUMBER6);
-const CODEC21: NamedCodec = NamedCodec(&[("ivau", 7081)], NUMBER6);
-const CODEC22: NamedCodec = NamedCodec(&[("s1e1r", 960), ("s1e1w", 961), ("s1e0r", 962), ("s1e0w", 963), ("s1e1a", 970), ("s1e2r", 9152), ("s1e2w", 9153), ("s12e1r", 9156), ("s12e1w", 9157), ("s12e0r", 9158), ("s12e0w", 9159), ("s1e2a", 9162), ("s1e3r", 13248), ("s1e3w", 13249), ("s1e3a", 13258)], NUMBER6);
-const CODEC23: NamedCodec = NamedCodec(&[("s1e1rp", 968), ("s1e1wp", 969)], NUMBER6);
-const CODEC24: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("vmalle1", 1080), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle2", 9272), ("alle1", 9276), ("vmalls12e1", 9278), ("alle3is", 13336), ("alle3", 13368)], NUMBER6);
-const CODEC25: NamedCodec = NamedCodec(&[("paallos", 13324), ("paall", 13372)], NUMBER6);
-const CODEC26: NamedCodec = NamedCodec(&[("vmalle1os", 1032), ("alle2os", 9224), ("alle1os", 9228), ("vmalls12e1os", 9230), ("alle3os", 13320)], NUMBER6);
-const CODEC27: NamedCodec = NamedCodec(&[("vmallws2e1", 9266)], NUMBER6);
-const CODEC28: NamedCodec = NamedCodec(&[("vmallws2e1is", 9234), ("vmallws2e1os", 9258)], NUMBER6);
-const CODEC29: NamedCodec = NamedCodec(&[("vmalle1nxs", 1208), ("alle2nxs", 9400), ("alle1nxs", 9404), ("vmalls12e1nxs", 9406), ("alle3nxs", 13496)], NUMBER6);
-const CODEC30: NamedCodec = NamedCodec(&[("vmalle1isnxs", 1176), ("alle2isnxs", 9368), ("alle1isnxs", 9372), ("vmalls12e1isnxs", 9374), ("alle3isnxs", 13464)], NUMBER6);
-const CODEC31: NamedCodec = NamedCodec(&[("paallosnxs", 13452), ("paallnxs", 13500)], NUMBER6);
-const CODEC32: NamedCodec = NamedCodec(&[("vmalle1osnxs", 1160), ("alle2osnxs", 9352), ("alle1osnxs", 9356), ("vmalls12e1osnxs", 9358), ("alle3osnxs", 13448)], NUMBER6);
-const CODEC33: NamedCodec = NamedCodec(&[("vmallws2e1nxs", 9394)], NUMBER6);
-const CODEC34: NamedCodec = NamedCodec(&[("vmallws2e1isnxs", 9362), ("vmallws2e1osnxs", 9386)], NUMBER6);
-const CODEC35: NamedCodec = NamedCodec(&[("vae1is", 1049), ("aside1is", 1050), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("aside1", 1082), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], NUMBER6);
-const CODEC36: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle3is", 13336)], NUMBER6);
-const CODEC37: NamedCodec = NamedCodec(&[("rpaos", 13347), ("rpalos", 13351)], NUMBER6);
-const CODEC38: NamedCodec = NamedCodec(&[("vae1os", 1033), ("vaae1os", 1035), ("vale1os", 1037), ("vaale1os", 1039), ("vae2os", 9225), ("vale2os", 9229), ("ipas2e1os", 9248), ("ipas2le1os", 9252), ("vae3os", 13321), ("vale3os", 13325)], NUMBER6);
-const CODEC39: NamedCodec = NamedCodec(&[("aside1os", 1034)], NUMBER6);
-const CODEC40: NamedCodec = NamedCodec(&[("rvae1is", 1041), ("rvaae1is", 1043), ("rvale1is", 1045), ("rvaale1is", 1047), ("rvae1os", 1065), ("rvaae1os", 1067), ("rvale1os", 1069), ("rvaale1os", 1071), ("rvae1", 1073), ("rvaae1", 1075), ("rvale1", 1077), ("rvaale1", 1079), ("ripas2e1is", 9218), ("ripas2le1is", 9222), ("rvae2is", 9233), ("rvale2is", 9237), ("ripas2e1", 9250), ("ripas2e1os", 9251), ("ripas2le1", 9254), ("ripas2le1os", 9255), ("rvae2os", 9257), ("rvale2os", 9261), ("rvae2", 9265), ("rvale2", 9269), ("rvae3is", 13329), ("rvale3is", 13333), ("rvae3os", 13353), ("rvale3os", 13357), ("rvae3", 13361), ("rvale3", 13365)], NUMBER6);
-const CODEC41: NamedCodec = NamedCodec(&[("vae1isnxs", 1177), ("vaae1isnxs", 1179), ("vale1isnxs", 1181), ("vaale1isnxs", 1183), ("vae1nxs", 1209), ("vaae1nxs", 1211), ("vale1nxs", 1213), ("vaale1nxs", 1215), ("ipas2e1isnxs", 9345), ("ipas2le1isnxs", 9349), ("vae2isnxs", 9369), ("vale2isnxs", 9373), ("ipas2e1nxs", 9377), ("ipas2le1nxs", 9381), ("vae2nxs", 9401), ("vale2nxs", 9405), ("vae3isnxs", 13465), ("vale3isnxs", 13469), ("vae3nxs", 13497), ("vale3nxs", 13501)], NUMBER6);
-const CODEC42: NamedCodec = NamedCodec(&[("aside1isnxs", 1178), ("aside1nxs", 1210)], NUMBER6);
-const CODEC43: NamedCodec = NamedCodec(&[("rpaosnxs", 13475), ("rpalosnxs", 13479)], NUMBER6);
-const CODEC44: NamedCodec = NamedCodec(&[("vae1osnxs", 1161), ("vaae1osnxs", 1163), ("vale1osnxs", 1165), ("vaale1osnxs", 1167), ("vae2osnxs", 9353), ("vale2osnxs", 9357), ("ipas2e1osnxs", 9376), ("ipas2le1osnxs", 9380), ("vae3osnxs", 13449), ("vale3osnxs", 13453)], NUMBER6);
-const CODEC45: NamedCodec = NamedCodec(&[("aside1osnxs", 1162)], NUMBER6);
-const CODEC46: NamedCodec = NamedCodec(&[("rvae1isnxs", 1169), ("rvaae1isnxs", 1171), ("rvale1isnxs", 1173), ("rvaale1isnxs", 1175), ("rvae1osnxs", 1193), ("rvaae1osnxs", 1195), ("rvale1osnxs", 1197), ("rvaale1osnxs", 1199), ("rvae1nxs", 1201), ("rvaae1nxs", 1203), ("rvale1nxs", 1205), ("rvaale1nxs", 1207), ("ripas2e1isnxs", 9346), ("ripas2le1isnxs", 9350), ("rvae2isnxs", 9361), ("rvale2isnxs", 9365), ("ripas2e1nxs", 9378), ("ripas2e1osnxs", 9379), ("ripas2le1nxs", 9382), ("ripas2le1osnxs", 9383), ("rvae2osnxs", 9385), ("rvale2osnxs", 9389), ("rvae2nxs", 9393), ("rvale2nxs", 9397), ("rvae3isnxs", 13457), ("rvale3isnxs", 13461), ("rvae3osnxs", 13481), ("rvale3osnxs", 13485), ("rvae3nxs", 13489), ("rvale3nxs", 13493)], NUMBER6);
-const NUMBER8: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC47: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC48: ControlCodec = ControlCodec(NUMBER9);
-const CODEC49: ControlCodec = ControlCodec(NUMBER3);
-const NUMBER10: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC50: ConstantCodec = ConstantCodec(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(5, 3, 0), Bits(16, 3, 3), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC51: NamedCodec = NamedCodec(&[("SPSel", 5), ("DAIFSet", 30), ("DAIFClr", 31)], NUMBER11);
-const CODEC52: NamedCodec = NamedCodec(&[("UAO", 3)], NUMBER11);
-const CODEC53: NamedCodec = NamedCodec(&[("PAN", 4)], NUMBER11);
-const CODEC54: NamedCodec = NamedCodec(&[("SSBS", 25)], NUMBER11);
-const CODEC55: NamedCodec = NamedCodec(&[("DIT", 26)], NUMBER11);
-const CODEC56: NamedCodec = NamedCodec(&[("TCO", 28)], NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(9, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC57: NamedCodec = NamedCodec(&[("ALLINT", 0)], NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits(8, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC58: ConstantCodec = ConstantCodec(NUMBER13);
-const CODEC59: NamedCodec = NamedCodec(&[("PM", 1)], NUMBER12);
-const CODEC60: NamedCodec = NamedCodec(&[("SVCRSM", 1), ("SVCRZA", 2), ("SVCRSMZA", 3)], NUMBER12);
-const CODEC61: WritableCodec = WritableCodec(NUMBER2, 0);
-const CODEC62: WritableCodec = WritableCodec(NUMBER2, 1);
-const CODEC63: WritableCodec = WritableCodec(NUMBER2, 2);
-const CODEC64: WritableCodec = WritableCodec(NUMBER2, 3);
-const CODEC65: WritableCodec = WritableCodec(NUMBER2, 5);
-const CODEC66: WritableCodec = WritableCodec(NUMBER2, 6);
-const CODEC67: WritableCodec = WritableCodec(NUMBER2, 7);
-const CODEC68: WritableCodec = WritableCodec(NUMBER2, 8);
-const CODEC69: WritableCodec = WritableCodec(NUMBER2, 9);
-const CODEC70: WritableCodec = WritableCodec(NUMBER2, 10);
-const CODEC71: WritableCodec = WritableCodec(NUMBER2, 11);
-const CODEC72: WritableCodec = WritableCodec(NUMBER2, 12);
-const CODEC73: WritableCodec = WritableCodec(NUMBER2, 13);
-const CODEC74: WritableCodec = WritableCodec(NUMBER2, 14);
-const CODEC75: WritableCodec = WritableCodec(NUMBER2, 15);
-const CODEC76: WritableCodec = WritableCodec(NUMBER2, 16);
-const CODEC77: WritableCodec = WritableCodec(NUMBER2, 17);
-const CODEC78: WritableCodec = WritableCodec(NUMBER2, 18);
-const CODEC79: WritableCodec = WritableCodec(NUMBER2, 19);
-const CODEC80: WritableCodec = WritableCodec(NUMBER2, 20);
-const CODEC81: WritableCodec = WritableCodec(NUMBER2, 21);
-const CODEC82: WritableCodec = WritableCodec(NUMBER2, 22);
-const CODEC83: WritableCodec = WritableCodec(NUMBER2, 24);
-const CODEC84: WritableCodec = WritableCodec(NUMBER2, 26);
-const CODEC85: WritableCodec = WritableCodec(NUMBER2, 27);
-const CODEC86: WritableCodec = WritableCodec(NUMBER2, 28);
-const CODEC87: WritableCodec = WritableCodec(NUMBER2, 29);
-const CODEC88: WritableCodec = WritableCodec(NUMBER2, 30);
-const CODEC89: WritableCodec = WritableCodec(NUMBER2, 31);
-const CODEC90: WritableCodec = WritableCodec(NUMBER2, 32);
-const CODEC91: WritableCodec = WritableCodec(NUMBER2, 33);
-const CODEC92: WritableCodec = WritableCodec(NUMBER2, 34);
-const CODEC93: WritableCodec = WritableCodec(NUMBER2, 35);
-const CODEC94: WritableCodec = WritableCodec(NUMBER2, 36);
-const CODEC95: ReadableCodec = ReadableCodec(NUMBER2, 0);
-const CODEC96: ReadableCodec = ReadableCodec(NUMBER2, 1);
-const CODEC97: ReadableCodec = ReadableCodec(NUMBER2, 2);
-const CODEC98: ReadableCodec = ReadableCodec(NUMBER2, 3);
-const CODEC99: ReadableCodec = ReadableCodec(NUMBER2, 4);
-const CODEC100: ReadableCodec = ReadableCodec(NUMBER2, 5);
-const CODEC101: ReadableCodec = ReadableCodec(NUMBER2, 6);
-const CODEC102: ReadableCodec = ReadableCodec(NUMBER2, 7);
-const CODEC103: ReadableCodec = ReadableCodec(NUMBER2, 8);
-const CODEC104: ReadableCodec = ReadableCodec(NUMBER2, 9);
-const CODEC105: ReadableCodec = ReadableCodec(NUMBER2, 10);
-const CODEC106: ReadableCodec = ReadableCodec(NUMBER2, 11);
-const CODEC107: ReadableCodec = ReadableCodec(NUMBER2, 12);
-const CODEC108: ReadableCodec = ReadableCodec(NUMBER2, 13);
-const CODEC109: ReadableCodec = ReadableCodec(NUMBER2, 14);
-const CODEC110: ReadableCodec = ReadableCodec(NUMBER2, 15);
-const CODEC111: ReadableCodec = ReadableCodec(NUMBER2, 16);
-const CODEC112: ReadableCodec = ReadableCodec(NUMBER2, 17);
-const CODEC113: ReadableCodec = ReadableCodec(NUMBER2, 18);
-const CODEC114: ReadableCodec = ReadableCodec(NUMBER2, 19);
-const CODEC115: ReadableCodec = ReadableCodec(NUMBER2, 20);
-const CODEC116: ReadableCodec = ReadableCodec(NUMBER2, 21);
-const CODEC117: ReadableCodec = ReadableCodec(NUMBER2, 22);
-const CODEC118: ReadableCodec = ReadableCodec(NUMBER2, 23);
-const CODEC119: ReadableCodec = ReadableCodec(NUMBER2, 24);
-const CODEC120: ReadableCodec = ReadableCodec(NUMBER2, 25);
-const CODEC121: ReadableCodec = ReadableCodec(NUMBER2, 26);
-const CODEC122: ReadableCodec = ReadableCodec(NUMBER2, 27);
-const CODEC123: ReadableCodec = ReadableCodec(NUMBER2, 28);
-const CODEC124: ReadableCodec = ReadableCodec(NUMBER2, 29);
-const CODEC125: ReadableCodec = ReadableCodec(NUMBER2, 30);
-const CODEC126: ReadableCodec = ReadableCodec(NUMBER2, 31);
-const CODEC127: ReadableCodec = ReadableCodec(NUMBER2, 32);
-const CODEC128: ReadableCodec = ReadableCodec(NUMBER2, 33);
-const CODEC129: ReadableCodec = ReadableCodec(NUMBER2, 34);
-const CODEC130: ReadableCodec = ReadableCodec(NUMBER2, 35);
-const CODEC131: ReadableCodec = ReadableCodec(NUMBER2, 36);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[];
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Xs]]);
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(OF_X, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(OF_X, &CODEC9)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Dpb]]);
-const SLOTS11: &[Slot] = &[Slot(UNSIZED, &CODEC11), Slot(OF_X, &CODEC9)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Dpb2]]);
-const SLOTS12: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(OF_X, &CODEC9)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Mec]]);
-const SLOTS13: &[Slot] = &[Slot(UNSIZED, &CODEC13), Slot(OF_X, &CODEC9)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Mte]]);
-const SLOTS14: &[Slot] = &[Slot(UNSIZED, &CODEC14), Slot(OF_X, &CODEC9)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Mte, Feature::Occmo]]);
-const SLOTS15: &[Slot] = &[Slot(UNSIZED, &CODEC15), Slot(OF_X, &CODEC9)];
-const NEEDS8: Requirement = Requirement(&[&[Feature::Mte, Feature::Pops]]);
-const SLOTS16: &[Slot] = &[Slot(UNSIZED, &CODEC16), Slot(OF_X, &CODEC9)];
-const NEEDS9: Requirement = Requirement(&[&[Feature::Mtetc]]);
-const SLOTS17: &[Slot] = &[Slot(UNSIZED, &CODEC17), Slot(OF_X, &CODEC9)];
-const NEEDS10: Requirement = Requirement(&[&[Feature::Occmo]]);
-const SLOTS18: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(OF_X, &CODEC9)];
-const NEEDS11: Requirement = Requirement(&[&[Feature::Pops]]);
-const SLOTS19: &[Slot] = &[Slot(UNSIZED, &CODEC19), Slot(OF_X, &CODEC9)];
-const NEEDS12: Requirement = Requirement(&[&[Feature::Rme]]);
-const SLOTS20: &[Slot] = &[Slot(UNSIZED, &CODEC20)];
-const SLOTS21: &[Slot] = &[Slot(UNSIZED, &CODEC21), Slot(OF_X, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(UNSIZED, &CODEC22), Slot(OF_X, &CODEC9)];
-const SLOTS23: &[Slot] = &[Slot(UNSIZED, &CODEC23), Slot(OF_X, &CODEC9)];
-const NEEDS13: Requirement = Requirement(&[&[Feature::Pan2]]);
-const SLOTS24: &[Slot] = &[Slot(UNSIZED, &CODEC24)];
-const SLOTS25: &[Slot] = &[Slot(UNSIZED, &CODEC25)];
-const SLOTS26: &[Slot] = &[Slot(UNSIZED, &CODEC26)];
-const NEEDS14: Requirement = Requirement(&[&[Feature::TlbiOs]]);
-const SLOTS27: &[Slot] = &[Slot(UNSIZED, &CODEC27)];
-const NEEDS15: Requirement = Requirement(&[&[Feature::Tlbiw]]);
-const SLOTS28: &[Slot] = &[Slot(UNSIZED, &CODEC28)];
-const SLOTS29: &[Slot] = &[Slot(UNSIZED, &CODEC29)];
-const SLOTS30: &[Slot] = &[Slot(UNSIZED, &CODEC30)];
-const SLOTS31: &[Slot] = &[Slot(UNSIZED, &CODEC31)];
-const NEEDS16: Requirement = Requirement(&[&[Feature::Rme, Feature::Xs]]);
-const SLOTS32: &[Slot] = &[Slot(UNSIZED, &CODEC32)];
-const NEEDS17: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs]]);
-const SLOTS33: &[Slot] = &[Slot(UNSIZED, &CODEC33)];
-const NEEDS18: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Xs]]);
-const SLOTS34: &[Slot] = &[Slot(UNSIZED, &CODEC34)];
-const SLOTS35: &[Slot] = &[Slot(UNSIZED, &CODEC35), Slot(OF_X, &CODEC9)];
-const SLOTS36: &[Slot] = &[Slot(UNSIZED, &CODEC36), Slot(OF_X, &CODEC9)];
-const NEEDS19: Requirement = Requirement(&[&[Feature::Tlbid]]);
-const SLOTS37: &[Slot] = &[Slot(UNSIZED, &CODEC37), Slot(OF_X, &CODEC9)];
-const SLOTS38: &[Slot] = &[Slot(UNSIZED, &CODEC38), Slot(OF_X, &CODEC9)];
-const SLOTS39: &[Slot] = &[Slot(UNSIZED, &CODEC26), Slot(OF_X, &CODEC9)];
-const NEEDS20: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Tlbid]]);
-const SLOTS40: &[Slot] = &[Slot(UNSIZED, &CODEC39), Slot(OF_X, &CODEC9)];
-const SLOTS41: &[Slot] = &[Slot(UNSIZED, &CODEC40), Slot(OF_X, &CODEC9)];
-const NEEDS21: Requirement = Requirement(&[&[Feature::TlbiRange]]);
-const SLOTS42: &[Slot] = &[Slot(UNSIZED, &CODEC28), Slot(OF_X, &CODEC9)];
-const NEEDS22: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Tlbid]]);
-const SLOTS43: &[Slot] = &[Slot(UNSIZED, &CODEC41), Slot(OF_X, &CODEC9)];
-const SLOTS44: &[Slot] = &[Slot(UNSIZED, &CODEC30), Slot(OF_X, &CODEC9)];
-const NEEDS23: Requirement = Requirement(&[&[Feature::Xs, Feature::Tlbid]]);
-const SLOTS45: &[Slot] = &[Slot(UNSIZED, &CODEC42), Slot(OF_X, &CODEC9)];
-const SLOTS46: &[Slot] = &[Slot(UNSIZED, &CODEC43), Slot(OF_X, &CODEC9)];
-const SLOTS47: &[Slot] = &[Slot(UNSIZED, &CODEC44), Slot(OF_X, &CODEC9)];
-const SLOTS48: &[Slot] = &[Slot(UNSIZED, &CODEC32), Slot(OF_X, &CODEC9)];
-const NEEDS24: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::Tlbid]]);
-const SLOTS49: &[Slot] = &[Slot(UNSIZED, &CODEC45), Slot(OF_X, &CODEC9)];
-const SLOTS50: &[Slot] = &[Slot(UNSIZED, &CODEC46), Slot(OF_X, &CODEC9)];
-const NEEDS25: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::Xs]]);
-const SLOTS51: &[Slot] = &[Slot(UNSIZED, &CODEC34), Slot(OF_X, &CODEC9)];
-const NEEDS26: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Xs, Feature::Tlbid]]);
-const SLOTS52: &[Slot] = &[Slot(OF_X, &CODEC9)];
-const SLOTS53: &[Slot] = &[Slot(UNSIZED, &CODEC47), Slot(UNSIZED, &CODEC48), Slot(UNSIZED, &CODEC49), Slot(UNSIZED, &CODEC50)];
-const SLOTS54: &[Slot] = &[Slot(UNSIZED, &CODEC47), Slot(UNSIZED, &CODEC48), Slot(UNSIZED, &CODEC49), Slot(UNSIZED, &CODEC50), Slot(OF_X, &CODEC9)];
-const SLOTS55: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC47), Slot(UNSIZED, &CODEC48), Slot(UNSIZED, &CODEC49), Slot(UNSIZED, &CODEC50)];
-const SLOTS56: &[Slot] = &[Slot(UNSIZED, &CODEC51), Slot(UNSIZED, &CODEC4)];
-const SLOTS57: &[Slot] = &[Slot(UNSIZED, &CODEC52), Slot(UNSIZED, &CODEC4)];
-const NEEDS27: Requirement = Requirement(&[&[Feature::Uao]]);
-const SLOTS58: &[Slot] = &[Slot(UNSIZED, &CODEC53), Slot(UNSIZED, &CODEC4)];
-const NEEDS28: Requirement = Requirement(&[&[Feature::Pan]]);
-const SLOTS59: &[Slot] = &[Slot(UNSIZED, &CODEC54), Slot(UNSIZED, &CODEC4)];
-const NEEDS29: Requirement = Requirement(&[&[Feature::Ssbs2]]);
-const SLOTS60: &[Slot] = &[Slot(UNSIZED, &CODEC55), Slot(UNSIZED, &CODEC4)];
-const NEEDS30: Requirement = Requirement(&[&[Feature::Dit]]);
-const SLOTS61: &[Slot] = &[Slot(UNSIZED, &CODEC56), Slot(UNSIZED, &CODEC4)];
-const SLOTS62: &[Slot] = &[Slot(UNSIZED, &CODEC57), Slot(UNSIZED, &CODEC58)];
-const NEEDS31: Requirement = Requirement(&[&[Feature::Nmi]]);
-const SLOTS63: &[Slot] = &[Slot(UNSIZED, &CODEC59), Slot(UNSIZED, &CODEC58)];
-const SLOTS64: &[Slot] = &[Slot(UNSIZED, &CODEC60), Slot(UNSIZED, &CODEC58)];
-const NEEDS32: Requirement = Requirement(&[&[Feature::Sme]]);
-const SLOTS65: &[Slot] = &[Slot(UNSIZED, &CODEC61), Slot(OF_X, &CODEC9)];
-const SLOTS66: &[Slot] = &[Slot(UNSIZED, &CODEC62), Slot(OF_X, &CODEC9)];
-const NEEDS33: Requirement = Requirement(&[&[Feature::Amuv1]]);
-const SLOTS67: &[Slot] = &[Slot(UNSIZED, &CODEC63), Slot(OF_X, &CODEC9)];
-const NEEDS34: Requirement = Requirement(&[&[Feature::Amuv1p1]]);
-const SLOTS68: &[Slot] = &[Slot(UNSIZED, &CODEC64), Slot(OF_X, &CODEC9)];
-const NEEDS35: Requirement = Requirement(&[&[Feature::Brbe]]);
-const SLOTS69: &[Slot] = &[Slot(UNSIZED, &CODEC65), Slot(OF_X, &CODEC9)];
-const NEEDS36: Requirement = Requirement(&[&[Feature::Csv2_2]]);
-const SLOTS70: &[Slot] = &[Slot(UNSIZED, &CODEC66), Slot(OF_X, &CODEC9)];
-const SLOTS71: &[Slot] = &[Slot(UNSIZED, &CODEC67), Slot(OF_X, &CODEC9)];
-const NEEDS37: Requirement = Requirement(&[&[Feature::Ecv]]);
-const SLOTS72: &[Slot] = &[Slot(UNSIZED, &CODEC68), Slot(OF_X, &CODEC9)];
-const NEEDS38: Requirement = Requirement(&[&[Feature::Ete]]);
-const SLOTS73: &[Slot] = &[Slot(UNSIZED, &CODEC69), Slot(OF_X, &CODEC9)];
-const NEEDS39: Requirement = Requirement(&[&[Feature::Fgt]]);
-const SLOTS74: &[Slot] = &[Slot(UNSIZED, &CODEC70), Slot(OF_X, &CODEC9)];
-const NEEDS40: Requirement = Requirement(&[&[Feature::Fp]]);
-const SLOTS75: &[Slot] = &[Slot(UNSIZED, &CODEC71), Slot(OF_X, &CODEC9)];
-const NEEDS41: Requirement = Requirement(&[&[Feature::Hcx]]);
-const SLOTS76: &[Slot] = &[Slot(UNSIZED, &CODEC72), Slot(OF_X, &CODEC9)];
-const NEEDS42: Requirement = Requirement(&[&[Feature::Ite]]);
-const SLOTS77: &[Slot] = &[Slot(UNSIZED, &CODEC73), Slot(OF_X, &CODEC9)];
-const NEEDS43: Requirement = Requirement(&[&[Feature::Lor]]);
-const SLOTS78: &[Slot] = &[Slot(UNSIZED, &CODEC74), Slot(OF_X, &CODEC9)];
-const NEEDS44: Requirement = Requirement(&[&[Feature::Ls64Accdata]]);
-const SLOTS79: &[Slot] = &[Slot(UNSIZED, &CODEC75), Slot(OF_X, &CODEC9)];
-const SLOTS80: &[Slot] = &[Slot(UNSIZED, &CODEC76), Slot(OF_X, &CODEC9)];
-const NEEDS45: Requirement = Requirement(&[&[Feature::Mpam, Feature::Sme]]);
-const SLOTS81: &[Slot] = &[Slot(UNSIZED, &CODEC77), Slot(OF_X, &CODEC9)];
-const SLOTS82: &[Slot] = &[Slot(UNSIZED, &CODEC78), Slot(OF_X, &CODEC9)];
-const SLOTS83: &[Slot] = &[Slot(UNSIZED, &CODEC79), Slot(OF_X, &CODEC9)];
-const NEEDS46: Requirement = Requirement(&[&[Feature::Nv2]]);
-const SLOTS84: &[Slot] = &[Slot(UNSIZED, &CODEC80), Slot(OF_X, &CODEC9)];
-const NEEDS47: Requirement = Requirement(&[&[Feature::PAuth]]);
-const SLOTS85: &[Slot] = &[Slot(UNSIZED, &CODEC81), Slot(OF_X, &CODEC9)];
-const SLOTS86: &[Slot] = &[Slot(UNSIZED, &CODEC82), Slot(OF_X, &CODEC9)];
-const NEEDS48: Requirement = Requirement(&[&[Feature::Ras]]);
-const SLOTS87: &[Slot] = &[Slot(UNSIZED, &CODEC83), Slot(OF_X, &CODEC9)];
-const SLOTS88: &[Slot] = &[Slot(UNSIZED, &CODEC84), Slot(OF_X, &CODEC9)];
-const NEEDS49: Requirement = Requirement(&[&[Feature::Sel2]]);
-const SLOTS89: &[Slot] = &[Slot(UNSIZED, &CODEC85), Slot(OF_X, &CODEC9)];
-const SLOTS90: &[Slot] = &[Slot(UNSIZED, &CODEC86), Slot(OF_X, &CODEC9)];
-const NEEDS50: Requirement = Requirement(&[&[Feature::Spe]]);
-const SLOTS91: &[Slot] = &[Slot(UNSIZED, &CODEC87), Slot(OF_X, &CODEC9)];
-const NEEDS51: Requirement = Requirement(&[&[Feature::Spev1p2]]);
-const SLOTS92: &[Slot] = &[Slot(UNSIZED, &CODEC88), Slot(OF_X, &CODEC9)];
-const SLOTS93: &[Slot] = &[Slot(UNSIZED, &CODEC89), Slot(OF_X, &CODEC9)];
-const NEEDS52: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS94: &[Slot] = &[Slot(UNSIZED, &CODEC90), Slot(OF_X, &CODEC9)];
-const NEEDS53: Requirement = Requirement(&[&[Feature::The]]);
-const SLOTS95: &[Slot] = &[Slot(UNSIZED, &CODEC91), Slot(OF_X, &CODEC9)];
-const NEEDS54: Requirement = Requirement(&[&[Feature::Trbe]]);
-const SLOTS96: &[Slot] = &[Slot(UNSIZED, &CODEC92), Slot(OF_X, &CODEC9)];
-const NEEDS55: Requirement = Requirement(&[&[Feature::Trf]]);
-const SLOTS97: &[Slot] = &[Slot(UNSIZED, &CODEC93), Slot(OF_X, &CODEC9)];
-const SLOTS98: &[Slot] = &[Slot(UNSIZED, &CODEC94), Slot(OF_X, &CODEC9)];
-const NEEDS56: Requirement = Requirement(&[&[Feature::Vhe]]);
-const SLOTS99: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC95)];
-const SLOTS100: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC96)];
-const SLOTS101: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC97)];
-const SLOTS102: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC98)];
-const SLOTS103: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC99)];
-const NEEDS57: Requirement = Requirement(&[&[Feature::Ccidx]]);
-const SLOTS104: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC100)];
-const SLOTS105: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC101)];
-const SLOTS106: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC102)];
-const SLOTS107: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC103)];
-const SLOTS108: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC104)];
-const SLOTS109: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC105)];
-const SLOTS110: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC106)];
-const SLOTS111: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC107)];
-const SLOTS112: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC108)];
-const SLOTS113: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC109)];
-const SLOTS114: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC110)];
-const SLOTS115: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC111)];
-const SLOTS116: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC112)];
-const SLOTS117: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC113)];
-const SLOTS118: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC114)];
-const SLOTS119: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC115)];
-const SLOTS120: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC116)];
-const SLOTS121: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC117)];
-const SLOTS122: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC118)];
-const NEEDS58: Requirement = Requirement(&[&[Feature::Rasv2]]);
-const SLOTS123: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC119)];
-const SLOTS124: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC120)];
-const NEEDS59: Requirement = Requirement(&[&[Feature::Rng]]);
-const SLOTS125: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC121)];
-const SLOTS126: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC122)];
-const SLOTS127: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC123)];
-const SLOTS128: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC124)];
-const SLOTS129: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC125)];
-const SLOTS130: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC126)];
-const SLOTS131: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC127)];
-const SLOTS132: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC128)];
-const SLOTS133: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC129)];
-const SLOTS134: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC130)];
-const SLOTS135: &[Slot] = &[Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC131)];

@@ -758,8 +758,8 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Cond, b: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC29.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC30.encode(b, word) else { break 'row };
             return if features.has(Feature::Hbc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -782,9 +782,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -807,9 +807,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -831,9 +831,9 @@ pub mod shapes {
                 (OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -855,9 +855,9 @@ pub mod shapes {
                 (OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -880,9 +880,9 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC321.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -905,9 +905,9 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC322.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -930,9 +930,9 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC323.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC320.encode(c, word) else { break 'row };
             return if features.has(Feature::Cmpbr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -955,187 +955,187 @@ pub(super) mod forms {
     use super::*;
 
     pub static BC_COND_COND_DESTINATION: Form = Form { mnemonic: "bc.cond", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
-        Encoding { bits: 0x54000010, mask: 0xff000010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x54000010, mask: 0xff000010, slots: core_data::SLOTS79, rules: core_data::RULES1, needs: core_data::NEEDS97 },
     ] };
 
     pub static CBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74c00000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4c00000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74c00000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4c00000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74e00000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4e00000, mask: 0xffe0c000, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74e00000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4e00000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74c08000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74c08000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74e08000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74e08000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbheq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74c0c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74c0c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74e0c000, mask: 0xffe0c000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74e0c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhle", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBGT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75000000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75000000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75200000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75200000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHI_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75400000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75400000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLO_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75600000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75600000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBEQ_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75c00000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5c00000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75c00000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5c00000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBNE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75e00000, mask: 0xffe04000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5e00000, mask: 0xffe04000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75e00000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5e00000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBGE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75000000, mask: 0xffe04000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75000000, mask: 0xffe04000, slots: core_data::SLOTS857, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: core_data::SLOTS858, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBHS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75400000, mask: 0xffe04000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75400000, mask: 0xffe04000, slots: core_data::SLOTS857, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: core_data::SLOTS858, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75200000, mask: 0xffe04000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75200000, mask: 0xffe04000, slots: core_data::SLOTS859, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: core_data::SLOTS860, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 
     pub static CBLS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
-        Encoding { bits: 0x75600000, mask: 0xffe04000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x75600000, mask: 0xffe04000, slots: core_data::SLOTS859, rules: core_data::RULES1, needs: core_data::NEEDS98 },
+        Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: core_data::SLOTS860, rules: core_data::RULES1, needs: core_data::NEEDS98 },
     ] };
 }
 
@@ -1182,32 +1182,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::CBLE_REG_IMM_DESTINATION,
     &forms::CBLS_REG_IMM_DESTINATION,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: CondCodec = CondCodec(NUMBER1);
-const CODEC2: LabelCodec = LabelCodec(Reference::Branch19);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const CODEC5: LabelCodec = LabelCodec(Reference::Branch9);
-const NUMBER4: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 64, ..Number::ZERO };
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: -1, min: -1, max: 62, ..Number::ZERO };
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Hbc]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Cmpbr]]);
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS6: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC7), Slot(UNSIZED, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC7), Slot(UNSIZED, &CODEC5)];
-const SLOTS10: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC5)];

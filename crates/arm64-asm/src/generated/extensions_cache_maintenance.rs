@@ -151,8 +151,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC324.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Specres) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -174,8 +174,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC324.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Specres2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -194,7 +194,7 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC325.encode(a, word) else { break 'row };
             return if features.has(Feature::Mpamv2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -216,8 +216,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC326.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Mpamv2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -240,27 +240,27 @@ pub(super) mod forms {
     use super::*;
 
     pub static CFP_RESTRICTION_REG: Form = Form { mnemonic: "cfp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7300, mask: 0xffffff60, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50b7300, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99 },
     ] };
 
     pub static DVP_RESTRICTION_REG: Form = Form { mnemonic: "dvp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7320, mask: 0xffffff60, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50b7320, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99 },
     ] };
 
     pub static COSP_RESTRICTION_REG: Form = Form { mnemonic: "cosp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7340, mask: 0xffffff60, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd50b7340, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS100 },
     ] };
 
     pub static CPP_RESTRICTION_REG: Form = Form { mnemonic: "cpp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7360, mask: 0xffffff60, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50b7360, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99 },
     ] };
 
     pub static MLBI_MLBI: Form = Form { mnemonic: "mlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50c701f, mask: 0xffffff1f, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd50c701f, mask: 0xffffff1f, slots: core_data::SLOTS862, rules: core_data::RULES1, needs: core_data::NEEDS101 },
     ] };
 
     pub static MLBI_WITH_MLBI_REG: Form = Form { mnemonic: "mlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50c7000, mask: 0xffffff00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd50c7000, mask: 0xffffff00, slots: core_data::SLOTS863, rules: core_data::RULES1, needs: core_data::NEEDS101 },
     ] };
 }
 
@@ -272,18 +272,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::MLBI_MLBI,
     &forms::MLBI_WITH_MLBI_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(7, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("rctx", 1)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC3: NamedCodec = NamedCodec(&[("alle1", 4), ("vmalle1", 5)], NUMBER3);
-const CODEC4: NamedCodec = NamedCodec(&[("vpide1", 6), ("vpmge1", 7)], NUMBER3);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(OF_X, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Specres]]);
-const RULES1: &[Rule] = &[];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Specres2]]);
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Mpamv2]]);
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC4), Slot(OF_X, &CODEC2)];

@@ -84,8 +84,8 @@ pub mod shapes {
                 (OF_W, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Jscvt) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -107,8 +107,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -131,8 +131,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Frintts) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -155,31 +155,31 @@ pub(super) mod forms {
     use super::*;
 
     pub static FJCVTZS_REG_FP_REG: Form = Form { mnemonic: "fjcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e7e0000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1e7e0000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS102 },
     ] };
 
     pub static BFCVT_FP_REG_FP_REG: Form = Form { mnemonic: "bfcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e634000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e634000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static FRINT32Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint32z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e284000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x1e684000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e284000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103 },
+        Encoding { bits: 0x1e684000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103 },
     ] };
 
     pub static FRINT32X_FP_REG_FP_REG: Form = Form { mnemonic: "frint32x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e28c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x1e68c000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e28c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103 },
+        Encoding { bits: 0x1e68c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103 },
     ] };
 
     pub static FRINT64Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint64z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e294000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x1e694000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e294000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103 },
+        Encoding { bits: 0x1e694000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103 },
     ] };
 
     pub static FRINT64X_FP_REG_FP_REG: Form = Form { mnemonic: "frint64x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e29c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x1e69c000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e29c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103 },
+        Encoding { bits: 0x1e69c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103 },
     ] };
 }
 
@@ -191,17 +191,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FRINT64Z_FP_REG_FP_REG,
     &forms::FRINT64X_FP_REG_FP_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC3: ScalarCodec = ScalarCodec(NUMBER1);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_D, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Jscvt]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_S, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Bf16]]);
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC2)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Frintts]]);
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC2)];

@@ -239,7 +239,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::Gcs) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -279,8 +279,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Gcs) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -303,43 +303,43 @@ pub(super) mod forms {
     use super::*;
 
     pub static GCSPUSHM_REG: Form = Form { mnemonic: "gcspushm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7700, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50b7700, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSPOPM: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b773f, mask: 0xffffffff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd52b773f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSPOPM_WITH_REG: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b7720, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd52b7720, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSSS1_REG: Form = Form { mnemonic: "gcsss1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7740, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50b7740, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSSS2_REG: Form = Form { mnemonic: "gcsss2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b7760, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd52b7760, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSPUSHX: Form = Form { mnemonic: "gcspushx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508779f, mask: 0xffffffff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508779f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSPOPCX: Form = Form { mnemonic: "gcspopcx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50877bf, mask: 0xffffffff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50877bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSPOPX: Form = Form { mnemonic: "gcspopx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50877df, mask: 0xffffffff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50877df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSSTR_REG_MEM: Form = Form { mnemonic: "gcsstr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd91f0c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd91f0c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 
     pub static GCSSTTR_REG_MEM: Form = Form { mnemonic: "gcssttr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd91f1c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd91f1c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104 },
     ] };
 }
 
@@ -355,14 +355,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::GCSSTR_REG_MEM,
     &forms::GCSSTTR_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Gcs]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC2)];

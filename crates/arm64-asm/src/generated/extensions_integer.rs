@@ -498,9 +498,9 @@ pub mod shapes {
                 (OF_W, OF_W, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Crc32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -522,9 +522,9 @@ pub mod shapes {
                 (OF_W, OF_W, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Crc32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -547,8 +547,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -571,9 +571,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -596,9 +596,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC327.encode(c, word) else { break 'row };
             return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -621,9 +621,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x80000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC328.encode(c, word) else { break 'row };
             return if features.has(Feature::Cssc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -645,9 +645,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC329.encode(c, word) else { break 'row };
             return if features.has(Feature::Cpa) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -669,10 +669,10 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(d, word) else { break 'row };
             return if features.has(Feature::Cpa) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -712,9 +712,9 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC321.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC36.encode(c, word) else { break 'row };
             return if features.has(Feature::FlagM) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -736,7 +736,7 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return if features.has(Feature::FlagM) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -777,130 +777,130 @@ pub(super) mod forms {
     use super::*;
 
     pub static CRC32B_REG_REG_REG: Form = Form { mnemonic: "crc32b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac04000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac04000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32H_REG_REG_REG: Form = Form { mnemonic: "crc32h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac04400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac04400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32W_REG_REG_REG: Form = Form { mnemonic: "crc32w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac04800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac04800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32X_REG_REG_REG: Form = Form { mnemonic: "crc32x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac04c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac04c00, mask: 0xffe0fc00, slots: core_data::SLOTS864, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32CB_REG_REG_REG: Form = Form { mnemonic: "crc32cb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac05000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac05000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32CH_REG_REG_REG: Form = Form { mnemonic: "crc32ch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac05400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac05400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32CW_REG_REG_REG: Form = Form { mnemonic: "crc32cw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac05800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1ac05800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CRC32CX_REG_REG_REG: Form = Form { mnemonic: "crc32cx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac05c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac05c00, mask: 0xffe0fc00, slots: core_data::SLOTS864, rules: core_data::RULES1, needs: core_data::NEEDS105 },
     ] };
 
     pub static CTZ_REG_REG: Form = Form { mnemonic: "ctz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac01800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xdac01800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ac01800, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0xdac01800, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static CNT_REG_REG: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac01c00, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xdac01c00, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ac01c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0xdac01c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static ABS_REG_REG: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ac02000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xdac02000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ac02000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0xdac02000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static SMAX_REG_REG_REG: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac06000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ac06000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1ac06000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x9ac06000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static SMIN_REG_REG_REG: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac06800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ac06800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1ac06800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x9ac06800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static UMAX_REG_REG_REG: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac06400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ac06400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1ac06400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x9ac06400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static UMIN_REG_REG_REG: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1ac06c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ac06c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1ac06c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x9ac06c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static SMAX_REG_REG_IMM: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11c00000, mask: 0xfffc0000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x91c00000, mask: 0xfffc0000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x11c00000, mask: 0xfffc0000, slots: core_data::SLOTS865, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x91c00000, mask: 0xfffc0000, slots: core_data::SLOTS866, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static SMIN_REG_REG_IMM: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11c80000, mask: 0xfffc0000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x91c80000, mask: 0xfffc0000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x11c80000, mask: 0xfffc0000, slots: core_data::SLOTS865, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x91c80000, mask: 0xfffc0000, slots: core_data::SLOTS866, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static UMAX_REG_REG_IMM: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11c40000, mask: 0xfffc0000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x91c40000, mask: 0xfffc0000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x11c40000, mask: 0xfffc0000, slots: core_data::SLOTS867, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x91c40000, mask: 0xfffc0000, slots: core_data::SLOTS868, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static UMIN_REG_REG_IMM: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x11cc0000, mask: 0xfffc0000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x91cc0000, mask: 0xfffc0000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x11cc0000, mask: 0xfffc0000, slots: core_data::SLOTS867, rules: core_data::RULES1, needs: core_data::NEEDS106 },
+        Encoding { bits: 0x91cc0000, mask: 0xfffc0000, slots: core_data::SLOTS868, rules: core_data::RULES1, needs: core_data::NEEDS106 },
     ] };
 
     pub static ADDPT_REG_REG_SHIFTED: Form = Form { mnemonic: "addpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9a002000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x9a002000, mask: 0xffe0e000, slots: core_data::SLOTS869, rules: core_data::RULES1, needs: core_data::NEEDS107 },
     ] };
 
     pub static SUBPT_REG_REG_SHIFTED: Form = Form { mnemonic: "subpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xda002000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xda002000, mask: 0xffe0e000, slots: core_data::SLOTS869, rules: core_data::RULES1, needs: core_data::NEEDS107 },
     ] };
 
     pub static MADDPT_REG_REG_REG_REG: Form = Form { mnemonic: "maddpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b600000, mask: 0xffe08000, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x9b600000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS107 },
     ] };
 
     pub static MSUBPT_REG_REG_REG_REG: Form = Form { mnemonic: "msubpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9b608000, mask: 0xffe08000, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x9b608000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS107 },
     ] };
 
     pub static CFINV: Form = Form { mnemonic: "cfinv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500401f, mask: 0xffffffff, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xd500401f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS108 },
     ] };
 
     pub static RMIF_REG_IMM_NZCV: Form = Form { mnemonic: "rmif", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xba000400, mask: 0xffe07c10, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xba000400, mask: 0xffe07c10, slots: core_data::SLOTS870, rules: core_data::RULES1, needs: core_data::NEEDS108 },
     ] };
 
     pub static SETF8_REG: Form = Form { mnemonic: "setf8", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3a00080d, mask: 0xfffffc1f, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x3a00080d, mask: 0xfffffc1f, slots: core_data::SLOTS871, rules: core_data::RULES1, needs: core_data::NEEDS108 },
     ] };
 
     pub static SETF16_REG: Form = Form { mnemonic: "setf16", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3a00480d, mask: 0xfffffc1f, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x3a00480d, mask: 0xfffffc1f, slots: core_data::SLOTS871, rules: core_data::RULES1, needs: core_data::NEEDS108 },
     ] };
 
     pub static XAFLAG: Form = Form { mnemonic: "xaflag", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500403f, mask: 0xffffffff, slots: SLOTS12, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xd500403f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109 },
     ] };
 
     pub static AXFLAG: Form = Form { mnemonic: "axflag", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500405f, mask: 0xffffffff, slots: SLOTS12, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xd500405f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109 },
     ] };
 }
 
@@ -935,45 +935,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::XAFLAG,
     &forms::AXFLAG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(10, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 128, min: -128, max: 127, ..Number::ZERO };
-const CODEC4: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(10, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER5);
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER6: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC8: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER6, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: GeneralCodec = GeneralCodec(NUMBER8, R31::Zero);
-const NUMBER9: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC11: NzcvCodec = NzcvCodec(NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Crc32]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Cssc]]);
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Cpa]]);
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC9)];
-const SLOTS12: &[Slot] = &[];
-const NEEDS4: Requirement = Requirement(&[&[Feature::FlagM]]);
-const SLOTS13: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const SLOTS14: &[Slot] = &[Slot(OF_W, &CODEC2)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::FlagM2]]);

@@ -104,7 +104,7 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC330.encode(a, word) else { break 'row };
             return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -126,8 +126,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC331.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -149,8 +149,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC332.encode(b, word) else { break 'row };
             return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -169,7 +169,7 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC333.encode(a, word) else { break 'row };
             return if features.has(Feature::Gcie) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -192,19 +192,19 @@ pub(super) mod forms {
     use super::*;
 
     pub static GIC_GIC: Form = Form { mnemonic: "gic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS872, rules: core_data::RULES1, needs: core_data::NEEDS110 },
     ] };
 
     pub static GIC_WITH_GIC_REG: Form = Form { mnemonic: "gic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS873, rules: core_data::RULES1, needs: core_data::NEEDS110 },
     ] };
 
     pub static GICR_REG_GICR: Form = Form { mnemonic: "gicr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd528c300, mask: 0xffffffc0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd528c300, mask: 0xffffffc0, slots: core_data::SLOTS874, rules: core_data::RULES1, needs: core_data::NEEDS110 },
     ] };
 
     pub static GSB_GSB: Form = Form { mnemonic: "gsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508c01f, mask: 0xffffffdf, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508c01f, mask: 0xffffffdf, slots: core_data::SLOTS875, rules: core_data::RULES1, needs: core_data::NEEDS110 },
     ] };
 }
 
@@ -214,18 +214,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::GICR_REG_GICR,
     &forms::GSB_GSB,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("cdeoi", 1551)], NUMBER1);
-const CODEC2: NamedCodec = NamedCodec(&[("cddis", 1544), ("cden", 1545), ("cdpri", 1546), ("cdaff", 1547), ("cdpend", 1548), ("cdrcfg", 1549), ("cddi", 1552), ("cdhm", 1553), ("vddis", 9736), ("vden", 9737), ("vdpri", 9738), ("vdaff", 9739), ("vdpend", 9740), ("vdrcfg", 9741), ("vddi", 9744), ("vdhm", 9745), ("lddis", 13832), ("lden", 13833), ("ldpri", 13834), ("ldaff", 13835), ("ldpend", 13836), ("ldrcfg", 13837), ("lddi", 13840), ("ldhm", 13841)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC4: NamedCodec = NamedCodec(&[("cdia", 0), ("cdnmia", 1)], NUMBER3);
-const CODEC5: NamedCodec = NamedCodec(&[("sys", 0), ("ack", 1)], NUMBER3);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Gcie]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC5)];

@@ -403,10 +403,10 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC338.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC339.encode(d, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -428,8 +428,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -451,9 +451,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -475,9 +475,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -499,9 +499,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC340.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -523,8 +523,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC340.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -546,8 +546,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC341.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -569,8 +569,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC341.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -579,8 +579,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC342.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -589,8 +589,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC343.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -612,9 +612,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -623,9 +623,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC93.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -634,9 +634,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC92.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -658,8 +658,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Mte2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -682,81 +682,81 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADDG_REG_REG_IMM_IMM: Form = Form { mnemonic: "addg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x91800000, mask: 0xffc0c000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x91800000, mask: 0xffc0c000, slots: core_data::SLOTS881, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static SUBG_REG_REG_IMM_IMM: Form = Form { mnemonic: "subg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd1800000, mask: 0xffc0c000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd1800000, mask: 0xffc0c000, slots: core_data::SLOTS881, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static IRG_REG_REG: Form = Form { mnemonic: "irg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9adf1000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9adf1000, mask: 0xfffffc00, slots: core_data::SLOTS181, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static IRG_WITH_REG_REG_REG: Form = Form { mnemonic: "irg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac01000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac01000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static GMI_REG_REG_REG: Form = Form { mnemonic: "gmi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac01400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac01400, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static SUBP_REG_REG_REG: Form = Form { mnemonic: "subp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac00000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static SUBPS_REG_REG_REG: Form = Form { mnemonic: "subps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xbac00000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xbac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static CMPP_REG_REG: Form = Form { mnemonic: "cmpp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xbac0001f, mask: 0xffe0fc1f, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xbac0001f, mask: 0xffe0fc1f, slots: core_data::SLOTS883, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static LDG_REG_MEM: Form = Form { mnemonic: "ldg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9600000, mask: 0xffe00c00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd9600000, mask: 0xffe00c00, slots: core_data::SLOTS884, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static STG_REG_MEM: Form = Form { mnemonic: "stg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9200800, mask: 0xffe00c00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9200c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9200400, mask: 0xffe00c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd9200800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9200c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9200400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static STZG_REG_MEM: Form = Form { mnemonic: "stzg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9600800, mask: 0xffe00c00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9600c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9600400, mask: 0xffe00c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd9600800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9600c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9600400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static ST2G_REG_MEM: Form = Form { mnemonic: "st2g", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9a00800, mask: 0xffe00c00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9a00c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9a00400, mask: 0xffe00c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd9a00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9a00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9a00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static STZ2G_REG_MEM: Form = Form { mnemonic: "stz2g", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9e00800, mask: 0xffe00c00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9e00c00, mask: 0xffe00c00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd9e00400, mask: 0xffe00c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd9e00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9e00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0xd9e00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static STGP_REG_REG_MEM: Form = Form { mnemonic: "stgp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x69000000, mask: 0xffc00000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x69800000, mask: 0xffc00000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x68800000, mask: 0xffc00000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x69000000, mask: 0xffc00000, slots: core_data::SLOTS888, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0x69800000, mask: 0xffc00000, slots: core_data::SLOTS889, rules: core_data::RULES1, needs: core_data::NEEDS8 },
+        Encoding { bits: 0x68800000, mask: 0xffc00000, slots: core_data::SLOTS890, rules: core_data::RULES1, needs: core_data::NEEDS8 },
     ] };
 
     pub static LDGM_REG_MEM: Form = Form { mnemonic: "ldgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9e00000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd9e00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116 },
     ] };
 
     pub static STGM_REG_MEM: Form = Form { mnemonic: "stgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9a00000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd9a00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116 },
     ] };
 
     pub static STZGM_REG_MEM: Form = Form { mnemonic: "stzgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9200000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd9200000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116 },
     ] };
 }
 
@@ -779,45 +779,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STGM_REG_MEM,
     &forms::STZGM_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER3: Number = Number { bits: [Bits(16, 6, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 1008, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC4: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER5, R31::Sp);
-const NUMBER6: Number = Number { bits: [Bits(12, 9, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 4096, min: -4096, max: 4080, ..Number::ZERO };
-const CODEC8: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const CODEC9: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const CODEC10: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC11: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
-const CODEC12: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const CODEC13: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const CODEC14: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC15: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER9);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Mte]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC11), Slot(UNSIZED, &CODEC13)];
-const SLOTS13: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC11), Slot(UNSIZED, &CODEC14)];
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Mte2]]);

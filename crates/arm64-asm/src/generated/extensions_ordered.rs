@@ -543,8 +543,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -566,8 +566,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -590,18 +590,18 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_W,) => (bits ^ 0x217fc800, CODEC3,),
-                (OF_X,) => (bits ^ 0x617fc800, CODEC4,),
+                (OF_W,) => (bits ^ 0x217fc800, core_data::CODEC294,),
+                (OF_X,) => (bits ^ 0x617fc800, core_data::CODEC282,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
@@ -625,8 +625,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -649,8 +649,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -672,8 +672,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -695,8 +695,8 @@ pub mod shapes {
                 (OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -705,8 +705,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -728,8 +728,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -752,21 +752,21 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_W,) => (bits ^ 0x00001000, CODEC4,),
-                (OF_X, OF_X,) => (bits ^ 0x40001000, CODEC7,),
+                (OF_W, OF_W,) => (bits ^ 0x00001000, core_data::CODEC282,),
+                (OF_X, OF_X,) => (bits ^ 0x40001000, core_data::CODEC283,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
@@ -793,9 +793,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -804,9 +804,9 @@ pub mod shapes {
                 (OF_W, OF_W,) => (bits ^ 0x00001000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC83.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
@@ -817,9 +817,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x40001000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC344.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
@@ -847,8 +847,8 @@ pub mod shapes {
                 (OF_Q,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC53.encode(b, word) else { break 'row };
             return if features.has(Feature::Lrcpc3) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -870,9 +870,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
             return if features.has(Feature::Lscp) { Some(word) } else { no_fit() };
         }
@@ -895,9 +895,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Lscp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -920,126 +920,126 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDLAR_REG_MEM: Form = Form { mnemonic: "ldlar", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x88df7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc8df7c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x88df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
+        Encoding { bits: 0xc8df7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static LDLARB_REG_MEM: Form = Form { mnemonic: "ldlarb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x08df7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x08df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static LDLARH_REG_MEM: Form = Form { mnemonic: "ldlarh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x48df7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x48df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static STLLR_REG_MEM: Form = Form { mnemonic: "stllr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x889f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc89f7c00, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x889f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
+        Encoding { bits: 0xc89f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static STLLRB_REG_MEM: Form = Form { mnemonic: "stllrb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x089f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x089f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static STLLRH_REG_MEM: Form = Form { mnemonic: "stllrh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x489f7c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x489f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44 },
     ] };
 
     pub static LDAPR_REG_MEM: Form = Form { mnemonic: "ldapr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xb8bfc000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xf8bfc000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x99c00800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES2, needs: NEEDS3 },
-        Encoding { bits: 0xd9c00800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES2, needs: NEEDS3 },
+        Encoding { bits: 0xb8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117 },
+        Encoding { bits: 0xf8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS117 },
+        Encoding { bits: 0x99c00800, mask: 0xfffffc00, slots: core_data::SLOTS891, rules: core_data::RULES3, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9c00800, mask: 0xfffffc00, slots: core_data::SLOTS892, rules: core_data::RULES3, needs: core_data::NEEDS3 },
     ] };
 
     pub static LDAPRB_REG_MEM: Form = Form { mnemonic: "ldaprb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38bfc000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x38bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117 },
     ] };
 
     pub static LDAPRH_REG_MEM: Form = Form { mnemonic: "ldaprh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78bfc000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x78bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117 },
     ] };
 
     pub static LDAPUR_REG_MEM: Form = Form { mnemonic: "ldapur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99400000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xd9400000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x99400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
+        Encoding { bits: 0xd9400000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDAPURB_REG_MEM: Form = Form { mnemonic: "ldapurb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19400000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x19400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDAPURH_REG_MEM: Form = Form { mnemonic: "ldapurh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59400000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x59400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDAPURSB_REG_MEM: Form = Form { mnemonic: "ldapursb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19c00000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x19800000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x19c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
+        Encoding { bits: 0x19800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDAPURSH_REG_MEM: Form = Form { mnemonic: "ldapursh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59c00000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x59800000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x59c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
+        Encoding { bits: 0x59800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDAPURSW_REG_MEM: Form = Form { mnemonic: "ldapursw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99800000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x99800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static STLUR_REG_MEM: Form = Form { mnemonic: "stlur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99000000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xd9000000, mask: 0xffe00c00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x99000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
+        Encoding { bits: 0xd9000000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static STLURB_REG_MEM: Form = Form { mnemonic: "stlurb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19000000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x19000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static STLURH_REG_MEM: Form = Form { mnemonic: "stlurh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59000000, mask: 0xffe00c00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x59000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118 },
     ] };
 
     pub static LDIAPP_REG_REG_MEM: Form = Form { mnemonic: "ldiapp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99401800, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES3, needs: NEEDS3 },
-        Encoding { bits: 0xd9401800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES3, needs: NEEDS3 },
-        Encoding { bits: 0x99400800, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES4, needs: NEEDS3 },
-        Encoding { bits: 0xd9400800, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES4, needs: NEEDS3 },
+        Encoding { bits: 0x99401800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES9, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9401800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS3 },
+        Encoding { bits: 0x99400800, mask: 0xffe0fc00, slots: core_data::SLOTS895, rules: core_data::RULES12, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9400800, mask: 0xffe0fc00, slots: core_data::SLOTS896, rules: core_data::RULES12, needs: core_data::NEEDS3 },
     ] };
 
     pub static STILP_REG_REG_MEM: Form = Form { mnemonic: "stilp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99001800, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xd9001800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x99000800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES5, needs: NEEDS3 },
-        Encoding { bits: 0xd9000800, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES5, needs: NEEDS3 },
+        Encoding { bits: 0x99001800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES1, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9001800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS3 },
+        Encoding { bits: 0x99000800, mask: 0xffe0fc00, slots: core_data::SLOTS897, rules: core_data::RULES13, needs: core_data::NEEDS3 },
+        Encoding { bits: 0xd9000800, mask: 0xffe0fc00, slots: core_data::SLOTS898, rules: core_data::RULES13, needs: core_data::NEEDS3 },
     ] };
 
     pub static LDAPUR_FP_REG_MEM: Form = Form { mnemonic: "ldapur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1d400800, mask: 0xffe00c00, slots: SLOTS13, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x5d400800, mask: 0xffe00c00, slots: SLOTS14, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x9d400800, mask: 0xffe00c00, slots: SLOTS15, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xdd400800, mask: 0xffe00c00, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x1dc00800, mask: 0xffe00c00, slots: SLOTS17, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x1d400800, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x5d400800, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x9d400800, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0xdd400800, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x1dc00800, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS119 },
     ] };
 
     pub static STLUR_FP_REG_MEM: Form = Form { mnemonic: "stlur", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1d000800, mask: 0xffe00c00, slots: SLOTS13, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x5d000800, mask: 0xffe00c00, slots: SLOTS14, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x9d000800, mask: 0xffe00c00, slots: SLOTS15, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xdd000800, mask: 0xffe00c00, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x1d800800, mask: 0xffe00c00, slots: SLOTS17, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x1d000800, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x5d000800, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x9d000800, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0xdd000800, mask: 0xffe00c00, slots: core_data::SLOTS150, rules: core_data::RULES1, needs: core_data::NEEDS119 },
+        Encoding { bits: 0x1d800800, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS119 },
     ] };
 
     pub static LDAP_REG_REG_MEM: Form = Form { mnemonic: "ldap", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9405800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES3, needs: NEEDS6 },
+        Encoding { bits: 0xd9405800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120 },
     ] };
 
     pub static LDAPP_REG_REG_MEM: Form = Form { mnemonic: "ldapp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9407800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES3, needs: NEEDS6 },
+        Encoding { bits: 0xd9407800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120 },
     ] };
 
     pub static STLP_REG_REG_MEM: Form = Form { mnemonic: "stlp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9005800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xd9005800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS120 },
     ] };
 }
 
@@ -1070,52 +1070,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LDAPP_REG_REG_MEM,
     &forms::STLP_REG_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 4, min: 4, max: 4, ..Number::ZERO };
-const CODEC3: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 8, ..Number::ZERO };
-const CODEC4: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC5: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC7: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
-const CODEC8: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -16, min: -16, max: -16, ..Number::ZERO };
-const CODEC9: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER10);
-const CODEC10: ScalarCodec = ScalarCodec(NUMBER1);
-const SLOTS1: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Lor]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Lrcpc]]);
-const SLOTS3: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Lrcpc3]]);
-const RULES2: &[Rule] = &[Rule::DistinctFromBase(0, 5)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Lrcpc2]]);
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const RULES3: &[Rule] = &[Rule::Distinct(0, 16)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const RULES4: &[Rule] = &[Rule::Distinct(0, 16), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)];
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(OF_W, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const RULES5: &[Rule] = &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC10), Slot(UNSIZED, &CODEC5)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Lrcpc3, Feature::AdvSimd]]);
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(UNSIZED, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC10), Slot(UNSIZED, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(UNSIZED, &CODEC5)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Lscp]]);

@@ -268,8 +268,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -291,8 +291,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC44.encode(b, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -314,9 +314,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC345.encode(c, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -338,9 +338,9 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC44.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC345.encode(c, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -359,13 +359,13 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC346.encode(a, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let word = bits;
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC347.encode(a, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -387,8 +387,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC347.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::S1poe2) && features.has(Feature::Tlbid) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -397,8 +397,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC348.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::S1poe2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -417,7 +417,7 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Imm) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC44.encode(a, word) else { break 'row };
             return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -436,8 +436,8 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Imm, b: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC44.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC345.encode(b, word) else { break 'row };
             return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -474,7 +474,7 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC349.encode(a, word) else { break 'row };
             return if features.has(Feature::Tev) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -497,61 +497,61 @@ pub(super) mod forms {
     use super::*;
 
     pub static TCHANGEF_REG_REG: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5800000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5800000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEB_REG_REG: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5840000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5840000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEF_REG_IMM: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5900000, mask: 0xfffff000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5900000, mask: 0xfffff000, slots: core_data::SLOTS899, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEB_REG_IMM: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5940000, mask: 0xfffff000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5940000, mask: 0xfffff000, slots: core_data::SLOTS899, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEF_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5800000, mask: 0xfffdfc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5800000, mask: 0xfffdfc00, slots: core_data::SLOTS900, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEF_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5900000, mask: 0xfffdf000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5900000, mask: 0xfffdf000, slots: core_data::SLOTS901, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEB_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5840000, mask: 0xfffdfc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5840000, mask: 0xfffdfc00, slots: core_data::SLOTS900, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TCHANGEB_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5940000, mask: 0xfffdf000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5940000, mask: 0xfffdf000, slots: core_data::SLOTS901, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static PLBI_PLBI: Form = Form { mnemonic: "plbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS902, rules: core_data::RULES1, needs: core_data::NEEDS121 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS903, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static PLBI_WITH_PLBI_REG: Form = Form { mnemonic: "plbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS904, rules: core_data::RULES1, needs: core_data::NEEDS122 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS905, rules: core_data::RULES1, needs: core_data::NEEDS121 },
     ] };
 
     pub static TENTER_IMM: Form = Form { mnemonic: "tenter", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4e00000, mask: 0xfffff01f, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd4e00000, mask: 0xfffff01f, slots: core_data::SLOTS103, rules: core_data::RULES1, needs: core_data::NEEDS123 },
     ] };
 
     pub static TENTER_WITH_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tenter", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4e00000, mask: 0xfffdf01f, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd4e00000, mask: 0xfffdf01f, slots: core_data::SLOTS906, rules: core_data::RULES1, needs: core_data::NEEDS123 },
     ] };
 
     pub static TEXIT: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd6ff03e0, mask: 0xffffffff, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd6ff03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS123 },
     ] };
 
     pub static TEXIT_WITH_TRANSLATION_CHANGE: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd6ff03e0, mask: 0xfffffbff, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd6ff03e0, mask: 0xfffffbff, slots: core_data::SLOTS907, rules: core_data::RULES1, needs: core_data::NEEDS123 },
     ] };
 }
 
@@ -571,34 +571,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::TEXIT,
     &forms::TEXIT_WITH_TRANSLATION_CHANGE,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(17, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC4: NamedCodec = NamedCodec(&[("nb", 1)], NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
-const CODEC5: NamedCodec = NamedCodec(&[("vmalle1", 1336), ("vmalle1nxs", 1400), ("alle2", 9528), ("alle1", 9532), ("alle2nxs", 9592), ("alle1nxs", 9596), ("alle3os", 13576), ("alle3is", 13592), ("alle3", 13624), ("alle3osnxs", 13640), ("alle3isnxs", 13656), ("alle3nxs", 13688)], NUMBER5);
-const CODEC6: NamedCodec = NamedCodec(&[("vmalle1os", 1288), ("vmalle1is", 1304), ("vmalle1osnxs", 1352), ("vmalle1isnxs", 1368), ("alle2os", 9480), ("alle1os", 9484), ("alle2is", 9496), ("alle1is", 9500), ("alle2osnxs", 9544), ("alle1osnxs", 9548), ("alle2isnxs", 9560), ("alle1isnxs", 9564)], NUMBER5);
-const CODEC7: NamedCodec = NamedCodec(&[("perme1os", 1289), ("aside1os", 1290), ("permae1os", 1291), ("perme1is", 1305), ("aside1is", 1306), ("permae1is", 1307), ("perme1", 1337), ("aside1", 1338), ("permae1", 1339), ("perme1osnxs", 1353), ("aside1osnxs", 1354), ("permae1osnxs", 1355), ("perme1isnxs", 1369), ("aside1isnxs", 1370), ("permae1isnxs", 1371), ("perme1nxs", 1401), ("aside1nxs", 1402), ("permae1nxs", 1403), ("perme2os", 9481), ("perme2is", 9497), ("perme2", 9529), ("perme2osnxs", 9545), ("perme2isnxs", 9561), ("perme2nxs", 9593), ("perme3os", 13577), ("perme3is", 13593), ("perme3", 13625), ("perme3osnxs", 13641), ("perme3isnxs", 13657), ("perme3nxs", 13689)], NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(10, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC8: NamedCodec = NamedCodec(&[("nb", 1)], NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::S1poe2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC5)];
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC6), Slot(OF_X, &CODEC1)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::S1poe2, Feature::Tlbid]]);
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC7), Slot(OF_X, &CODEC1)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Tev]]);
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS11: &[Slot] = &[];
-const SLOTS12: &[Slot] = &[Slot(UNSIZED, &CODEC8)];

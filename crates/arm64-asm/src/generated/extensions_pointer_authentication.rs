@@ -1100,8 +1100,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1123,7 +1123,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1145,9 +1145,9 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC340.encode(c, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1169,8 +1169,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1192,7 +1192,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1214,8 +1214,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1237,7 +1237,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1277,8 +1277,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC350.encode(b, word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1287,8 +1287,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC351.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
@@ -1298,8 +1298,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC352.encode(b, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
         }
@@ -1337,7 +1337,7 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC353.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1359,7 +1359,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1378,7 +1378,7 @@ pub mod shapes {
     pub fn encode13(features: &Features, bits: u32, a: Destination) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC353.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1400,7 +1400,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC318.encode(a, word) else { break 'row };
             return if features.has(Feature::PAuthLr) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1423,203 +1423,203 @@ pub(super) mod forms {
     use super::*;
 
     pub static PACIA_REG_REG: Form = Form { mnemonic: "pacia", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac10000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACIB_REG_REG: Form = Form { mnemonic: "pacib", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac10400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACDA_REG_REG: Form = Form { mnemonic: "pacda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac10800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACDB_REG_REG: Form = Form { mnemonic: "pacdb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac10c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTIA_REG_REG: Form = Form { mnemonic: "autia", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac11000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTIB_REG_REG: Form = Form { mnemonic: "autib", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac11400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTDA_REG_REG: Form = Form { mnemonic: "autda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac11800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTDB_REG_REG: Form = Form { mnemonic: "autdb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac11c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACIZA_REG: Form = Form { mnemonic: "paciza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac123e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac123e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACIZB_REG: Form = Form { mnemonic: "pacizb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac127e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac127e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACDZA_REG: Form = Form { mnemonic: "pacdza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac12be0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac12be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACDZB_REG: Form = Form { mnemonic: "pacdzb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac12fe0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac12fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTIZA_REG: Form = Form { mnemonic: "autiza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac133e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac133e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTIZB_REG: Form = Form { mnemonic: "autizb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac137e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac137e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTDZA_REG: Form = Form { mnemonic: "autdza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac13be0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac13be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static AUTDZB_REG: Form = Form { mnemonic: "autdzb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac13fe0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac13fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static XPACI_REG: Form = Form { mnemonic: "xpaci", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac143e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac143e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static XPACD_REG: Form = Form { mnemonic: "xpacd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac147e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xdac147e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACGA_REG_REG_REG: Form = Form { mnemonic: "pacga", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac03000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9ac03000, mask: 0xffe0fc00, slots: core_data::SLOTS909, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BRAA_REG_REG: Form = Form { mnemonic: "braa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd71f0800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd71f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BRAB_REG_REG: Form = Form { mnemonic: "brab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd71f0c00, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd71f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BRAAZ_REG: Form = Form { mnemonic: "braaz", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd61f081f, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd61f081f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BRABZ_REG: Form = Form { mnemonic: "brabz", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd61f0c1f, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd61f0c1f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BLRAA_REG_REG: Form = Form { mnemonic: "blraa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd73f0800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd73f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BLRAB_REG_REG: Form = Form { mnemonic: "blrab", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd73f0c00, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd73f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BLRAAZ_REG: Form = Form { mnemonic: "blraaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd63f081f, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd63f081f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static BLRABZ_REG: Form = Form { mnemonic: "blrabz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd63f0c1f, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd63f0c1f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static RETAA: Form = Form { mnemonic: "retaa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0bff, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd65f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static RETAB: Form = Form { mnemonic: "retab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0fff, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd65f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static ERETAA: Form = Form { mnemonic: "eretaa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f0bff, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd69f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static ERETAB: Form = Form { mnemonic: "eretab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f0fff, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd69f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48 },
     ] };
 
     pub static LDRAA_REG_MEM: Form = Form { mnemonic: "ldraa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8200400, mask: 0xffa00c00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8200c00, mask: 0xffa00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8200c00, mask: 0xfffffc00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xf8200400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xf8200c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xf8200c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48 },
     ] };
 
     pub static LDRAB_REG_MEM: Form = Form { mnemonic: "ldrab", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8a00400, mask: 0xffa00c00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xf8a00c00, mask: 0xffa00c00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xf8a00c00, mask: 0xfffffc00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xf8a00400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xf8a00c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48 },
+        Encoding { bits: 0xf8a00c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48 },
     ] };
 
     pub static PACNBIASPPC: Form = Form { mnemonic: "pacnbiasppc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac183fe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac183fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static PACNBIBSPPC: Form = Form { mnemonic: "pacnbibsppc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac187fe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac187fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static PACIA171615: Form = Form { mnemonic: "pacia171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac18bfe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac18bfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static PACIB171615: Form = Form { mnemonic: "pacib171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac18ffe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac18ffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static PACIASPPC: Form = Form { mnemonic: "paciasppc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1a3fe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1a3fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static PACIBSPPC: Form = Form { mnemonic: "pacibsppc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1a7fe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1a7fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIA171615: Form = Form { mnemonic: "autia171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1bbfe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1bbfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIB171615: Form = Form { mnemonic: "autib171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1bffe, mask: 0xffffffff, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1bffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIASPPC_DESTINATION: Form = Form { mnemonic: "autiasppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0xf380001f, mask: 0xffe0001f, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xf380001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIBSPPC_DESTINATION: Form = Form { mnemonic: "autibsppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0xf3a0001f, mask: 0xffe0001f, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xf3a0001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIASPPCR_REG: Form = Form { mnemonic: "autiasppcr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1901e, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1901e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static AUTIBSPPCR_REG: Form = Form { mnemonic: "autibsppcr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1941e, mask: 0xfffffc1f, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xdac1941e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static RETAASPPC_DESTINATION: Form = Form { mnemonic: "retaasppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0x5500001f, mask: 0xffe0001f, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5500001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static RETABSPPC_DESTINATION: Form = Form { mnemonic: "retabsppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0x5520001f, mask: 0xffe0001f, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5520001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static RETAASPPCR_REG: Form = Form { mnemonic: "retaasppcr", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0be0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd65f0be0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 
     pub static RETABSPPCR_REG: Form = Form { mnemonic: "retabsppcr", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0fe0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd65f0fe0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124 },
     ] };
 }
 
@@ -1674,34 +1674,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::RETAASPPCR_REG,
     &forms::RETABSPPCR_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER3, R31::Sp);
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const NUMBER4: Number = Number { bits: [Bits(12, 9, 3), Bits(22, 1, 12), Bits::NONE, Bits::NONE], zeros: 7, sign: 4096, min: -4096, max: 4088, ..Number::ZERO };
-const CODEC6: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER4);
-const CODEC7: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER4);
-const CODEC8: AdvancingCodec = AdvancingCodec(GeneralCodec(NUMBER2, R31::Sp));
-const CODEC9: LabelCodec = LabelCodec(Reference::Backward16);
-const NUMBER5: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC10: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::PAuth]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_X, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC3)];
-const SLOTS6: &[Slot] = &[];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const RULES2: &[Rule] = &[Rule::DistinctFromBase(0, 5)];
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::PAuthLr]]);
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC9)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC10)];

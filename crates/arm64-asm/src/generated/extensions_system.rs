@@ -236,7 +236,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::Wfxt) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -255,7 +255,7 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC354.encode(a, word) else { break 'row };
             return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -277,7 +277,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -299,10 +299,10 @@ pub mod shapes {
                 (UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(d, word) else { break 'row };
             return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -324,12 +324,12 @@ pub mod shapes {
                 (UNSIZED, UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            let Some(word) = CODEC7.encode(e, word) else { break 'row };
-            let Some(word) = CODEC8.encode(g, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(g, word) else { break 'row };
             return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -338,12 +338,12 @@ pub mod shapes {
                 (UNSIZED, UNSIZED, OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
-            let Some(word) = CODEC9.encode(e, word) else { break 'row };
-            let Some(word) = CODEC9.encode(g, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC140.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC141.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC142.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(g, word) else { break 'row };
             return if features.has(Feature::Sysinstr128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -365,9 +365,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC187.encode(c, word) else { break 'row };
             return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -376,9 +376,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC188.encode(c, word) else { break 'row };
             return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -387,9 +387,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC189.encode(c, word) else { break 'row };
             return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -398,9 +398,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC190.encode(c, word) else { break 'row };
             return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -409,9 +409,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC191.encode(c, word) else { break 'row };
             return if features.has(Feature::Ccidx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -420,9 +420,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC192.encode(c, word) else { break 'row };
             return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -431,9 +431,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC193.encode(c, word) else { break 'row };
             return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -442,9 +442,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC194.encode(c, word) else { break 'row };
             return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -453,9 +453,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC195.encode(c, word) else { break 'row };
             return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -464,9 +464,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC196.encode(c, word) else { break 'row };
             return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -475,9 +475,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC197.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -486,9 +486,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC198.encode(c, word) else { break 'row };
             return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -497,9 +497,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC199.encode(c, word) else { break 'row };
             return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -508,9 +508,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC200.encode(c, word) else { break 'row };
             return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -519,9 +519,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC201.encode(c, word) else { break 'row };
             return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -530,9 +530,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC25.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC202.encode(c, word) else { break 'row };
             return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -541,9 +541,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC203.encode(c, word) else { break 'row };
             return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -552,9 +552,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC204.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -563,9 +563,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC205.encode(c, word) else { break 'row };
             return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -574,9 +574,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC29.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC206.encode(c, word) else { break 'row };
             return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -585,9 +585,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC207.encode(c, word) else { break 'row };
             return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -596,9 +596,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC208.encode(c, word) else { break 'row };
             return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -607,9 +607,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC209.encode(c, word) else { break 'row };
             return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -618,9 +618,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC33.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC210.encode(c, word) else { break 'row };
             return if features.has(Feature::Rasv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -629,9 +629,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC34.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC211.encode(c, word) else { break 'row };
             return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -640,9 +640,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC35.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC212.encode(c, word) else { break 'row };
             return if features.has(Feature::Rng) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -651,9 +651,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC213.encode(c, word) else { break 'row };
             return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -662,9 +662,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC37.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC214.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -673,9 +673,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC38.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC215.encode(c, word) else { break 'row };
             return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -684,9 +684,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC39.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC216.encode(c, word) else { break 'row };
             return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -695,9 +695,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC40.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC217.encode(c, word) else { break 'row };
             return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -706,9 +706,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC41.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC218.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -717,9 +717,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC42.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC219.encode(c, word) else { break 'row };
             return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -728,9 +728,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC43.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC220.encode(c, word) else { break 'row };
             return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -739,9 +739,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC44.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC221.encode(c, word) else { break 'row };
             return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -750,9 +750,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC45.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC222.encode(c, word) else { break 'row };
             return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -761,9 +761,9 @@ pub mod shapes {
                 (OF_X, OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC46.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC223.encode(c, word) else { break 'row };
             return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -785,9 +785,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC47.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC153.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -796,9 +796,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC48.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC154.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -807,9 +807,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC49.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC155.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -818,9 +818,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC50.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC156.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -829,9 +829,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC51.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC157.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -840,9 +840,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC52.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC158.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -851,9 +851,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC53.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC159.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -862,9 +862,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC54.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC160.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -873,9 +873,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC55.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC161.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -884,9 +884,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC56.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC162.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -895,9 +895,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC57.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC163.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -906,9 +906,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC58.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC164.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -917,9 +917,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC59.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC165.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -928,9 +928,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC60.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC166.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -939,9 +939,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC61.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC167.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -950,9 +950,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC62.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC168.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -961,9 +961,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC63.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC169.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -972,9 +972,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC64.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC170.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -983,9 +983,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC65.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC171.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -994,9 +994,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC66.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC172.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1005,9 +1005,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC67.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC173.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1016,9 +1016,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC68.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC174.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1027,9 +1027,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC69.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC175.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1038,9 +1038,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC70.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC176.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1049,9 +1049,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC71.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC177.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1060,9 +1060,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC72.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC178.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1071,9 +1071,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC73.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC179.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1082,9 +1082,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC74.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC180.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1093,9 +1093,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC75.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC181.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1104,9 +1104,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC76.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC182.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1115,9 +1115,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC77.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC183.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1126,9 +1126,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC78.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC184.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1137,9 +1137,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC79.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC185.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1148,9 +1148,9 @@ pub mod shapes {
                 (UNSIZED, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC80.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC186.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1173,109 +1173,109 @@ pub(super) mod forms {
     use super::*;
 
     pub static SB: Form = Form { mnemonic: "sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330ff, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd50330ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS125 },
     ] };
 
     pub static WFET_REG: Form = Form { mnemonic: "wfet", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5031000, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd5031000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS126 },
     ] };
 
     pub static WFIT_REG: Form = Form { mnemonic: "wfit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5031020, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xd5031020, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS126 },
     ] };
 
     pub static BRB_BRB: Form = Form { mnemonic: "brb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd509721f, mask: 0xffffff1f, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xd509721f, mask: 0xffffff1f, slots: core_data::SLOTS916, rules: core_data::RULES1, needs: core_data::NEEDS37 },
     ] };
 
     pub static TRCIT_REG: Form = Form { mnemonic: "trcit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b72e0, mask: 0xffffffe0, slots: SLOTS2, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xd50b72e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS43 },
     ] };
 
     pub static SYSP_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS4, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS127 },
     ] };
 
     pub static SYSP_WITH_IMM_CR_CR_IMM_REG_REG: Form = Form { mnemonic: "sysp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS5, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS6, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS917, rules: core_data::RULES1, needs: core_data::NEEDS127 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS918, rules: core_data::RULES1, needs: core_data::NEEDS127 },
     ] };
 
     pub static MRRS_REG_REG_SYS_REG: Form = Form { mnemonic: "mrrs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS7, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS8, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS9, rules: RULES1, needs: NEEDS8 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS10, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS11, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS12, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS13, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS14, rules: RULES1, needs: NEEDS13 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS15, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS16, rules: RULES1, needs: NEEDS15 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS17, rules: RULES1, needs: NEEDS16 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS18, rules: RULES1, needs: NEEDS17 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS19, rules: RULES1, needs: NEEDS18 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS20, rules: RULES1, needs: NEEDS19 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS21, rules: RULES1, needs: NEEDS20 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS22, rules: RULES1, needs: NEEDS21 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS23, rules: RULES1, needs: NEEDS22 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS24, rules: RULES1, needs: NEEDS23 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS25, rules: RULES1, needs: NEEDS24 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS26, rules: RULES1, needs: NEEDS25 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS27, rules: RULES1, needs: NEEDS26 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS28, rules: RULES1, needs: NEEDS27 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS29, rules: RULES1, needs: NEEDS28 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS30, rules: RULES1, needs: NEEDS29 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS31, rules: RULES1, needs: NEEDS30 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS32, rules: RULES1, needs: NEEDS31 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS33, rules: RULES1, needs: NEEDS32 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS34, rules: RULES1, needs: NEEDS33 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS35, rules: RULES1, needs: NEEDS34 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS36, rules: RULES1, needs: NEEDS35 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS37, rules: RULES1, needs: NEEDS36 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS38, rules: RULES1, needs: NEEDS37 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS39, rules: RULES1, needs: NEEDS38 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS40, rules: RULES1, needs: NEEDS39 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS41, rules: RULES1, needs: NEEDS40 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS42, rules: RULES1, needs: NEEDS41 },
-        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: SLOTS43, rules: RULES1, needs: NEEDS42 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS919, rules: core_data::RULES1, needs: core_data::NEEDS128 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS920, rules: core_data::RULES1, needs: core_data::NEEDS129 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS921, rules: core_data::RULES1, needs: core_data::NEEDS130 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS922, rules: core_data::RULES1, needs: core_data::NEEDS131 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS923, rules: core_data::RULES1, needs: core_data::NEEDS132 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS924, rules: core_data::RULES1, needs: core_data::NEEDS133 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS925, rules: core_data::RULES1, needs: core_data::NEEDS134 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS926, rules: core_data::RULES1, needs: core_data::NEEDS135 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS927, rules: core_data::RULES1, needs: core_data::NEEDS136 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS928, rules: core_data::RULES1, needs: core_data::NEEDS137 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS929, rules: core_data::RULES1, needs: core_data::NEEDS138 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS930, rules: core_data::RULES1, needs: core_data::NEEDS139 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS931, rules: core_data::RULES1, needs: core_data::NEEDS140 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS932, rules: core_data::RULES1, needs: core_data::NEEDS141 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS933, rules: core_data::RULES1, needs: core_data::NEEDS142 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS934, rules: core_data::RULES1, needs: core_data::NEEDS143 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS935, rules: core_data::RULES1, needs: core_data::NEEDS144 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS936, rules: core_data::RULES1, needs: core_data::NEEDS145 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS937, rules: core_data::RULES1, needs: core_data::NEEDS146 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS938, rules: core_data::RULES1, needs: core_data::NEEDS147 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS939, rules: core_data::RULES1, needs: core_data::NEEDS148 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS940, rules: core_data::RULES1, needs: core_data::NEEDS149 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS941, rules: core_data::RULES1, needs: core_data::NEEDS150 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS942, rules: core_data::RULES1, needs: core_data::NEEDS151 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS943, rules: core_data::RULES1, needs: core_data::NEEDS152 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS944, rules: core_data::RULES1, needs: core_data::NEEDS153 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS945, rules: core_data::RULES1, needs: core_data::NEEDS154 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS946, rules: core_data::RULES1, needs: core_data::NEEDS155 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS947, rules: core_data::RULES1, needs: core_data::NEEDS156 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS948, rules: core_data::RULES1, needs: core_data::NEEDS157 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS949, rules: core_data::RULES1, needs: core_data::NEEDS158 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS950, rules: core_data::RULES1, needs: core_data::NEEDS159 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS951, rules: core_data::RULES1, needs: core_data::NEEDS160 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS952, rules: core_data::RULES1, needs: core_data::NEEDS161 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS953, rules: core_data::RULES1, needs: core_data::NEEDS162 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS954, rules: core_data::RULES1, needs: core_data::NEEDS163 },
+        Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS955, rules: core_data::RULES1, needs: core_data::NEEDS164 },
     ] };
 
     pub static MSRR_SYS_REG_REG_REG: Form = Form { mnemonic: "msrr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS44, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS45, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS46, rules: RULES1, needs: NEEDS8 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS47, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS48, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS49, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS50, rules: RULES1, needs: NEEDS13 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS51, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS52, rules: RULES1, needs: NEEDS15 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS53, rules: RULES1, needs: NEEDS16 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS54, rules: RULES1, needs: NEEDS17 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS55, rules: RULES1, needs: NEEDS18 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS56, rules: RULES1, needs: NEEDS19 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS57, rules: RULES1, needs: NEEDS20 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS58, rules: RULES1, needs: NEEDS21 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS59, rules: RULES1, needs: NEEDS22 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS60, rules: RULES1, needs: NEEDS23 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS61, rules: RULES1, needs: NEEDS24 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS62, rules: RULES1, needs: NEEDS25 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS63, rules: RULES1, needs: NEEDS26 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS64, rules: RULES1, needs: NEEDS27 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS65, rules: RULES1, needs: NEEDS28 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS66, rules: RULES1, needs: NEEDS30 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS67, rules: RULES1, needs: NEEDS32 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS68, rules: RULES1, needs: NEEDS33 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS69, rules: RULES1, needs: NEEDS34 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS70, rules: RULES1, needs: NEEDS35 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS71, rules: RULES1, needs: NEEDS36 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS72, rules: RULES1, needs: NEEDS37 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS73, rules: RULES1, needs: NEEDS38 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS74, rules: RULES1, needs: NEEDS39 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS75, rules: RULES1, needs: NEEDS40 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS76, rules: RULES1, needs: NEEDS41 },
-        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: SLOTS77, rules: RULES1, needs: NEEDS42 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS956, rules: core_data::RULES1, needs: core_data::NEEDS128 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS957, rules: core_data::RULES1, needs: core_data::NEEDS129 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS958, rules: core_data::RULES1, needs: core_data::NEEDS130 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS959, rules: core_data::RULES1, needs: core_data::NEEDS131 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS960, rules: core_data::RULES1, needs: core_data::NEEDS133 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS961, rules: core_data::RULES1, needs: core_data::NEEDS134 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS962, rules: core_data::RULES1, needs: core_data::NEEDS135 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS963, rules: core_data::RULES1, needs: core_data::NEEDS136 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS964, rules: core_data::RULES1, needs: core_data::NEEDS137 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS965, rules: core_data::RULES1, needs: core_data::NEEDS138 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS966, rules: core_data::RULES1, needs: core_data::NEEDS139 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS967, rules: core_data::RULES1, needs: core_data::NEEDS140 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS968, rules: core_data::RULES1, needs: core_data::NEEDS141 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS969, rules: core_data::RULES1, needs: core_data::NEEDS142 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS970, rules: core_data::RULES1, needs: core_data::NEEDS143 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS971, rules: core_data::RULES1, needs: core_data::NEEDS144 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS972, rules: core_data::RULES1, needs: core_data::NEEDS145 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS973, rules: core_data::RULES1, needs: core_data::NEEDS146 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS974, rules: core_data::RULES1, needs: core_data::NEEDS147 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS975, rules: core_data::RULES1, needs: core_data::NEEDS148 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS976, rules: core_data::RULES1, needs: core_data::NEEDS149 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS977, rules: core_data::RULES1, needs: core_data::NEEDS150 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS978, rules: core_data::RULES1, needs: core_data::NEEDS152 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS979, rules: core_data::RULES1, needs: core_data::NEEDS154 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS980, rules: core_data::RULES1, needs: core_data::NEEDS155 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS981, rules: core_data::RULES1, needs: core_data::NEEDS156 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS982, rules: core_data::RULES1, needs: core_data::NEEDS157 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS983, rules: core_data::RULES1, needs: core_data::NEEDS158 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS984, rules: core_data::RULES1, needs: core_data::NEEDS159 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS985, rules: core_data::RULES1, needs: core_data::NEEDS160 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS986, rules: core_data::RULES1, needs: core_data::NEEDS161 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS987, rules: core_data::RULES1, needs: core_data::NEEDS162 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS988, rules: core_data::RULES1, needs: core_data::NEEDS163 },
+        Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS989, rules: core_data::RULES1, needs: core_data::NEEDS164 },
     ] };
 }
 
@@ -1290,213 +1290,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::MRRS_REG_REG_SYS_REG,
     &forms::MSRR_SYS_REG_REG_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: NamedCodec = NamedCodec(&[("iall", 4), ("inj", 5)], NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC4: ControlCodec = ControlCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(8, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC5: ControlCodec = ControlCodec(NUMBER5);
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER2);
-const NUMBER6: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const NUMBER7: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC8: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 31, min: 31, max: 31, ..Number::ZERO };
-const CODEC9: GeneralCodec = GeneralCodec(NUMBER8, R31::Zero);
-const NUMBER9: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC10: ReadableCodec = ReadableCodec(NUMBER9, 0);
-const CODEC11: ReadableCodec = ReadableCodec(NUMBER9, 1);
-const CODEC12: ReadableCodec = ReadableCodec(NUMBER9, 2);
-const CODEC13: ReadableCodec = ReadableCodec(NUMBER9, 3);
-const CODEC14: ReadableCodec = ReadableCodec(NUMBER9, 4);
-const CODEC15: ReadableCodec = ReadableCodec(NUMBER9, 5);
-const CODEC16: ReadableCodec = ReadableCodec(NUMBER9, 6);
-const CODEC17: ReadableCodec = ReadableCodec(NUMBER9, 7);
-const CODEC18: ReadableCodec = ReadableCodec(NUMBER9, 8);
-const CODEC19: ReadableCodec = ReadableCodec(NUMBER9, 9);
-const CODEC20: ReadableCodec = ReadableCodec(NUMBER9, 10);
-const CODEC21: ReadableCodec = ReadableCodec(NUMBER9, 11);
-const CODEC22: ReadableCodec = ReadableCodec(NUMBER9, 12);
-const CODEC23: ReadableCodec = ReadableCodec(NUMBER9, 13);
-const CODEC24: ReadableCodec = ReadableCodec(NUMBER9, 14);
-const CODEC25: ReadableCodec = ReadableCodec(NUMBER9, 15);
-const CODEC26: ReadableCodec = ReadableCodec(NUMBER9, 16);
-const CODEC27: ReadableCodec = ReadableCodec(NUMBER9, 17);
-const CODEC28: ReadableCodec = ReadableCodec(NUMBER9, 18);
-const CODEC29: ReadableCodec = ReadableCodec(NUMBER9, 19);
-const CODEC30: ReadableCodec = ReadableCodec(NUMBER9, 20);
-const CODEC31: ReadableCodec = ReadableCodec(NUMBER9, 21);
-const CODEC32: ReadableCodec = ReadableCodec(NUMBER9, 22);
-const CODEC33: ReadableCodec = ReadableCodec(NUMBER9, 23);
-const CODEC34: ReadableCodec = ReadableCodec(NUMBER9, 24);
-const CODEC35: ReadableCodec = ReadableCodec(NUMBER9, 25);
-const CODEC36: ReadableCodec = ReadableCodec(NUMBER9, 26);
-const CODEC37: ReadableCodec = ReadableCodec(NUMBER9, 27);
-const CODEC38: ReadableCodec = ReadableCodec(NUMBER9, 28);
-const CODEC39: ReadableCodec = ReadableCodec(NUMBER9, 29);
-const CODEC40: ReadableCodec = ReadableCodec(NUMBER9, 30);
-const CODEC41: ReadableCodec = ReadableCodec(NUMBER9, 31);
-const CODEC42: ReadableCodec = ReadableCodec(NUMBER9, 32);
-const CODEC43: ReadableCodec = ReadableCodec(NUMBER9, 33);
-const CODEC44: ReadableCodec = ReadableCodec(NUMBER9, 34);
-const CODEC45: ReadableCodec = ReadableCodec(NUMBER9, 35);
-const CODEC46: ReadableCodec = ReadableCodec(NUMBER9, 36);
-const CODEC47: WritableCodec = WritableCodec(NUMBER9, 0);
-const CODEC48: WritableCodec = WritableCodec(NUMBER9, 1);
-const CODEC49: WritableCodec = WritableCodec(NUMBER9, 2);
-const CODEC50: WritableCodec = WritableCodec(NUMBER9, 3);
-const CODEC51: WritableCodec = WritableCodec(NUMBER9, 5);
-const CODEC52: WritableCodec = WritableCodec(NUMBER9, 6);
-const CODEC53: WritableCodec = WritableCodec(NUMBER9, 7);
-const CODEC54: WritableCodec = WritableCodec(NUMBER9, 8);
-const CODEC55: WritableCodec = WritableCodec(NUMBER9, 9);
-const CODEC56: WritableCodec = WritableCodec(NUMBER9, 10);
-const CODEC57: WritableCodec = WritableCodec(NUMBER9, 11);
-const CODEC58: WritableCodec = WritableCodec(NUMBER9, 12);
-const CODEC59: WritableCodec = WritableCodec(NUMBER9, 13);
-const CODEC60: WritableCodec = WritableCodec(NUMBER9, 14);
-const CODEC61: WritableCodec = WritableCodec(NUMBER9, 15);
-const CODEC62: WritableCodec = WritableCodec(NUMBER9, 16);
-const CODEC63: WritableCodec = WritableCodec(NUMBER9, 17);
-const CODEC64: WritableCodec = WritableCodec(NUMBER9, 18);
-const CODEC65: WritableCodec = WritableCodec(NUMBER9, 19);
-const CODEC66: WritableCodec = WritableCodec(NUMBER9, 20);
-const CODEC67: WritableCodec = WritableCodec(NUMBER9, 21);
-const CODEC68: WritableCodec = WritableCodec(NUMBER9, 22);
-const CODEC69: WritableCodec = WritableCodec(NUMBER9, 24);
-const CODEC70: WritableCodec = WritableCodec(NUMBER9, 26);
-const CODEC71: WritableCodec = WritableCodec(NUMBER9, 27);
-const CODEC72: WritableCodec = WritableCodec(NUMBER9, 28);
-const CODEC73: WritableCodec = WritableCodec(NUMBER9, 29);
-const CODEC74: WritableCodec = WritableCodec(NUMBER9, 30);
-const CODEC75: WritableCodec = WritableCodec(NUMBER9, 31);
-const CODEC76: WritableCodec = WritableCodec(NUMBER9, 32);
-const CODEC77: WritableCodec = WritableCodec(NUMBER9, 33);
-const CODEC78: WritableCodec = WritableCodec(NUMBER9, 34);
-const CODEC79: WritableCodec = WritableCodec(NUMBER9, 35);
-const CODEC80: WritableCodec = WritableCodec(NUMBER9, 36);
-const SLOTS1: &[Slot] = &[];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sb]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Wfxt]]);
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC2)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Brbe]]);
-const NEEDS4: Requirement = Requirement(&[&[Feature::Ite]]);
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC6)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sysinstr128]]);
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_X, &CODEC9), Slot(OF_X, &CODEC9)];
-const SLOTS7: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC10)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Sysreg128]]);
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC11)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Amuv1, Feature::Sysreg128]]);
-const SLOTS9: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC12)];
-const NEEDS8: Requirement = Requirement(&[&[Feature::Amuv1p1, Feature::Sysreg128]]);
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC13)];
-const NEEDS9: Requirement = Requirement(&[&[Feature::Brbe, Feature::Sysreg128]]);
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC14)];
-const NEEDS10: Requirement = Requirement(&[&[Feature::Ccidx, Feature::Sysreg128]]);
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC15)];
-const NEEDS11: Requirement = Requirement(&[&[Feature::Csv2_2, Feature::Sysreg128]]);
-const SLOTS13: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC16)];
-const NEEDS12: Requirement = Requirement(&[&[Feature::Dit, Feature::Sysreg128]]);
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC17)];
-const NEEDS13: Requirement = Requirement(&[&[Feature::Ecv, Feature::Sysreg128]]);
-const SLOTS15: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC18)];
-const NEEDS14: Requirement = Requirement(&[&[Feature::Ete, Feature::Sysreg128]]);
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC19)];
-const NEEDS15: Requirement = Requirement(&[&[Feature::Fgt, Feature::Sysreg128]]);
-const SLOTS17: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC20)];
-const NEEDS16: Requirement = Requirement(&[&[Feature::Fp, Feature::Sysreg128]]);
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC21)];
-const NEEDS17: Requirement = Requirement(&[&[Feature::Hcx, Feature::Sysreg128]]);
-const SLOTS19: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC22)];
-const NEEDS18: Requirement = Requirement(&[&[Feature::Ite, Feature::Sysreg128]]);
-const SLOTS20: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC23)];
-const NEEDS19: Requirement = Requirement(&[&[Feature::Lor, Feature::Sysreg128]]);
-const SLOTS21: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC24)];
-const NEEDS20: Requirement = Requirement(&[&[Feature::Ls64Accdata, Feature::Sysreg128]]);
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC25)];
-const NEEDS21: Requirement = Requirement(&[&[Feature::Mec, Feature::Sysreg128]]);
-const SLOTS23: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC26)];
-const NEEDS22: Requirement = Requirement(&[&[Feature::Mpam, Feature::Sme, Feature::Sysreg128]]);
-const SLOTS24: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC27)];
-const NEEDS23: Requirement = Requirement(&[&[Feature::Mte, Feature::Sysreg128]]);
-const SLOTS25: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC28)];
-const NEEDS24: Requirement = Requirement(&[&[Feature::Nmi, Feature::Sysreg128]]);
-const SLOTS26: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC29)];
-const NEEDS25: Requirement = Requirement(&[&[Feature::Nv2, Feature::Sysreg128]]);
-const SLOTS27: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC30)];
-const NEEDS26: Requirement = Requirement(&[&[Feature::PAuth, Feature::Sysreg128]]);
-const SLOTS28: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC31)];
-const NEEDS27: Requirement = Requirement(&[&[Feature::Pan, Feature::Sysreg128]]);
-const SLOTS29: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC32)];
-const NEEDS28: Requirement = Requirement(&[&[Feature::Ras, Feature::Sysreg128]]);
-const SLOTS30: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC33)];
-const NEEDS29: Requirement = Requirement(&[&[Feature::Rasv2, Feature::Sysreg128]]);
-const SLOTS31: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC34)];
-const NEEDS30: Requirement = Requirement(&[&[Feature::Rme, Feature::Sysreg128]]);
-const SLOTS32: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC35)];
-const NEEDS31: Requirement = Requirement(&[&[Feature::Rng, Feature::Sysreg128]]);
-const SLOTS33: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC36)];
-const NEEDS32: Requirement = Requirement(&[&[Feature::Sel2, Feature::Sysreg128]]);
-const SLOTS34: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC37)];
-const NEEDS33: Requirement = Requirement(&[&[Feature::Sme, Feature::Sysreg128]]);
-const SLOTS35: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC38)];
-const NEEDS34: Requirement = Requirement(&[&[Feature::Spe, Feature::Sysreg128]]);
-const SLOTS36: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC39)];
-const NEEDS35: Requirement = Requirement(&[&[Feature::Spev1p2, Feature::Sysreg128]]);
-const SLOTS37: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC40)];
-const NEEDS36: Requirement = Requirement(&[&[Feature::Ssbs2, Feature::Sysreg128]]);
-const SLOTS38: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC41)];
-const NEEDS37: Requirement = Requirement(&[&[Feature::Sve, Feature::Sysreg128]]);
-const SLOTS39: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC42)];
-const NEEDS38: Requirement = Requirement(&[&[Feature::The, Feature::Sysreg128]]);
-const SLOTS40: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC43)];
-const NEEDS39: Requirement = Requirement(&[&[Feature::Trbe, Feature::Sysreg128]]);
-const SLOTS41: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC44)];
-const NEEDS40: Requirement = Requirement(&[&[Feature::Trf, Feature::Sysreg128]]);
-const SLOTS42: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC45)];
-const NEEDS41: Requirement = Requirement(&[&[Feature::Uao, Feature::Sysreg128]]);
-const SLOTS43: &[Slot] = &[Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8), Slot(UNSIZED, &CODEC46)];
-const NEEDS42: Requirement = Requirement(&[&[Feature::Vhe, Feature::Sysreg128]]);
-const SLOTS44: &[Slot] = &[Slot(UNSIZED, &CODEC47), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS45: &[Slot] = &[Slot(UNSIZED, &CODEC48), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS46: &[Slot] = &[Slot(UNSIZED, &CODEC49), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS47: &[Slot] = &[Slot(UNSIZED, &CODEC50), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS48: &[Slot] = &[Slot(UNSIZED, &CODEC51), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS49: &[Slot] = &[Slot(UNSIZED, &CODEC52), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS50: &[Slot] = &[Slot(UNSIZED, &CODEC53), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS51: &[Slot] = &[Slot(UNSIZED, &CODEC54), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS52: &[Slot] = &[Slot(UNSIZED, &CODEC55), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS53: &[Slot] = &[Slot(UNSIZED, &CODEC56), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS54: &[Slot] = &[Slot(UNSIZED, &CODEC57), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS55: &[Slot] = &[Slot(UNSIZED, &CODEC58), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS56: &[Slot] = &[Slot(UNSIZED, &CODEC59), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS57: &[Slot] = &[Slot(UNSIZED, &CODEC60), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS58: &[Slot] = &[Slot(UNSIZED, &CODEC61), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS59: &[Slot] = &[Slot(UNSIZED, &CODEC62), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS60: &[Slot] = &[Slot(UNSIZED, &CODEC63), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS61: &[Slot] = &[Slot(UNSIZED, &CODEC64), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS62: &[Slot] = &[Slot(UNSIZED, &CODEC65), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS63: &[Slot] = &[Slot(UNSIZED, &CODEC66), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS64: &[Slot] = &[Slot(UNSIZED, &CODEC67), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS65: &[Slot] = &[Slot(UNSIZED, &CODEC68), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS66: &[Slot] = &[Slot(UNSIZED, &CODEC69), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS67: &[Slot] = &[Slot(UNSIZED, &CODEC70), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS68: &[Slot] = &[Slot(UNSIZED, &CODEC71), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS69: &[Slot] = &[Slot(UNSIZED, &CODEC72), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS70: &[Slot] = &[Slot(UNSIZED, &CODEC73), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS71: &[Slot] = &[Slot(UNSIZED, &CODEC74), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS72: &[Slot] = &[Slot(UNSIZED, &CODEC75), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS73: &[Slot] = &[Slot(UNSIZED, &CODEC76), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS74: &[Slot] = &[Slot(UNSIZED, &CODEC77), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS75: &[Slot] = &[Slot(UNSIZED, &CODEC78), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS76: &[Slot] = &[Slot(UNSIZED, &CODEC79), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];
-const SLOTS77: &[Slot] = &[Slot(UNSIZED, &CODEC80), Slot(OF_X, &CODEC7), Slot(OF_X, &CODEC8)];

@@ -51,9 +51,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC356.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -62,9 +62,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC356.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -73,9 +73,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC130.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -84,9 +84,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC130.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -95,9 +95,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC132.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiRange) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -106,9 +106,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC132.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiRange) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -117,9 +117,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC133.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -128,9 +128,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC133.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -139,9 +139,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC136.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -150,9 +150,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC136.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiOs) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -161,9 +161,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC138.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -172,9 +172,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x0000001f,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC138.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC355.encode(c, word) else { break 'row };
             return if features.has(Feature::TlbiRange) && features.has(Feature::Xs) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -197,54 +197,21 @@ pub(super) mod forms {
     use super::*;
 
     pub static TLBIP_TLBI_REG_REG: Form = Form { mnemonic: "tlbip", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS8, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS9, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: SLOTS11, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: SLOTS12, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS990, rules: core_data::RULES1, needs: core_data::NEEDS165 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS991, rules: core_data::RULES1, needs: core_data::NEEDS165 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS992, rules: core_data::RULES1, needs: core_data::NEEDS166 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS993, rules: core_data::RULES1, needs: core_data::NEEDS166 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS994, rules: core_data::RULES1, needs: core_data::NEEDS167 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS995, rules: core_data::RULES1, needs: core_data::NEEDS167 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS996, rules: core_data::RULES1, needs: core_data::NEEDS168 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS997, rules: core_data::RULES1, needs: core_data::NEEDS168 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS998, rules: core_data::RULES1, needs: core_data::NEEDS169 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS999, rules: core_data::RULES1, needs: core_data::NEEDS169 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS1000, rules: core_data::RULES1, needs: core_data::NEEDS170 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS1001, rules: core_data::RULES1, needs: core_data::NEEDS170 },
     ] };
 }
 
 pub(super) static FORMS: &[&Form] = &[
     &forms::TLBIP_TLBI_REG_REG,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("vae1is", 1049), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 31, min: 31, max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER4, R31::Zero);
-const CODEC5: NamedCodec = NamedCodec(&[("vae1os", 1033), ("vaae1os", 1035), ("vale1os", 1037), ("vaale1os", 1039), ("vae2os", 9225), ("vale2os", 9229), ("ipas2e1os", 9248), ("ipas2le1os", 9252), ("vae3os", 13321), ("vale3os", 13325)], NUMBER1);
-const CODEC6: NamedCodec = NamedCodec(&[("rvae1is", 1041), ("rvaae1is", 1043), ("rvale1is", 1045), ("rvaale1is", 1047), ("rvae1os", 1065), ("rvaae1os", 1067), ("rvale1os", 1069), ("rvaale1os", 1071), ("rvae1", 1073), ("rvaae1", 1075), ("rvale1", 1077), ("rvaale1", 1079), ("ripas2e1is", 9218), ("ripas2le1is", 9222), ("rvae2is", 9233), ("rvale2is", 9237), ("ripas2e1", 9250), ("ripas2e1os", 9251), ("ripas2le1", 9254), ("ripas2le1os", 9255), ("rvae2os", 9257), ("rvale2os", 9261), ("rvae2", 9265), ("rvale2", 9269), ("rvae3is", 13329), ("rvale3is", 13333), ("rvae3os", 13353), ("rvale3os", 13357), ("rvae3", 13361), ("rvale3", 13365)], NUMBER1);
-const CODEC7: NamedCodec = NamedCodec(&[("vae1isnxs", 1177), ("vaae1isnxs", 1179), ("vale1isnxs", 1181), ("vaale1isnxs", 1183), ("vae1nxs", 1209), ("vaae1nxs", 1211), ("vale1nxs", 1213), ("vaale1nxs", 1215), ("ipas2e1isnxs", 9345), ("ipas2le1isnxs", 9349), ("vae2isnxs", 9369), ("vale2isnxs", 9373), ("ipas2e1nxs", 9377), ("ipas2le1nxs", 9381), ("vae2nxs", 9401), ("vale2nxs", 9405), ("vae3isnxs", 13465), ("vale3isnxs", 13469), ("vae3nxs", 13497), ("vale3nxs", 13501)], NUMBER1);
-const CODEC8: NamedCodec = NamedCodec(&[("vae1osnxs", 1161), ("vaae1osnxs", 1163), ("vale1osnxs", 1165), ("vaale1osnxs", 1167), ("vae2osnxs", 9353), ("vale2osnxs", 9357), ("ipas2e1osnxs", 9376), ("ipas2le1osnxs", 9380), ("vae3osnxs", 13449), ("vale3osnxs", 13453)], NUMBER1);
-const CODEC9: NamedCodec = NamedCodec(&[("rvae1isnxs", 1169), ("rvaae1isnxs", 1171), ("rvale1isnxs", 1173), ("rvaale1isnxs", 1175), ("rvae1osnxs", 1193), ("rvaae1osnxs", 1195), ("rvale1osnxs", 1197), ("rvaale1osnxs", 1199), ("rvae1nxs", 1201), ("rvaae1nxs", 1203), ("rvale1nxs", 1205), ("rvaale1nxs", 1207), ("ripas2e1isnxs", 9346), ("ripas2le1isnxs", 9350), ("rvae2isnxs", 9361), ("rvale2isnxs", 9365), ("ripas2e1nxs", 9378), ("ripas2e1osnxs", 9379), ("ripas2le1nxs", 9382), ("ripas2le1osnxs", 9383), ("rvae2osnxs", 9385), ("rvale2osnxs", 9389), ("rvae2nxs", 9393), ("rvale2nxs", 9397), ("rvae3isnxs", 13457), ("rvale3isnxs", 13461), ("rvae3osnxs", 13481), ("rvale3osnxs", 13485), ("rvae3nxs", 13489), ("rvale3nxs", 13493)], NUMBER1);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::D128]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC5), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::D128]]);
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC5), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC6), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::D128]]);
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC6), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC7), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Xs, Feature::D128]]);
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC7), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::D128]]);
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(UNSIZED, &CODEC9), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::Xs, Feature::D128]]);
-const SLOTS12: &[Slot] = &[Slot(UNSIZED, &CODEC9), Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC4)];

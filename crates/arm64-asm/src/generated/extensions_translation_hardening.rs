@@ -1426,9 +1426,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::The) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1450,11 +1450,11 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC7.encode(d, word) else { break 'row };
-            let Some(word) = CODEC3.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC314.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC315.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(e, word) else { break 'row };
             return if features.has(Feature::The) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1476,9 +1476,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC318.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC319.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
             return if features.has(Feature::The) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
@@ -1502,259 +1502,259 @@ pub(super) mod forms {
     use super::*;
 
     pub static RCWCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwcas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19200800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x19200800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwcasa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a00800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x19a00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e00800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x19e00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19600800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x19600800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwscas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59200800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x59200800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwscasa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59a00800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x59a00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59e00800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x59e00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59600800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x59600800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38209000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38209000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwclra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38a09000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38a09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclral", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38e09000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38e09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38609000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38609000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwswp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3820a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3820a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38a0a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38e0a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3860a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3860a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSET_REG_REG_MEM: Form = Form { mnemonic: "rcwset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3820b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3820b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwseta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38a0b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x38e0b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x38e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x3860b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x3860b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwsclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78209000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78209000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78a09000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78a09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclral", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78e09000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78e09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78609000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78609000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7820a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7820a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78a0a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78e0a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7860a000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7860a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSET_REG_REG_MEM: Form = Form { mnemonic: "rcwsset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7820b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7820b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwsseta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78a0b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x78e0b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x78e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWSSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7860b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7860b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54 },
     ] };
 
     pub static RCWCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcasp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19200c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x19200c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a00c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x19a00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e00c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x19e00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19600c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x19600c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscasp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59200c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x59200c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59a00c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x59a00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59e00c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x59e00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59600c00, mask: 0xffe1fc01, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x59600c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwclrp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19209000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19209000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a09000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19a09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e09000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19e09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19609000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19609000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwswpp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x1920a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswppa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a0a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e0a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x1960a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwsetp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x1920b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a0b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e0b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x19e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x1960b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59209000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59209000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59a09000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59a09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59e09000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59e09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59609000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59609000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5920a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x5920a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59a0a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59e0a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5960a000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x5960a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwssetp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5920b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x5920b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59a0b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x59e0b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x59e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 
     pub static RCWSSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5960b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS2 },
+        Encoding { bits: 0x5960b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171 },
     ] };
 }
 
@@ -1824,30 +1824,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::RCWSSETPAL_REG_REG_MEM,
     &forms::RCWSSETPL_REG_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC3: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const NUMBER6: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const NUMBER7: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER8, R31::Zero);
-const NUMBER9: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC8: GeneralCodec = GeneralCodec(NUMBER9, R31::Zero);
-const NUMBER10: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC9: GeneralCodec = GeneralCodec(NUMBER10, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::The]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(OF_X, &CODEC6), Slot(OF_X, &CODEC7), Slot(UNSIZED, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::The, Feature::D128]]);
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC8), Slot(OF_X, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const RULES2: &[Rule] = &[Rule::Distinct(0, 16)];

@@ -886,9 +886,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
@@ -898,9 +898,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC89.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -912,9 +912,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC87.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
@@ -939,9 +939,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
@@ -964,9 +964,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -975,9 +975,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC89.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
@@ -988,9 +988,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC87.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
@@ -1014,9 +1014,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1038,9 +1038,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1050,9 +1050,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC93.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1062,9 +1062,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC92.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1087,9 +1087,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1112,9 +1112,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1123,9 +1123,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC93.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1134,9 +1134,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x01800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC92.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1158,9 +1158,9 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1183,8 +1183,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1207,9 +1207,9 @@ pub mod shapes {
                 (OF_W, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
@@ -1233,9 +1233,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1257,11 +1257,11 @@ pub mod shapes {
                 (OF_X, OF_X, OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            let Some(word) = CODEC16.encode(d, word) else { break 'row };
-            let Some(word) = CODEC11.encode(e, word) else { break 'row };
+            let Some(word) = core_data::CODEC314.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC315.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC316.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC317.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(e, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1284,9 +1284,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1309,8 +1309,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1333,205 +1333,205 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDTP_REG_REG_MEM: Form = Form { mnemonic: "ldtp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe9400000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe9c00000, mask: 0xffc00000, slots: SLOTS2, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0xe8c00000, mask: 0xffc00000, slots: SLOTS3, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0xe9400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xe9c00000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES7, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xe8c00000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES7, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTNP_REG_REG_MEM: Form = Form { mnemonic: "ldtnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe8400000, mask: 0xffc00000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe8400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTP_REG_REG_MEM: Form = Form { mnemonic: "sttp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe9000000, mask: 0xffc00000, slots: SLOTS1, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xe9800000, mask: 0xffc00000, slots: SLOTS2, rules: RULES4, needs: NEEDS1 },
-        Encoding { bits: 0xe8800000, mask: 0xffc00000, slots: SLOTS3, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0xe9000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xe9800000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES8, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xe8800000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES8, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTNP_REG_REG_MEM: Form = Form { mnemonic: "sttnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe8000000, mask: 0xffc00000, slots: SLOTS1, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0xe8000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xed400000, mask: 0xffc00000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xedc00000, mask: 0xffc00000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xecc00000, mask: 0xffc00000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xed400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS173 },
+        Encoding { bits: 0xedc00000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES4, needs: core_data::NEEDS173 },
+        Encoding { bits: 0xecc00000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES4, needs: core_data::NEEDS173 },
     ] };
 
     pub static LDTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xec400000, mask: 0xffc00000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xec400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS173 },
     ] };
 
     pub static STTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xed000000, mask: 0xffc00000, slots: SLOTS4, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xed800000, mask: 0xffc00000, slots: SLOTS5, rules: RULES3, needs: NEEDS2 },
-        Encoding { bits: 0xec800000, mask: 0xffc00000, slots: SLOTS6, rules: RULES3, needs: NEEDS2 },
+        Encoding { bits: 0xed000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS173 },
+        Encoding { bits: 0xed800000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES1, needs: core_data::NEEDS173 },
+        Encoding { bits: 0xec800000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES1, needs: core_data::NEEDS173 },
     ] };
 
     pub static STTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttnp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xec000000, mask: 0xffc00000, slots: SLOTS4, rules: RULES3, needs: NEEDS2 },
+        Encoding { bits: 0xec000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS173 },
     ] };
 
     pub static LDTXR_REG_MEM: Form = Form { mnemonic: "ldtxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x895f7c00, mask: 0xfffffc00, slots: SLOTS7, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xc95f7c00, mask: 0xfffffc00, slots: SLOTS8, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x895f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xc95f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDATXR_REG_MEM: Form = Form { mnemonic: "ldatxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x895ffc00, mask: 0xfffffc00, slots: SLOTS7, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0xc95ffc00, mask: 0xfffffc00, slots: SLOTS8, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x895ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xc95ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTXR_REG_REG_MEM: Form = Form { mnemonic: "sttxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x89007c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES5, needs: NEEDS1 },
-        Encoding { bits: 0xc9007c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x89007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xc9007c00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS172 },
     ] };
 
     pub static STLTXR_REG_REG_MEM: Form = Form { mnemonic: "stltxr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8900fc00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES5, needs: NEEDS1 },
-        Encoding { bits: 0xc900fc00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x8900fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS172 },
+        Encoding { bits: 0xc900fc00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS172 },
     ] };
 
     pub static CAST_REG_REG_MEM: Form = Form { mnemonic: "cast", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9807c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0xc9807c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASAT_REG_REG_MEM: Form = Form { mnemonic: "casat", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9c07c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0xc9c07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASALT_REG_REG_MEM: Form = Form { mnemonic: "casalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9c0fc00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0xc9c0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASLT_REG_REG_MEM: Form = Form { mnemonic: "caslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc980fc00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0xc980fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASPT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49807c00, mask: 0xffe1fc01, slots: SLOTS12, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x49807c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASPAT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspat", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49c07c00, mask: 0xffe1fc01, slots: SLOTS12, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x49c07c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASPALT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49c0fc00, mask: 0xffe1fc01, slots: SLOTS12, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x49c0fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static CASPLT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4980fc00, mask: 0xffe1fc01, slots: SLOTS12, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x4980fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static SWPT_REG_REG_MEM: Form = Form { mnemonic: "swpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19208400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59208400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19208400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59208400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static SWPTA_REG_REG_MEM: Form = Form { mnemonic: "swpta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a08400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59a08400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19a08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59a08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static SWPTAL_REG_REG_MEM: Form = Form { mnemonic: "swptal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e08400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59e08400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19e08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59e08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static SWPTL_REG_REG_MEM: Form = Form { mnemonic: "swptl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19608400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59608400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19608400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59608400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTADD_REG_REG_MEM: Form = Form { mnemonic: "ldtadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19200400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59200400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19200400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59200400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTADDA_REG_REG_MEM: Form = Form { mnemonic: "ldtadda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a00400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59a00400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19a00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59a00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e00400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59e00400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19e00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59e00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTADDL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19600400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59600400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19600400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59600400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTCLR_REG_REG_MEM: Form = Form { mnemonic: "ldtclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19201400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59201400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19201400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59201400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldtclra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a01400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59a01400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19a01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59a01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldtclral", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e01400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59e01400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19e01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59e01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldtclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19601400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59601400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19601400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59601400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTSET_REG_REG_MEM: Form = Form { mnemonic: "ldtset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19203400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59203400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19203400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59203400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTSETA_REG_REG_MEM: Form = Form { mnemonic: "ldtseta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a03400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59a03400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19a03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59a03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e03400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59e03400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19e03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59e03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static LDTSETL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19603400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x59603400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x19603400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x59603400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTADD_REG_MEM: Form = Form { mnemonic: "sttadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920041f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5920041f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTADDL_REG_MEM: Form = Form { mnemonic: "sttaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960041f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5960041f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTCLR_REG_MEM: Form = Form { mnemonic: "sttclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920141f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5920141f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTCLRL_REG_MEM: Form = Form { mnemonic: "sttclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960141f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5960141f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTSET_REG_MEM: Form = Form { mnemonic: "sttset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920341f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5920341f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 
     pub static STTSETL_REG_MEM: Form = Form { mnemonic: "sttsetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960341f, mask: 0xffe0fc1f, slots: SLOTS13, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x5960341f, mask: 0xffe0fc1f, slots: SLOTS14, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x1960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172 },
+        Encoding { bits: 0x5960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172 },
     ] };
 }
 
@@ -1579,52 +1579,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STTSET_REG_MEM,
     &forms::STTSETL_REG_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER4: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
-const CODEC3: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
-const CODEC4: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
-const CODEC5: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
-const CODEC6: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC7: ScalarCodec = ScalarCodec(NUMBER2);
-const NUMBER5: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
-const CODEC8: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER5);
-const CODEC9: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER5);
-const CODEC10: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC11: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC12: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC13: GeneralCodec = GeneralCodec(NUMBER8, R31::Zero);
-const NUMBER9: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC14: GeneralCodec = GeneralCodec(NUMBER9, R31::Zero);
-const NUMBER10: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC15: GeneralCodec = GeneralCodec(NUMBER10, R31::Zero);
-const NUMBER11: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
-const CODEC16: GeneralCodec = GeneralCodec(NUMBER11, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Lsui]]);
-const RULES1: &[Rule] = &[Rule::Distinct(0, 10)];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const RULES2: &[Rule] = &[Rule::Distinct(0, 10), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const RULES3: &[Rule] = &[];
-const RULES4: &[Rule] = &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-const SLOTS4: &[Slot] = &[Slot(OF_Q, &CODEC6), Slot(OF_Q, &CODEC7), Slot(UNSIZED, &CODEC8)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Lsui, Feature::AdvSimd]]);
-const SLOTS5: &[Slot] = &[Slot(OF_Q, &CODEC6), Slot(OF_Q, &CODEC7), Slot(UNSIZED, &CODEC9)];
-const SLOTS6: &[Slot] = &[Slot(OF_Q, &CODEC6), Slot(OF_Q, &CODEC7), Slot(UNSIZED, &CODEC10)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS8: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC12), Slot(OF_W, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const RULES5: &[Rule] = &[Rule::Distinct(16, 0), Rule::DistinctFromBase(16, 5)];
-const SLOTS10: &[Slot] = &[Slot(OF_W, &CODEC12), Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC12), Slot(OF_X, &CODEC1), Slot(UNSIZED, &CODEC11)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC13), Slot(OF_X, &CODEC14), Slot(OF_X, &CODEC15), Slot(OF_X, &CODEC16), Slot(UNSIZED, &CODEC11)];
-const SLOTS13: &[Slot] = &[Slot(OF_W, &CODEC12), Slot(UNSIZED, &CODEC11)];
-const SLOTS14: &[Slot] = &[Slot(OF_X, &CODEC12), Slot(UNSIZED, &CODEC11)];

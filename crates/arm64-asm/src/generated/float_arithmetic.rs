@@ -805,8 +805,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -815,8 +815,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -839,8 +839,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC225.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -849,8 +849,8 @@ pub mod shapes {
                 (OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC225.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -859,8 +859,8 @@ pub mod shapes {
                 (OF_S,) => (bits ^ 0x000713e0,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -869,8 +869,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x804713e0,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -879,8 +879,8 @@ pub mod shapes {
                 (OF_H,) => (bits ^ 0x00c713e0,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -902,8 +902,8 @@ pub mod shapes {
                 (OF_W, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -912,8 +912,8 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -923,8 +923,8 @@ pub mod shapes {
                 (OF_X, OF_H,) => (bits ^ 0x80c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -946,8 +946,8 @@ pub mod shapes {
                 (OF_S, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -956,8 +956,8 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -967,8 +967,8 @@ pub mod shapes {
                 (OF_H, OF_X,) => (bits ^ 0x80c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -990,8 +990,8 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC227.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1013,8 +1013,8 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC228.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1036,8 +1036,8 @@ pub mod shapes {
                 (OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC229.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1060,9 +1060,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1071,9 +1071,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1096,10 +1096,10 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            let Some(word) = CODEC11.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1108,10 +1108,10 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            let Some(word) = CODEC11.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC91.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1134,8 +1134,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1144,8 +1144,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1168,8 +1168,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1178,8 +1178,8 @@ pub mod shapes {
                 (OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1202,10 +1202,10 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1214,10 +1214,10 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1240,10 +1240,10 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1252,10 +1252,10 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC34.encode(d, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1278,224 +1278,224 @@ pub(super) mod forms {
     use super::*;
 
     pub static FMOV_FP_REG_FP_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e204000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e604000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee04000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e204000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e604000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee04000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMOV_FP_REG_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e201000, mask: 0xffe01fe0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e601000, mask: 0xffe01fe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee01000, mask: 0xffe01fe0, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1e2703e0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e6703e0, mask: 0xffffffe0, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee703e0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e201000, mask: 0xffe01fe0, slots: core_data::SLOTS359, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e601000, mask: 0xffe01fe0, slots: core_data::SLOTS360, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee01000, mask: 0xffe01fe0, slots: core_data::SLOTS361, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x1e2703e0, mask: 0xffffffe0, slots: core_data::SLOTS362, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e6703e0, mask: 0xffffffe0, slots: core_data::SLOTS363, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee703e0, mask: 0xffffffe0, slots: core_data::SLOTS364, rules: core_data::RULES1, needs: core_data::NEEDS62 },
     ] };
 
     pub static FMOV_REG_FP_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e260000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e660000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee60000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x9ee60000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e260000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e660000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee60000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS62 },
+        Encoding { bits: 0x9ee60000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS62 },
     ] };
 
     pub static FMOV_FP_REG_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e270000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e670000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee70000, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x9ee70000, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x1e270000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e670000, mask: 0xfffffc00, slots: core_data::SLOTS370, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee70000, mask: 0xfffffc00, slots: core_data::SLOTS371, rules: core_data::RULES1, needs: core_data::NEEDS62 },
+        Encoding { bits: 0x9ee70000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS62 },
     ] };
 
     pub static FMOV_REG_LANE: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9eae0000, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9eae0000, mask: 0xfffffc00, slots: core_data::SLOTS373, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static FMOV_LANE_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9eaf0000, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x9eaf0000, mask: 0xfffffc00, slots: core_data::SLOTS374, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static MOVI_FP_REG_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f00e400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x2f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS375, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FABS_FP_REG_FP_REG: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e20c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e60c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee0c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e20c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e60c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee0c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FNEG_FP_REG_FP_REG: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e214000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e614000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee14000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e214000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e614000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee14000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FSQRT_FP_REG_FP_REG: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e21c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e61c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee1c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e21c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e61c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee1c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTN_FP_REG_FP_REG: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e244000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e644000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee44000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e244000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e644000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee44000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTP_FP_REG_FP_REG: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e24c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e64c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee4c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e24c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e64c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee4c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTM_FP_REG_FP_REG: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e254000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e654000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee54000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e254000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e654000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee54000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTZ_FP_REG_FP_REG: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e25c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e65c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee5c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e25c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e65c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee5c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTA_FP_REG_FP_REG: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e264000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e664000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee64000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e264000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e664000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee64000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTX_FP_REG_FP_REG: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e274000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e674000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee74000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e274000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e674000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee74000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FRINTI_FP_REG_FP_REG: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e27c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e67c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee7c000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e27c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e67c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee7c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e200800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e600800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee00800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e200800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e600800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee00800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FDIV_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e201800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e601800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee01800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e201800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e601800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee01800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e202800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e602800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee02800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e202800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e602800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee02800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e203800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e603800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee03800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e203800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e603800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee03800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMAX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e204800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e604800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee04800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e204800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e604800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee04800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMIN_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e205800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e605800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee05800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e205800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e605800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee05800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMAXNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e206800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e606800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee06800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e206800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e606800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee06800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMINNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e207800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e607800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee07800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e207800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e607800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee07800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FNMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e208800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e608800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee08800, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e208800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e608800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee08800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1f000000, mask: 0xffe08000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1f400000, mask: 0xffe08000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1fc00000, mask: 0xffe08000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1f000000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1f400000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1fc00000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1f008000, mask: 0xffe08000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1f408000, mask: 0xffe08000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1fc08000, mask: 0xffe08000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1f008000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1f408000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1fc08000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FNMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1f200000, mask: 0xffe08000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1f600000, mask: 0xffe08000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1fe00000, mask: 0xffe08000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1f200000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1f600000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1fe00000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1f208000, mask: 0xffe08000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1f608000, mask: 0xffe08000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1fe08000, mask: 0xffe08000, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1f208000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1f608000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1fe08000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCMP_FP_REG_FP_REG: Form = Form { mnemonic: "fcmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e202000, mask: 0xffe0fc1f, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e602000, mask: 0xffe0fc1f, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee02000, mask: 0xffe0fc1f, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e202000, mask: 0xffe0fc1f, slots: core_data::SLOTS382, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e602000, mask: 0xffe0fc1f, slots: core_data::SLOTS383, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee02000, mask: 0xffe0fc1f, slots: core_data::SLOTS384, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCMPE_FP_REG_FP_REG: Form = Form { mnemonic: "fcmpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e202010, mask: 0xffe0fc1f, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e602010, mask: 0xffe0fc1f, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee02010, mask: 0xffe0fc1f, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e202010, mask: 0xffe0fc1f, slots: core_data::SLOTS382, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e602010, mask: 0xffe0fc1f, slots: core_data::SLOTS383, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee02010, mask: 0xffe0fc1f, slots: core_data::SLOTS384, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCMP_FP_REG_F64: Form = Form { mnemonic: "fcmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e202008, mask: 0xfffffc1f, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e602008, mask: 0xfffffc1f, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee02008, mask: 0xfffffc1f, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e202008, mask: 0xfffffc1f, slots: core_data::SLOTS385, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e602008, mask: 0xfffffc1f, slots: core_data::SLOTS386, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee02008, mask: 0xfffffc1f, slots: core_data::SLOTS387, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCMPE_FP_REG_F64: Form = Form { mnemonic: "fcmpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e202018, mask: 0xfffffc1f, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e602018, mask: 0xfffffc1f, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee02018, mask: 0xfffffc1f, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e202018, mask: 0xfffffc1f, slots: core_data::SLOTS385, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e602018, mask: 0xfffffc1f, slots: core_data::SLOTS386, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee02018, mask: 0xfffffc1f, slots: core_data::SLOTS387, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCCMP_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e200400, mask: 0xffe00c10, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e600400, mask: 0xffe00c10, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee00400, mask: 0xffe00c10, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e200400, mask: 0xffe00c10, slots: core_data::SLOTS388, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e600400, mask: 0xffe00c10, slots: core_data::SLOTS389, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee00400, mask: 0xffe00c10, slots: core_data::SLOTS390, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCCMPE_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e200410, mask: 0xffe00c10, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e600410, mask: 0xffe00c10, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee00410, mask: 0xffe00c10, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e200410, mask: 0xffe00c10, slots: core_data::SLOTS388, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e600410, mask: 0xffe00c10, slots: core_data::SLOTS389, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee00410, mask: 0xffe00c10, slots: core_data::SLOTS390, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCSEL_FP_REG_FP_REG_FP_REG_COND: Form = Form { mnemonic: "fcsel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e200c00, mask: 0xffe00c00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e600c00, mask: 0xffe00c00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee00c00, mask: 0xffe00c00, slots: SLOTS38, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e200c00, mask: 0xffe00c00, slots: core_data::SLOTS391, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e600c00, mask: 0xffe00c00, slots: core_data::SLOTS392, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee00c00, mask: 0xffe00c00, slots: core_data::SLOTS393, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 }
 
@@ -1538,69 +1538,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND,
     &forms::FCSEL_FP_REG_FP_REG_FP_REG_COND,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalarCodec = ScalarCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalarCodec = ScalarCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(13, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC3: Float8Codec = Float8Codec(NUMBER3);
-const CODEC4: FloatZeroCodec = FloatZeroCodec();
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC7: LaneCodec = LaneCodec(NUMBER2, NUMBER4);
-const CODEC8: LaneCodec = LaneCodec(NUMBER1, NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC9: ByteMaskCodec = ByteMaskCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC10: ScalarCodec = ScalarCodec(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC11: ScalarCodec = ScalarCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC12: NzcvCodec = NzcvCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC13: CondCodec = CondCodec(NUMBER9);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Fp]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Fp, Feature::Fp16]]);
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Fp16]]);
-const SLOTS10: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(OF_S, &CODEC2)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(OF_D, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_W, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS13: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC6)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_X, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC5), Slot(OF_D, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC8), Slot(OF_X, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC9)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const SLOTS21: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC10)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC10)];
-const SLOTS24: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC11)];
-const SLOTS25: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11)];
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC11)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC10)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC10)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS31: &[Slot] = &[Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS32: &[Slot] = &[Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS33: &[Slot] = &[Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10), Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13)];
-const SLOTS34: &[Slot] = &[Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC10), Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13)];
-const SLOTS35: &[Slot] = &[Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13)];
-const SLOTS36: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10), Slot(UNSIZED, &CODEC13)];
-const SLOTS37: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC10), Slot(UNSIZED, &CODEC13)];
-const SLOTS38: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC13)];

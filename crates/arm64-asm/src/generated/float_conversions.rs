@@ -459,8 +459,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -469,8 +469,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -479,8 +479,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -489,8 +489,8 @@ pub mod shapes {
                 (OF_H, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -499,8 +499,8 @@ pub mod shapes {
                 (OF_S, OF_H,) => (bits ^ 0x00c08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -509,8 +509,8 @@ pub mod shapes {
                 (OF_D, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -535,8 +535,8 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -546,8 +546,8 @@ pub mod shapes {
                 (OF_X, OF_H,) => (bits ^ 0x80c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -572,8 +572,8 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x80400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -583,8 +583,8 @@ pub mod shapes {
                 (OF_H, OF_X,) => (bits ^ 0x80c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -603,26 +603,26 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Reg, b: FpReg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_S,) => (bits, CODEC5,),
-                (OF_W, OF_D,) => (bits ^ 0x00400000, CODEC5,),
-                (OF_X, OF_S,) => (bits ^ 0x80008000, CODEC6,),
-                (OF_X, OF_D,) => (bits ^ 0x80408000, CODEC6,),
+                (OF_W, OF_S,) => (bits, core_data::CODEC231,),
+                (OF_W, OF_D,) => (bits ^ 0x00400000, core_data::CODEC231,),
+                (OF_X, OF_S,) => (bits ^ 0x80008000, core_data::CODEC232,),
+                (OF_X, OF_D,) => (bits ^ 0x80408000, core_data::CODEC232,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_H,) => (bits ^ 0x00c00000, CODEC5,),
-                (OF_X, OF_H,) => (bits ^ 0x80c08000, CODEC6,),
+                (OF_W, OF_H,) => (bits ^ 0x00c00000, core_data::CODEC231,),
+                (OF_X, OF_H,) => (bits ^ 0x80c08000, core_data::CODEC232,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
@@ -642,26 +642,26 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: FpReg, b: Reg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_W,) => (bits, CODEC5,),
-                (OF_S, OF_X,) => (bits ^ 0x80008000, CODEC6,),
-                (OF_D, OF_W,) => (bits ^ 0x00400000, CODEC5,),
-                (OF_D, OF_X,) => (bits ^ 0x80408000, CODEC6,),
+                (OF_S, OF_W,) => (bits, core_data::CODEC231,),
+                (OF_S, OF_X,) => (bits ^ 0x80008000, core_data::CODEC232,),
+                (OF_D, OF_W,) => (bits ^ 0x00400000, core_data::CODEC231,),
+                (OF_D, OF_X,) => (bits ^ 0x80408000, core_data::CODEC232,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, OF_W,) => (bits ^ 0x00c00000, CODEC5,),
-                (OF_H, OF_X,) => (bits ^ 0x80c08000, CODEC6,),
+                (OF_H, OF_W,) => (bits ^ 0x00c00000, core_data::CODEC231,),
+                (OF_H, OF_X,) => (bits ^ 0x80c08000, core_data::CODEC232,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
@@ -685,156 +685,156 @@ pub(super) mod forms {
     use super::*;
 
     pub static FCVT_FP_REG_FP_REG: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e22c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e23c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e624000, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e63c000, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee24000, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee2c000, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x1e22c000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e23c000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e624000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e63c000, mask: 0xfffffc00, slots: core_data::SLOTS397, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee24000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee2c000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS2 },
     ] };
 
     pub static FCVTNS_REG_FP_REG: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e200000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e600000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee00000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e200000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e600000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee00000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e200000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e600000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee00000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e200000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e600000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee00000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTNU_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e210000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e610000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee10000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e210000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e610000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee10000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e210000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e610000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee10000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e210000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e610000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee10000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTAS_REG_FP_REG: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e240000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e640000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee40000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e240000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e640000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee40000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e240000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e640000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee40000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e240000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e640000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee40000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTAU_REG_FP_REG: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e250000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e650000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee50000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e250000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e650000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee50000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e250000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e650000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee50000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e250000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e650000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee50000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTPS_REG_FP_REG: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e280000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e680000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee80000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e280000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e680000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee80000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e280000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e680000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee80000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e280000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e680000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee80000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTPU_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e290000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e690000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee90000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e290000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e690000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ee90000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e290000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e690000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee90000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e290000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e690000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ee90000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTMS_REG_FP_REG: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e300000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e700000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ef00000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e300000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e700000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ef00000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e300000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e700000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ef00000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e300000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e700000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ef00000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTMU_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e310000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e710000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ef10000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e310000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e710000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ef10000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e310000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e710000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ef10000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e310000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e710000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ef10000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTZS_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e380000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e780000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ef80000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e380000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e780000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ef80000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e380000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e780000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ef80000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e380000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e780000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ef80000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTZU_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e390000, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e790000, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ef90000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e390000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e790000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ef90000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e390000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e790000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ef90000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e390000, mask: 0xfffffc00, slots: core_data::SLOTS401, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e790000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ef90000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static SCVTF_FP_REG_REG: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e220000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e220000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e620000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e620000, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee20000, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ee20000, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e220000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e220000, mask: 0xfffffc00, slots: core_data::SLOTS402, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e620000, mask: 0xfffffc00, slots: core_data::SLOTS403, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e620000, mask: 0xfffffc00, slots: core_data::SLOTS370, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee20000, mask: 0xfffffc00, slots: core_data::SLOTS371, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9ee20000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static UCVTF_FP_REG_REG: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e230000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e230000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e630000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e630000, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ee30000, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ee30000, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e230000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e230000, mask: 0xfffffc00, slots: core_data::SLOTS402, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e630000, mask: 0xfffffc00, slots: core_data::SLOTS403, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e630000, mask: 0xfffffc00, slots: core_data::SLOTS370, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ee30000, mask: 0xfffffc00, slots: core_data::SLOTS371, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9ee30000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTZS_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e188000, mask: 0xffff8000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e588000, mask: 0xffff8000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ed88000, mask: 0xffff8000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e180000, mask: 0xffff0000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e580000, mask: 0xffff0000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ed80000, mask: 0xffff0000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e188000, mask: 0xffff8000, slots: core_data::SLOTS404, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e588000, mask: 0xffff8000, slots: core_data::SLOTS405, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ed88000, mask: 0xffff8000, slots: core_data::SLOTS406, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e180000, mask: 0xffff0000, slots: core_data::SLOTS407, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e580000, mask: 0xffff0000, slots: core_data::SLOTS408, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ed80000, mask: 0xffff0000, slots: core_data::SLOTS409, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static FCVTZU_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e198000, mask: 0xffff8000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e598000, mask: 0xffff8000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ed98000, mask: 0xffff8000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9e190000, mask: 0xffff0000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e590000, mask: 0xffff0000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9ed90000, mask: 0xffff0000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e198000, mask: 0xffff8000, slots: core_data::SLOTS404, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e598000, mask: 0xffff8000, slots: core_data::SLOTS405, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ed98000, mask: 0xffff8000, slots: core_data::SLOTS406, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9e190000, mask: 0xffff0000, slots: core_data::SLOTS407, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e590000, mask: 0xffff0000, slots: core_data::SLOTS408, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9ed90000, mask: 0xffff0000, slots: core_data::SLOTS409, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static SCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e028000, mask: 0xffff8000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e020000, mask: 0xffff0000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e428000, mask: 0xffff8000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e420000, mask: 0xffff0000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ec28000, mask: 0xffff8000, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ec20000, mask: 0xffff0000, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e028000, mask: 0xffff8000, slots: core_data::SLOTS410, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e020000, mask: 0xffff0000, slots: core_data::SLOTS411, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e428000, mask: 0xffff8000, slots: core_data::SLOTS412, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e420000, mask: 0xffff0000, slots: core_data::SLOTS413, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ec28000, mask: 0xffff8000, slots: core_data::SLOTS414, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9ec20000, mask: 0xffff0000, slots: core_data::SLOTS415, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 
     pub static UCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1e038000, mask: 0xffff8000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e030000, mask: 0xffff0000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1e438000, mask: 0xffff8000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x9e430000, mask: 0xffff0000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x1ec38000, mask: 0xffff8000, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x9ec30000, mask: 0xffff0000, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x1e038000, mask: 0xffff8000, slots: core_data::SLOTS410, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e030000, mask: 0xffff0000, slots: core_data::SLOTS411, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1e438000, mask: 0xffff8000, slots: core_data::SLOTS412, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x9e430000, mask: 0xffff0000, slots: core_data::SLOTS413, rules: core_data::RULES1, needs: core_data::NEEDS2 },
+        Encoding { bits: 0x1ec38000, mask: 0xffff8000, slots: core_data::SLOTS414, rules: core_data::RULES1, needs: core_data::NEEDS61 },
+        Encoding { bits: 0x9ec30000, mask: 0xffff0000, slots: core_data::SLOTS415, rules: core_data::RULES1, needs: core_data::NEEDS61 },
     ] };
 }
 
@@ -857,47 +857,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SCVTF_FIXED_FP_REG_REG_IMM,
     &forms::UCVTF_FIXED_FP_REG_REG_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalarCodec = ScalarCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER4);
-const SLOTS1: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Fp]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_D, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_D, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_S, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_D, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_H, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Fp, Feature::Fp16]]);
-const SLOTS10: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_S, &CODEC2)];
-const SLOTS11: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_D, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_H, &CODEC2)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC4)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_X, &CODEC4)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_W, &CODEC4)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC4)];
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC4)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_X, &CODEC4)];
-const SLOTS19: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS20: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS21: &[Slot] = &[Slot(OF_W, &CODEC3), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS23: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS24: &[Slot] = &[Slot(OF_X, &CODEC3), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC6)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC6)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC6)];

@@ -83,11 +83,17 @@ mod extensions_unprivileged;
 #[cfg(feature = "sme")] mod sme_za_state;
 #[cfg(feature = "sme")] mod sme_za_widening;
 #[cfg(feature = "sme")] mod sme_zt0;
+pub mod core_data;
+#[cfg(feature = "sve")] pub mod sve_data;
+#[cfg(feature = "sme")] pub mod sme_data;
 pub mod names;
 pub mod sizes;
 pub mod system_registers;
 
 mod vocabulary {
+    pub use super::core_data;
+    #[cfg(feature = "sve")] pub use super::sve_data;
+    #[cfg(feature = "sme")] pub use super::sme_data;
     pub use super::names;
     pub use super::sizes::*;
     pub use crate::buffer::Features;

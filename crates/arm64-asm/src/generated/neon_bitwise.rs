@@ -195,9 +195,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -220,8 +220,8 @@ pub mod shapes {
                 (OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -244,8 +244,8 @@ pub mod shapes {
                 (OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -260,8 +260,8 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -289,8 +289,8 @@ pub mod shapes {
                 (OF_4S, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -315,8 +315,8 @@ pub mod shapes {
                 (OF_8H, OF_8H,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -339,113 +339,113 @@ pub(super) mod forms {
     use super::*;
 
     pub static AND_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e201c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e201c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BIC_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e601c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e601c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ORR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ORN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ee01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static EOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e201c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e201c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e601c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e601c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BIT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ea01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BIF_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bif", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ee01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static NOT_VECTOR_VECTOR: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MVN_VECTOR_VECTOR: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CNT_VECTOR_VECTOR: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e205800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e205800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static RBIT_VECTOR_VECTOR: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e605800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e605800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e605800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e605800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOV_VECTOR_VECTOR: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES2, needs: NEEDS1 },
-        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS423, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS424, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS425, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS426, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS427, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS428, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS432, rules: core_data::RULES2, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS429, rules: core_data::RULES2, needs: core_data::NEEDS63 },
     ] };
 
     pub static CLS_VECTOR_VECTOR: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e204800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e204800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e604800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e604800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea04800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea04800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e204800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e204800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e604800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e604800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea04800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea04800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CLZ_VECTOR_VECTOR: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e204800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e204800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e604800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e604800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea04800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea04800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e204800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e204800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e604800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e604800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea04800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea04800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static REV64_VECTOR_VECTOR: Form = Form { mnemonic: "rev64", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e200800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e200800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e600800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e600800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea00800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea00800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e200800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e200800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e600800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e600800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea00800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea00800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static REV32_VECTOR_VECTOR: Form = Form { mnemonic: "rev32", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e200800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e200800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e600800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e600800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e200800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e200800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e600800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e600800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static REV16_VECTOR_VECTOR: Form = Form { mnemonic: "rev16", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e201800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e201800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e201800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e201800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -469,23 +469,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::REV32_VECTOR_VECTOR,
     &forms::REV16_VECTOR_VECTOR,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2)];
-const RULES2: &[Rule] = &[Rule::Copy(16, 5, 5)];
-const SLOTS5: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_1D, &CODEC1), Slot(OF_1D, &CODEC2)];
-const SLOTS10: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2)];

@@ -701,9 +701,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -725,9 +725,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -755,9 +755,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -779,9 +779,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -809,9 +809,9 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC236.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -833,9 +833,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC236.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -858,9 +858,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -871,9 +871,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -895,9 +895,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -907,9 +907,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x0020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -932,9 +932,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -945,9 +945,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -970,9 +970,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -995,9 +995,9 @@ pub mod shapes {
                 (OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1008,9 +1008,9 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1032,9 +1032,9 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1044,9 +1044,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1069,405 +1069,405 @@ pub(super) mod forms {
     use super::*;
 
     pub static CMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e603400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea03400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea03400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e603400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMHI_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e603400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea03400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea03400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e603400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e603c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea03c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea03c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMHS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e603c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea03c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea03c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMTST_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmtst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e208c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e208c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e608c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e608c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea08c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea08c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee08c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea08c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea08c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e208c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e208c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e608c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e608c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea08c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea08c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee08c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea08c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea08c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMHI_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMHS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMTST_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmtst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee08c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee08c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e603400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea03400, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea03400, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e603400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLO_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e603400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea03400, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea03400, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e603400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea03400, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e603c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea03c00, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea03c00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e603c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea03c00, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea03c00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea03c00, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLO_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e208800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e208800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e608800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e608800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea08800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea08800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee08800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e208800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e208800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e608800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e608800, mask: 0xfffffc00, slots: core_data::SLOTS444, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea08800, mask: 0xfffffc00, slots: core_data::SLOTS445, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea08800, mask: 0xfffffc00, slots: core_data::SLOTS446, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee08800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e208800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e208800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e608800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e608800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea08800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea08800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee08800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e208800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e208800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e608800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e608800, mask: 0xfffffc00, slots: core_data::SLOTS444, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea08800, mask: 0xfffffc00, slots: core_data::SLOTS445, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea08800, mask: 0xfffffc00, slots: core_data::SLOTS446, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee08800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMEQ_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e209800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e209800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e609800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e609800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea09800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea09800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee09800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e209800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e209800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e609800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e609800, mask: 0xfffffc00, slots: core_data::SLOTS444, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea09800, mask: 0xfffffc00, slots: core_data::SLOTS445, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea09800, mask: 0xfffffc00, slots: core_data::SLOTS446, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee09800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e209800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e209800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e609800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e609800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea09800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea09800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee09800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e209800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e209800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e609800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e609800, mask: 0xfffffc00, slots: core_data::SLOTS444, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea09800, mask: 0xfffffc00, slots: core_data::SLOTS445, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea09800, mask: 0xfffffc00, slots: core_data::SLOTS446, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee09800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20a800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e20a800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60a800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60a800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0a800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0a800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0a800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20a800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20a800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60a800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60a800, mask: 0xfffffc00, slots: core_data::SLOTS444, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0a800, mask: 0xfffffc00, slots: core_data::SLOTS445, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0a800, mask: 0xfffffc00, slots: core_data::SLOTS446, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0a800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee08800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee08800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMGE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee08800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee08800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMEQ_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee09800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee09800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee09800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee09800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static CMLT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee0a800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee0a800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e402400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e402400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0e20e400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e20e400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60e400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e402400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e402400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20e400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0e400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20ec00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0ec00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e402400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e20e400, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e60e400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e402400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e402400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e402400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ec02400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e402c00, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ec02c00, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20e400, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0e400, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20ec00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0ec00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS438, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FACLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef8c800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ef8c800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0ea0c800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0c800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0c800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS453, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef8c800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ef8c800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0c800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0c800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0c800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS453, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMEQ_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef8d800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ef8d800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0ea0d800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0d800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0d800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS453, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef8d800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ef8d800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0d800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0d800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0d800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS453, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef8e800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ef8e800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0ea0e800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0e800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0e800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0e800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0e800, mask: 0xfffffc00, slots: core_data::SLOTS453, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0e800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef8c800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ea0c800, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ee0c800, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMGE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ef8c800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ea0c800, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0c800, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMEQ_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef8d800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ea0d800, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ee0d800, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ef8d800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ea0d800, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee0d800, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef8e800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ea0e800, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ee0e800, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea0e800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee0e800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -1531,54 +1531,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FCMLE_FP_REG_FP_REG_F64,
     &forms::FCMLT_FP_REG_FP_REG_F64,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC5: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC6: ScalarCodec = ScalarCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER4);
-const CODEC8: FloatZeroCodec = FloatZeroCodec();
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC3), Slot(OF_8B, &CODEC2)];
-const SLOTS10: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC3), Slot(OF_16B, &CODEC2)];
-const SLOTS11: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC3), Slot(OF_4H, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC3), Slot(OF_8H, &CODEC2)];
-const SLOTS13: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC3), Slot(OF_2S, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC3), Slot(OF_4S, &CODEC2)];
-const SLOTS15: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC3), Slot(OF_2D, &CODEC2)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC6), Slot(OF_D, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS18: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS20: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS21: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS22: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS23: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC6), Slot(OF_S, &CODEC5)];
-const SLOTS28: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS29: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS30: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS31: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS32: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS33: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS34: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS35: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC8)];

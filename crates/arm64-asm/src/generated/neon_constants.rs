@@ -123,8 +123,8 @@ pub mod shapes {
                 (OF_4S,) => (bits ^ 0x40008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC237.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -134,8 +134,8 @@ pub mod shapes {
                 (OF_16B,) => (bits ^ 0x40006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC237.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -144,8 +144,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x60006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC229.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -170,8 +170,8 @@ pub mod shapes {
                 (OF_4S,) => (bits ^ 0x40008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC237.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -190,13 +190,13 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Vector, b: ShiftedImm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_4H,) => (bits, CODEC4,),
-                (OF_8H,) => (bits ^ 0x40000000, CODEC4,),
-                (OF_2S,) => (bits ^ 0x00008000, CODEC5,),
-                (OF_4S,) => (bits ^ 0x40008000, CODEC5,),
+                (OF_4H,) => (bits, core_data::CODEC238,),
+                (OF_8H,) => (bits ^ 0x40000000, core_data::CODEC238,),
+                (OF_2S,) => (bits ^ 0x00008000, core_data::CODEC239,),
+                (OF_4S,) => (bits ^ 0x40008000, core_data::CODEC239,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -207,8 +207,8 @@ pub mod shapes {
                 (OF_4S,) => (bits ^ 0x40004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC240.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -227,13 +227,13 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Vector, b: ShiftedImm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_4H,) => (bits, CODEC4,),
-                (OF_8H,) => (bits ^ 0x40000000, CODEC4,),
-                (OF_2S,) => (bits ^ 0x00008000, CODEC5,),
-                (OF_4S,) => (bits ^ 0x40008000, CODEC5,),
+                (OF_4H,) => (bits, core_data::CODEC238,),
+                (OF_8H,) => (bits ^ 0x40000000, core_data::CODEC238,),
+                (OF_2S,) => (bits ^ 0x00008000, core_data::CODEC239,),
+                (OF_4S,) => (bits ^ 0x40008000, core_data::CODEC239,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -257,8 +257,8 @@ pub mod shapes {
                 (OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC241.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -269,8 +269,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x60000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC241.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -293,74 +293,74 @@ pub(super) mod forms {
     use super::*;
 
     pub static MOVI_VECTOR_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f008400, mask: 0xfff8fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f008400, mask: 0xfff8fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f000400, mask: 0xfff8fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f000400, mask: 0xfff8fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f00e400, mask: 0xfff8fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f00e400, mask: 0xfff8fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f00e400, mask: 0xfff8fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f008400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f008400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f000400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f000400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS462, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS463, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS464, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MVNI_VECTOR_IMM: Form = Form { mnemonic: "mvni", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f008400, mask: 0xfff8fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f008400, mask: 0xfff8fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f000400, mask: 0xfff8fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f000400, mask: 0xfff8fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f008400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f008400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f000400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f000400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ORR_IMM_VECTOR_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f009400, mask: 0xfff8fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f009400, mask: 0xfff8fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f001400, mask: 0xfff8fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f001400, mask: 0xfff8fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f009400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f009400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f001400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f001400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BIC_IMM_VECTOR_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f009400, mask: 0xfff8fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f009400, mask: 0xfff8fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f001400, mask: 0xfff8fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f001400, mask: 0xfff8fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f009400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f009400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f001400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f001400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOVI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f008400, mask: 0xfff8dc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f008400, mask: 0xfff8dc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f000400, mask: 0xfff89c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f000400, mask: 0xfff89c00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f00c400, mask: 0xfff8ec00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f00c400, mask: 0xfff8ec00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f008400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f008400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f000400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f000400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS469, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS470, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MVNI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "mvni", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f008400, mask: 0xfff8dc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f008400, mask: 0xfff8dc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f000400, mask: 0xfff89c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f000400, mask: 0xfff89c00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f00c400, mask: 0xfff8ec00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f00c400, mask: 0xfff8ec00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f008400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f008400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f000400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f000400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS469, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS470, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ORR_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f009400, mask: 0xfff8dc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f009400, mask: 0xfff8dc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f001400, mask: 0xfff89c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f001400, mask: 0xfff89c00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f009400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f009400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f001400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f001400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BIC_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f009400, mask: 0xfff8dc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f009400, mask: 0xfff8dc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f001400, mask: 0xfff89c00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f001400, mask: 0xfff89c00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f009400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f009400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f001400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f001400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMOV_VECTOR_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f00fc00, mask: 0xfff8fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f00fc00, mask: 0xfff8fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0f00f400, mask: 0xfff8fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f00f400, mask: 0xfff8fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f00f400, mask: 0xfff8fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f00fc00, mask: 0xfff8fc00, slots: core_data::SLOTS471, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f00fc00, mask: 0xfff8fc00, slots: core_data::SLOTS472, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f00f400, mask: 0xfff8fc00, slots: core_data::SLOTS473, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f00f400, mask: 0xfff8fc00, slots: core_data::SLOTS474, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f00f400, mask: 0xfff8fc00, slots: core_data::SLOTS475, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -375,37 +375,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BIC_IMM_VECTOR_SHIFTED_IMM,
     &forms::FMOV_VECTOR_F64,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC2: ConstantCodec = ConstantCodec(NUMBER2);
-const CODEC3: ByteMaskCodec = ByteMaskCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(13, 1, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 8, ..Number::ZERO };
-const CODEC4: ShiftedImmCodec = ShiftedImmCodec(NUMBER2, NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(13, 2, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 24, ..Number::ZERO };
-const CODEC5: ShiftedImmCodec = ShiftedImmCodec(NUMBER2, NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(12, 1, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, offset: 8, min: 8, max: 16, ..Number::ZERO };
-const CODEC6: OnesImmCodec = OnesImmCodec(NUMBER2, NUMBER5);
-const CODEC7: Float8Codec = Float8Codec(NUMBER2);
-const SLOTS1: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS11: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS12: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-const SLOTS15: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS16: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS18: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC7)];

@@ -721,8 +721,8 @@ pub mod shapes {
                 (OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -733,8 +733,8 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -758,8 +758,8 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Frintts) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -781,8 +781,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -792,8 +792,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -805,8 +805,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xc053a800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -828,8 +828,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -839,8 +839,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -852,8 +852,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xe052a800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -875,8 +875,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -886,8 +886,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -899,8 +899,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xc0cba800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -922,8 +922,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -933,8 +933,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -946,8 +946,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xe0caa800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -969,8 +969,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -980,8 +980,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -993,8 +993,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xc04db800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1016,8 +1016,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1027,8 +1027,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1040,8 +1040,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xe04cb800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1063,8 +1063,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1074,8 +1074,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1087,8 +1087,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xc0cfb800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1110,8 +1110,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1121,8 +1121,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1134,8 +1134,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xe0ceb800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1157,8 +1157,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1168,8 +1168,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1181,8 +1181,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xc043c800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1204,8 +1204,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1215,8 +1215,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1228,8 +1228,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0xe042c800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1251,8 +1251,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1262,8 +1262,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1275,8 +1275,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits ^ 0xc045d800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1298,8 +1298,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1309,8 +1309,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1322,8 +1322,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits ^ 0xe044d800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Fprcvt) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1346,21 +1346,21 @@ pub mod shapes {
                 (OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_2S, OF_2S,) => (bits ^ 0x00300000, CODEC6,),
-                (OF_4S, OF_4S,) => (bits ^ 0x40300000, CODEC6,),
-                (OF_2D, OF_2D,) => (bits ^ 0x40500000, CODEC7,),
+                (OF_2S, OF_2S,) => (bits ^ 0x00300000, core_data::CODEC243,),
+                (OF_4S, OF_4S,) => (bits ^ 0x40300000, core_data::CODEC243,),
+                (OF_2D, OF_2D,) => (bits ^ 0x40500000, core_data::CODEC244,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1383,20 +1383,20 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_S, OF_S,) => (bits ^ 0x00300000, CODEC6,),
-                (OF_D, OF_D,) => (bits ^ 0x00500000, CODEC7,),
+                (OF_S, OF_S,) => (bits ^ 0x00300000, core_data::CODEC243,),
+                (OF_D, OF_D,) => (bits ^ 0x00500000, core_data::CODEC244,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1420,8 +1420,8 @@ pub mod shapes {
                 (OF_2S, OF_2D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1444,8 +1444,8 @@ pub mod shapes {
                 (OF_4S, OF_2D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1468,8 +1468,8 @@ pub mod shapes {
                 (OF_2D, OF_2S,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1492,8 +1492,8 @@ pub mod shapes {
                 (OF_2D, OF_4S,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1515,8 +1515,8 @@ pub mod shapes {
                 (OF_2S, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1538,8 +1538,8 @@ pub mod shapes {
                 (OF_4S, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1561,8 +1561,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1584,8 +1584,8 @@ pub mod shapes {
                 (OF_4H, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1607,8 +1607,8 @@ pub mod shapes {
                 (OF_8H, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1630,8 +1630,8 @@ pub mod shapes {
                 (OF_8H, OF_8B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1653,8 +1653,8 @@ pub mod shapes {
                 (OF_8H, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1676,9 +1676,9 @@ pub mod shapes {
                 (OF_8B, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1688,9 +1688,9 @@ pub mod shapes {
                 (OF_16B, OF_8H, OF_8H,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1712,9 +1712,9 @@ pub mod shapes {
                 (OF_16B, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1737,437 +1737,437 @@ pub(super) mod forms {
     use super::*;
 
     pub static FRINTN_VECTOR_VECTOR: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e798800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e798800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e218800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e218800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e618800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e798800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e798800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e218800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e218800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e618800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTP_VECTOR_VECTOR: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef98800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef98800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea18800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea18800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee18800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef98800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef98800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea18800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea18800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee18800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTA_VECTOR_VECTOR: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e798800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e798800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e218800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e218800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e618800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e798800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e798800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e218800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e218800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e618800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTM_VECTOR_VECTOR: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e799800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e799800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e219800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e219800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e619800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e799800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e799800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e219800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e219800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e619800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTZ_VECTOR_VECTOR: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef99800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef99800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea19800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea19800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee19800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef99800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef99800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea19800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea19800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee19800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTX_VECTOR_VECTOR: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e799800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e799800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e219800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e219800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e619800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e799800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e799800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e219800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e219800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e619800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINTI_VECTOR_VECTOR: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef99800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef99800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea19800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea19800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee19800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef99800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef99800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea19800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea19800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee19800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRINT32Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint32z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e21e800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4e21e800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4e61e800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x0e21e800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x4e21e800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x4e61e800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65 },
     ] };
 
     pub static FRINT32X_VECTOR_VECTOR: Form = Form { mnemonic: "frint32x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e21e800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6e21e800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6e61e800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x2e21e800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x6e21e800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x6e61e800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65 },
     ] };
 
     pub static FRINT64Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint64z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e21f800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4e21f800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4e61f800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x0e21f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x4e21f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x4e61f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65 },
     ] };
 
     pub static FRINT64X_VECTOR_VECTOR: Form = Form { mnemonic: "frint64x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e21f800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6e21f800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6e61f800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x2e21f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x6e21f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65 },
+        Encoding { bits: 0x6e61f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65 },
     ] };
 
     pub static FCVTNS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e79a800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e79a800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e21a800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e21a800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e61a800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e79a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e79a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e21a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e21a800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e61a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTNU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e79a800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e79a800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e21a800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e21a800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e61a800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e79a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e79a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e21a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e21a800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e61a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTPS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef9a800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef9a800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea1a800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea1a800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee1a800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTPU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef9a800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef9a800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea1a800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea1a800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee1a800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTMS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e79b800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e79b800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e21b800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e21b800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e61b800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e79b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e79b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e21b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e21b800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e61b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTMU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e79b800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e79b800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e21b800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e21b800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e61b800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e79b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e79b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e21b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e21b800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e61b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef9b800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef9b800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea1b800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea1b800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee1b800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef9b800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef9b800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea1b800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea1b800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee1b800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTAS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e79c800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e79c800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e21c800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e21c800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e61c800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e79c800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e79c800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e21c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e21c800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e61c800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTAU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e79c800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e79c800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e21c800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e21c800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e61c800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e79c800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e79c800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e21c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e21c800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e61c800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e79d800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e79d800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e21d800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e21d800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e61d800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e79d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e79d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e21d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e21d800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e61d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e79d800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e79d800, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e21d800, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e21d800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e61d800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e79d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e79d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e21d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e21d800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e61d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTNS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e79a800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e21a800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e61a800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1eea0000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e6a0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9eea0000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e2a0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5e79a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e21a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e61a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1eea0000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e6a0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9eea0000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e2a0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTNU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e79a800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e21a800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e61a800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1eeb0000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e6b0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9eeb0000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e2b0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7e79a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e21a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e61a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1eeb0000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e6b0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9eeb0000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e2b0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTPS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef9a800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea1a800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ee1a800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef20000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e720000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef20000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e320000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef20000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e720000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef20000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e320000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTPU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ef9a800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea1a800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ee1a800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef30000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e730000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef30000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e330000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef30000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e730000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef30000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e330000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTMS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e79b800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e21b800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e61b800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef40000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e740000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef40000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e340000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5e79b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e21b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e61b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef40000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e740000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef40000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e340000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTMU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e79b800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e21b800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e61b800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef50000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e750000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef50000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e350000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7e79b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e21b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e61b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef50000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e750000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef50000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e350000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTZS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef9b800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea1b800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ee1b800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef60000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e760000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef60000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e360000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef60000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e760000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef60000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e360000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTZU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ef9b800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea1b800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ee1b800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1ef70000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e770000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9ef70000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e370000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1ef70000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e770000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9ef70000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e370000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTAS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e79c800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e21c800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e61c800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1efa0000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e7a0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9efa0000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e3a0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5e79c800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e21c800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e61c800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1efa0000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e7a0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9efa0000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e3a0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static FCVTAU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e79c800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e21c800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e61c800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1efb0000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e7b0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9efb0000, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e3b0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7e79c800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e21c800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e61c800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1efb0000, mask: 0xfffffc00, slots: core_data::SLOTS398, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e7b0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9efb0000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e3b0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static SCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e79d800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e21d800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e61d800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1efc0000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e7c0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9efc0000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e3c0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x5e79d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e21d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e61d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1efc0000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e7c0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9efc0000, mask: 0xfffffc00, slots: core_data::SLOTS397, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e3c0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static UCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e79d800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e21d800, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e61d800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x1efd0000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x1e7d0000, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9efd0000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x9e3d0000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x7e79d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e21d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e61d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x1efd0000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x1e7d0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9efd0000, mask: 0xfffffc00, slots: core_data::SLOTS397, rules: core_data::RULES1, needs: core_data::NEEDS66 },
+        Encoding { bits: 0x9e3d0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66 },
     ] };
 
     pub static SCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f10e400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f10e400, mask: 0xfff0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f20e400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f20e400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f40e400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f10e400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f10e400, mask: 0xfff0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f20e400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f20e400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f40e400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZS_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f10fc00, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f10fc00, mask: 0xfff0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f20fc00, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f20fc00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f40fc00, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZU_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f10fc00, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f10fc00, mask: 0xfff0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f20fc00, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f20fc00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f40fc00, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f10e400, mask: 0xfff0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f20e400, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5f40e400, mask: 0xffc0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f10e400, mask: 0xfff0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f20e400, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7f40e400, mask: 0xffc0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZS_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f10fc00, mask: 0xfff0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f20fc00, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5f40fc00, mask: 0xffc0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTZU_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f10fc00, mask: 0xfff0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f20fc00, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7f40fc00, mask: 0xffc0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e216800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0e616800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e216800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e616800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e216800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e616800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e216800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e616800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTL_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e217800, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0e617800, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e217800, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e617800, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e217800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e617800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e217800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e617800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTXN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e616800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e616800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTXN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e616800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6e616800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCVTXN_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtxn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e616800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7e616800, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static BFCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ea16800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x0ea16800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static BFCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4ea16800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x4ea16800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static F1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e217800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2e217800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static F1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e217800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6e217800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static F2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e617800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2e617800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static F2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e617800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6e617800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static BF1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ea17800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2ea17800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static BF1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6ea17800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6ea17800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static BF2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ee17800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2ee17800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static BF2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6ee17800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6ee17800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static FCVTN_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e00f400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x0e40f400, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x4e40f400, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x0e00f400, mask: 0xffe0fc00, slots: core_data::SLOTS494, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x0e40f400, mask: 0xffe0fc00, slots: core_data::SLOTS495, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x4e40f400, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static FCVTN2_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e00f400, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x4e00f400, mask: 0xffe0fc00, slots: core_data::SLOTS497, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 }
 
@@ -2235,61 +2235,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FCVTN_FP8_VECTOR_VECTOR_VECTOR,
     &forms::FCVTN2_FP8_VECTOR_VECTOR_VECTOR,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const CODEC3: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: VectorCodec = VectorCodec(NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const SLOTS4: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Frintts]]);
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_H, &CODEC4)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Fprcvt, Feature::AdvSimd]]);
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS15: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS19: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS20: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS21: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS23: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS24: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2D, &CODEC2)];
-const SLOTS25: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS26: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_2D, &CODEC2)];
-const SLOTS27: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2)];
-const SLOTS28: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2)];
-const SLOTS29: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS30: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Bf16]]);
-const SLOTS31: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8B, &CODEC2)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Fp8]]);
-const SLOTS32: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2)];
-const SLOTS33: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC8)];
-const SLOTS34: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC8)];
-const SLOTS35: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC8)];
-const SLOTS36: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC8)];

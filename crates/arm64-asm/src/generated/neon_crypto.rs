@@ -709,8 +709,8 @@ pub mod shapes {
                 (OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Aes) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -732,9 +732,9 @@ pub mod shapes {
                 (OF_Q, OF_S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -756,9 +756,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -780,8 +780,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -803,8 +803,8 @@ pub mod shapes {
                 (OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Sha1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -826,9 +826,9 @@ pub mod shapes {
                 (OF_Q, OF_Q, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -850,9 +850,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -874,8 +874,8 @@ pub mod shapes {
                 (OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Sha256) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -897,9 +897,9 @@ pub mod shapes {
                 (OF_Q, OF_Q, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -921,9 +921,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -945,8 +945,8 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Sha512) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -968,10 +968,10 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC245.encode(d, word) else { break 'row };
             return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -993,9 +993,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1017,10 +1017,10 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC7.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC27.encode(d, word) else { break 'row };
             return if features.has(Feature::Sha3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1042,10 +1042,10 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC245.encode(d, word) else { break 'row };
             return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1067,9 +1067,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC246.encode(c, word) else { break 'row };
             return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1091,9 +1091,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sm3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1115,9 +1115,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Sm4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1139,8 +1139,8 @@ pub mod shapes {
                 (OF_4S, OF_4S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::Sm4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1163,127 +1163,127 @@ pub(super) mod forms {
     use super::*;
 
     pub static AESE_VECTOR_VECTOR: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e284800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e284800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69 },
     ] };
 
     pub static AESD_VECTOR_VECTOR: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e285800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e285800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69 },
     ] };
 
     pub static AESMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesmc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e286800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e286800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69 },
     ] };
 
     pub static AESIMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesimc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e287800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e287800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69 },
     ] };
 
     pub static SHA1C_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1c", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e000000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e000000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA1P_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1p", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e001000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e001000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA1M_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1m", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e002000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e002000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA1SU0_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su0", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e003000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e003000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA1H_FP_REG_FP_REG: Form = Form { mnemonic: "sha1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e280800, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e280800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA1SU1_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e281800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e281800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS70 },
     ] };
 
     pub static SHA256H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e004000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x5e004000, mask: 0xffe0fc00, slots: core_data::SLOTS499, rules: core_data::RULES1, needs: core_data::NEEDS71 },
     ] };
 
     pub static SHA256H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e005000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x5e005000, mask: 0xffe0fc00, slots: core_data::SLOTS499, rules: core_data::RULES1, needs: core_data::NEEDS71 },
     ] };
 
     pub static SHA256SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e006000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x5e006000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS71 },
     ] };
 
     pub static SHA256SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su0", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e282800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x5e282800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS71 },
     ] };
 
     pub static SHA512H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce608000, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xce608000, mask: 0xffe0fc00, slots: core_data::SLOTS500, rules: core_data::RULES1, needs: core_data::NEEDS72 },
     ] };
 
     pub static SHA512H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce608400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xce608400, mask: 0xffe0fc00, slots: core_data::SLOTS500, rules: core_data::RULES1, needs: core_data::NEEDS72 },
     ] };
 
     pub static SHA512SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce608800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xce608800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS72 },
     ] };
 
     pub static SHA512SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su0", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xcec08000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xcec08000, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS72 },
     ] };
 
     pub static EOR3_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce000000, mask: 0xffe08000, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xce000000, mask: 0xffe08000, slots: core_data::SLOTS501, rules: core_data::RULES1, needs: core_data::NEEDS73 },
     ] };
 
     pub static BCAX_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bcax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce200000, mask: 0xffe08000, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xce200000, mask: 0xffe08000, slots: core_data::SLOTS501, rules: core_data::RULES1, needs: core_data::NEEDS73 },
     ] };
 
     pub static RAX1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rax1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce608c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xce608c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS73 },
     ] };
 
     pub static XAR_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "xar", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce800000, mask: 0xffe00000, slots: SLOTS11, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xce800000, mask: 0xffe00000, slots: core_data::SLOTS502, rules: core_data::RULES1, needs: core_data::NEEDS73 },
     ] };
 
     pub static SM3SS1_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3ss1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce400000, mask: 0xffe08000, slots: SLOTS12, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce400000, mask: 0xffe08000, slots: core_data::SLOTS503, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3TT1A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce408000, mask: 0xffe0cc00, slots: SLOTS13, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce408000, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3TT1B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce408400, mask: 0xffe0cc00, slots: SLOTS13, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce408400, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3TT2A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce408800, mask: 0xffe0cc00, slots: SLOTS13, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce408800, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3TT2B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce408c00, mask: 0xffe0cc00, slots: SLOTS13, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce408c00, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3PARTW1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce60c000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce60c000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM3PARTW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce60c400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xce60c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS74 },
     ] };
 
     pub static SM4EKEY_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm4ekey", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xce60c800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0xce60c800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS75 },
     ] };
 
     pub static SM4E_VECTOR_VECTOR: Form = Form { mnemonic: "sm4e", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xcec08400, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0xcec08400, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS75 },
     ] };
 }
 
@@ -1320,39 +1320,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SM4EKEY_VECTOR_VECTOR_VECTOR,
     &forms::SM4E_VECTOR_VECTOR,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const CODEC3: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: VectorCodec = VectorCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: VectorCodec = VectorCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(12, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC8: LaneCodec = LaneCodec(NUMBER3, NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Aes]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_Q, &CODEC3), Slot(OF_S, &CODEC4), Slot(OF_4S, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sha1]]);
-const SLOTS3: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_Q, &CODEC3), Slot(OF_Q, &CODEC4), Slot(OF_4S, &CODEC5)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sha256]]);
-const SLOTS7: &[Slot] = &[Slot(OF_Q, &CODEC3), Slot(OF_Q, &CODEC4), Slot(OF_2D, &CODEC5)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sha512]]);
-const SLOTS8: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2)];
-const SLOTS10: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC6)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sha3]]);
-const SLOTS11: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS12: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC5), Slot(OF_4S, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Sm3]]);
-const SLOTS13: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_S, &CODEC8)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Sm4]]);

@@ -517,9 +517,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -530,9 +530,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -554,9 +554,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -566,9 +566,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x0020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -594,9 +594,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Faminmax) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -622,9 +622,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -647,9 +647,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC247.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -659,9 +659,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -670,9 +670,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC249.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -694,9 +694,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC247.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -705,9 +705,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -716,9 +716,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC249.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -741,8 +741,8 @@ pub mod shapes {
                 (OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -753,8 +753,8 @@ pub mod shapes {
                 (OF_2D, OF_2D,) => (bits ^ 0x40180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -776,8 +776,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -787,8 +787,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -811,10 +811,10 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC10.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC250.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -825,10 +825,10 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC10.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC250.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -851,10 +851,10 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC11.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC251.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -865,10 +865,10 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC11.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC251.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -890,10 +890,10 @@ pub mod shapes {
                 (OF_4H, OF_4H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC252.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC253.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -902,10 +902,10 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC253.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -914,10 +914,10 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
-            let Some(word) = CODEC13.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC249.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC253.encode(d, word) else { break 'row };
             return if features.has(Feature::Fcma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -940,299 +940,299 @@ pub(super) mod forms {
     use super::*;
 
     pub static FMAXNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e400400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e400400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20c400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20c400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60c400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e400400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e400400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec00400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec00400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0c400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0c400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0c400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e400c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e400c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20cc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20cc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60cc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e400c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e400c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60cc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec00c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec00c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0cc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0cc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0cc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ec00c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ec00c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e401400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e401400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20d400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20d400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60d400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e401400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e401400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec01400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec01400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0d400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0d400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0d400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e401c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e401c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e20dc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e20dc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e60dc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e403400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e403400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20f400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20f400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60f400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e403400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e403400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec03400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec03400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0f400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0f400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0f400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FDIV_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e403c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e403c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e20fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e20fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e60fc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec01400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ec01400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0d400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea0d400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee0d400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMULX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e401c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e401c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20dc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20dc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60dc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRECPS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e403c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e403c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e20fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e20fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e60fc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRSQRTS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec03c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec03c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0fc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FABD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ec01400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea0d400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ee0d400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMULX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e401c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e20dc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e60dc00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRECPS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e403c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e20fc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5e60fc00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRSQRTS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ec03c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea0fc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ee0fc00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FAMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4ec01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x0ea0dc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4ea0dc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4ee0dc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x0ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x4ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x0ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x4ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x4ee0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS76 },
     ] };
 
     pub static FAMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec01c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6ec01c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x2ea0dc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6ea0dc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6ee0dc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x2ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x6ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x2ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x6ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS76 },
+        Encoding { bits: 0x6ee0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS76 },
     ] };
 
     pub static FSCALE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec03c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x6ec03c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x2ea0fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x6ea0fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x6ee0fc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x2ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x6ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x2ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x6ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS68 },
+        Encoding { bits: 0x6ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS68 },
     ] };
 
     pub static FMLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f001000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f001000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f801000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f801000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4fc01000, mask: 0xffe0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f001000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f001000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f801000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f801000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4fc01000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f005000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f005000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f805000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f805000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4fc05000, mask: 0xffe0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f005000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f005000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f805000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f805000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4fc05000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f009000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f009000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f809000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f809000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4fc09000, mask: 0xffe0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f009000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4f009000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0f809000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f809000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4fc09000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMULX_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f009000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f009000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f809000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f809000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6fc09000, mask: 0xffe0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2f009000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6f009000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2f809000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f809000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6fc09000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMLA_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f001000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f801000, mask: 0xffc0f400, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5fc01000, mask: 0xffe0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5f001000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5f801000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5fc01000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMLS_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f005000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f805000, mask: 0xffc0f400, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5fc05000, mask: 0xffe0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5f005000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5f805000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5fc05000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMUL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f009000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f809000, mask: 0xffc0f400, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5fc09000, mask: 0xffe0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5f009000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5f809000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5fc09000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMULX_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f009000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f809000, mask: 0xffc0f400, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7fc09000, mask: 0xffe0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7f009000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7f809000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7fc09000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FABS_VECTOR_VECTOR: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef8f800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef8f800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0f800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea0f800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee0f800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FNEG_VECTOR_VECTOR: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef8f800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef8f800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0f800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea0f800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee0f800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FSQRT_VECTOR_VECTOR: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef9f800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef9f800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea1f800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea1f800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee1f800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea1f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea1f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee1f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRECPE_VECTOR_VECTOR: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ef9d800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ef9d800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea1d800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ea1d800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ee1d800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x0ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRSQRTE_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ef9d800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ef9d800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea1d800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ea1d800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ee1d800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRECPE_FP_REG_FP_REG: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef9d800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea1d800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ee1d800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRSQRTE_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ef9d800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea1d800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7ee1d800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FRECPX_FP_REG_FP_REG: Form = Form { mnemonic: "frecpx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef9f800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea1f800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x5ee1f800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x5ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x5ea1f800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee1f800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FCMLA_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e40c400, mask: 0xffe0e400, slots: SLOTS25, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x6e40c400, mask: 0xffe0e400, slots: SLOTS26, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x2e80c400, mask: 0xffe0e400, slots: SLOTS27, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x6e80c400, mask: 0xffe0e400, slots: SLOTS28, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x6ec0c400, mask: 0xffe0e400, slots: SLOTS29, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2e40c400, mask: 0xffe0e400, slots: core_data::SLOTS513, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x6e40c400, mask: 0xffe0e400, slots: core_data::SLOTS514, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x2e80c400, mask: 0xffe0e400, slots: core_data::SLOTS515, rules: core_data::RULES1, needs: core_data::NEEDS78 },
+        Encoding { bits: 0x6e80c400, mask: 0xffe0e400, slots: core_data::SLOTS516, rules: core_data::RULES1, needs: core_data::NEEDS78 },
+        Encoding { bits: 0x6ec0c400, mask: 0xffe0e400, slots: core_data::SLOTS517, rules: core_data::RULES1, needs: core_data::NEEDS78 },
     ] };
 
     pub static FCADD_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e40e400, mask: 0xffe0ec00, slots: SLOTS30, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x6e40e400, mask: 0xffe0ec00, slots: SLOTS31, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x2e80e400, mask: 0xffe0ec00, slots: SLOTS32, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x6e80e400, mask: 0xffe0ec00, slots: SLOTS33, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x6ec0e400, mask: 0xffe0ec00, slots: SLOTS34, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2e40e400, mask: 0xffe0ec00, slots: core_data::SLOTS518, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x6e40e400, mask: 0xffe0ec00, slots: core_data::SLOTS519, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x2e80e400, mask: 0xffe0ec00, slots: core_data::SLOTS520, rules: core_data::RULES1, needs: core_data::NEEDS78 },
+        Encoding { bits: 0x6e80e400, mask: 0xffe0ec00, slots: core_data::SLOTS521, rules: core_data::RULES1, needs: core_data::NEEDS78 },
+        Encoding { bits: 0x6ec0e400, mask: 0xffe0ec00, slots: core_data::SLOTS522, rules: core_data::RULES1, needs: core_data::NEEDS78 },
     ] };
 
     pub static FCMLA_VECTOR_VECTOR_LANE_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f401000, mask: 0xffc09c00, slots: SLOTS35, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x6f401000, mask: 0xffc09400, slots: SLOTS36, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x6f801000, mask: 0xffe09400, slots: SLOTS37, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2f401000, mask: 0xffc09c00, slots: core_data::SLOTS523, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x6f401000, mask: 0xffc09400, slots: core_data::SLOTS524, rules: core_data::RULES1, needs: core_data::NEEDS77 },
+        Encoding { bits: 0x6f801000, mask: 0xffe09400, slots: core_data::SLOTS525, rules: core_data::RULES1, needs: core_data::NEEDS78 },
     ] };
 }
 
@@ -1278,72 +1278,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FCADD_VECTOR_VECTOR_VECTOR_IMM,
     &forms::FCMLA_VECTOR_VECTOR_LANE_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC5: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC6: ScalarCodec = ScalarCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(20, 2, 0), Bits(11, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: LaneCodec = LaneCodec(NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(21, 1, 0), Bits(11, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC8: LaneCodec = LaneCodec(NUMBER3, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(11, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC9: LaneCodec = LaneCodec(NUMBER3, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(11, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(12, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 45, offset: 90, min: 90, max: 270, ..Number::ZERO };
-const CODEC11: ConstantCodec = ConstantCodec(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC12: LaneCodec = LaneCodec(NUMBER3, NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(13, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
-const CODEC13: ConstantCodec = ConstantCodec(NUMBER11);
-const SLOTS1: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const SLOTS4: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Faminmax]]);
-const NEEDS4: Requirement = Requirement(&[&[Feature::Fp8]]);
-const SLOTS9: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS10: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS12: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS13: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_D, &CODEC9)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2)];
-const SLOTS18: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS19: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2)];
-const SLOTS20: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS21: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5)];
-const SLOTS25: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Fcma, Feature::Fp16]]);
-const SLOTS26: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS27: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Fcma]]);
-const SLOTS28: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS29: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS30: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS31: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS32: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS33: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS34: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS35: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC13)];
-const SLOTS36: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_H, &CODEC8), Slot(UNSIZED, &CODEC13)];
-const SLOTS37: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_S, &CODEC9), Slot(UNSIZED, &CODEC13)];

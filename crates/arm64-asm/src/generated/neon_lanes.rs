@@ -450,16 +450,16 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Vector, b: Lane) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_8B, OF_B,) => (bits, CODEC1,),
-                (OF_16B, OF_B,) => (bits ^ 0x40000000, CODEC1,),
-                (OF_4H, OF_H,) => (bits ^ 0x00030000, CODEC2,),
-                (OF_8H, OF_H,) => (bits ^ 0x40030000, CODEC2,),
-                (OF_2S, OF_S,) => (bits ^ 0x00050000, CODEC3,),
-                (OF_4S, OF_S,) => (bits ^ 0x40050000, CODEC3,),
-                (OF_2D, OF_D,) => (bits ^ 0x40090000, CODEC4,),
+                (OF_8B, OF_B,) => (bits, core_data::CODEC254,),
+                (OF_16B, OF_B,) => (bits ^ 0x40000000, core_data::CODEC254,),
+                (OF_4H, OF_H,) => (bits ^ 0x00030000, core_data::CODEC255,),
+                (OF_8H, OF_H,) => (bits ^ 0x40030000, core_data::CODEC255,),
+                (OF_2S, OF_S,) => (bits ^ 0x00050000, core_data::CODEC256,),
+                (OF_4S, OF_S,) => (bits ^ 0x40050000, core_data::CODEC256,),
+                (OF_2D, OF_D,) => (bits ^ 0x40090000, core_data::CODEC257,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -488,8 +488,8 @@ pub mod shapes {
                 (OF_2D, OF_X,) => (bits ^ 0x40090000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -508,13 +508,13 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: FpReg, b: Lane) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC1,),
-                (OF_H, OF_H,) => (bits ^ 0x00030000, CODEC2,),
-                (OF_S, OF_S,) => (bits ^ 0x00050000, CODEC3,),
-                (OF_D, OF_D,) => (bits ^ 0x00090000, CODEC4,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC254,),
+                (OF_H, OF_H,) => (bits ^ 0x00030000, core_data::CODEC255,),
+                (OF_S, OF_S,) => (bits ^ 0x00050000, core_data::CODEC256,),
+                (OF_D, OF_D,) => (bits ^ 0x00090000, core_data::CODEC257,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -534,14 +534,14 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Lane, b: Reg) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_W,) => (bits, CODEC8,),
-                (OF_H, OF_W,) => (bits ^ 0x00030000, CODEC9,),
-                (OF_S, OF_W,) => (bits ^ 0x00050000, CODEC10,),
-                (OF_D, OF_X,) => (bits ^ 0x00090000, CODEC11,),
+                (OF_B, OF_W,) => (bits, core_data::CODEC258,),
+                (OF_H, OF_W,) => (bits ^ 0x00030000, core_data::CODEC259,),
+                (OF_S, OF_W,) => (bits ^ 0x00050000, core_data::CODEC260,),
+                (OF_D, OF_X,) => (bits ^ 0x00090000, core_data::CODEC261,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -560,10 +560,10 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Lane, b: Lane) -> Option<u32> {
         'row: {
             let (word, a_codec, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC8, CODEC12,),
-                (OF_H, OF_H,) => (bits ^ 0x00030000, CODEC9, CODEC13,),
-                (OF_S, OF_S,) => (bits ^ 0x00050000, CODEC10, CODEC14,),
-                (OF_D, OF_D,) => (bits ^ 0x00090000, CODEC11, CODEC15,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC258, core_data::CODEC262,),
+                (OF_H, OF_H,) => (bits ^ 0x00030000, core_data::CODEC259, core_data::CODEC263,),
+                (OF_S, OF_S,) => (bits ^ 0x00050000, core_data::CODEC260, core_data::CODEC264,),
+                (OF_D, OF_D,) => (bits ^ 0x00090000, core_data::CODEC261, core_data::CODEC265,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
@@ -586,14 +586,14 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Reg, b: Lane) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_B,) => (bits, CODEC1,),
-                (OF_W, OF_H,) => (bits ^ 0x00030000, CODEC2,),
-                (OF_X, OF_B,) => (bits ^ 0x40000000, CODEC1,),
-                (OF_X, OF_H,) => (bits ^ 0x40030000, CODEC2,),
-                (OF_X, OF_S,) => (bits ^ 0x40050000, CODEC3,),
+                (OF_W, OF_B,) => (bits, core_data::CODEC254,),
+                (OF_W, OF_H,) => (bits ^ 0x00030000, core_data::CODEC255,),
+                (OF_X, OF_B,) => (bits ^ 0x40000000, core_data::CODEC254,),
+                (OF_X, OF_H,) => (bits ^ 0x40030000, core_data::CODEC255,),
+                (OF_X, OF_S,) => (bits ^ 0x40050000, core_data::CODEC256,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -613,13 +613,13 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Reg, b: Lane) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_B,) => (bits, CODEC1,),
-                (OF_W, OF_H,) => (bits ^ 0x00030000, CODEC2,),
-                (OF_W, OF_S,) => (bits ^ 0x00050000, CODEC3,),
-                (OF_X, OF_D,) => (bits ^ 0x40090000, CODEC4,),
+                (OF_W, OF_B,) => (bits, core_data::CODEC254,),
+                (OF_W, OF_H,) => (bits ^ 0x00030000, core_data::CODEC255,),
+                (OF_W, OF_S,) => (bits ^ 0x00050000, core_data::CODEC256,),
+                (OF_X, OF_D,) => (bits ^ 0x40090000, core_data::CODEC257,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -639,11 +639,11 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Reg, b: Lane) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_W, OF_S,) => (bits, CODEC3,),
-                (OF_X, OF_D,) => (bits ^ 0x400c0000, CODEC4,),
+                (OF_W, OF_S,) => (bits, core_data::CODEC256,),
+                (OF_X, OF_D,) => (bits ^ 0x400c0000, core_data::CODEC257,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -672,9 +672,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC17.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -693,13 +693,13 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_8B, OF_8B, OF_8B,) => (bits, CODEC19,),
-                (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40000000, CODEC20,),
+                (OF_8B, OF_8B, OF_8B,) => (bits, core_data::CODEC266,),
+                (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40000000, core_data::CODEC267,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC17.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -723,9 +723,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC268.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -735,9 +735,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC22.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC269.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -747,9 +747,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC23.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC270.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -759,9 +759,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC24.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC271.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -783,9 +783,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC25.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC268.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC272.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -794,9 +794,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, UNSIZED,) => (bits ^ 0x00401000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC268.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC273.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -818,9 +818,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC268.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC274.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -829,9 +829,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, UNSIZED,) => (bits ^ 0x00003000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC22.encode(b, word) else { break 'row };
-            let Some(word) = CODEC25.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC269.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC272.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -854,182 +854,182 @@ pub(super) mod forms {
     use super::*;
 
     pub static DUP_VECTOR_LANE: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e010400, mask: 0xffe1fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e010400, mask: 0xffe1fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e020400, mask: 0xffe3fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e020400, mask: 0xffe3fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e040400, mask: 0xffe7fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e040400, mask: 0xffe7fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e080400, mask: 0xffeffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e010400, mask: 0xffe1fc00, slots: core_data::SLOTS526, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e010400, mask: 0xffe1fc00, slots: core_data::SLOTS527, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e020400, mask: 0xffe3fc00, slots: core_data::SLOTS528, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e020400, mask: 0xffe3fc00, slots: core_data::SLOTS529, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e040400, mask: 0xffe7fc00, slots: core_data::SLOTS530, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e040400, mask: 0xffe7fc00, slots: core_data::SLOTS531, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e080400, mask: 0xffeffc00, slots: core_data::SLOTS532, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static DUP_VECTOR_REG: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e010c00, mask: 0xffe1fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e010c00, mask: 0xffe1fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e020c00, mask: 0xffe3fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e020c00, mask: 0xffe3fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e040c00, mask: 0xffe7fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e040c00, mask: 0xffe7fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e080c00, mask: 0xffeffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e010c00, mask: 0xffe1fc00, slots: core_data::SLOTS533, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e010c00, mask: 0xffe1fc00, slots: core_data::SLOTS534, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e020c00, mask: 0xffe3fc00, slots: core_data::SLOTS535, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e020c00, mask: 0xffe3fc00, slots: core_data::SLOTS536, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e040c00, mask: 0xffe7fc00, slots: core_data::SLOTS537, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e040c00, mask: 0xffe7fc00, slots: core_data::SLOTS538, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e080c00, mask: 0xffeffc00, slots: core_data::SLOTS539, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static DUP_FP_REG_LANE: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: core_data::SLOTS540, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: core_data::SLOTS541, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: core_data::SLOTS542, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: core_data::SLOTS543, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOV_FP_REG_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: core_data::SLOTS540, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: core_data::SLOTS541, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: core_data::SLOTS542, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: core_data::SLOTS543, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static INS_LANE_REG: Form = Form { mnemonic: "ins", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: core_data::SLOTS544, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: core_data::SLOTS545, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: core_data::SLOTS546, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: core_data::SLOTS547, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOV_LANE_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: core_data::SLOTS544, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: core_data::SLOTS545, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: core_data::SLOTS546, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: core_data::SLOTS547, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static INS_LANE_LANE: Form = Form { mnemonic: "ins", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: core_data::SLOTS548, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: core_data::SLOTS549, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: core_data::SLOTS550, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: core_data::SLOTS551, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOV_LANE_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: core_data::SLOTS548, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: core_data::SLOTS549, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: core_data::SLOTS550, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: core_data::SLOTS551, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMOV_REG_LANE: Form = Form { mnemonic: "smov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e012c00, mask: 0xffe1fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e022c00, mask: 0xffe3fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e012c00, mask: 0xffe1fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e022c00, mask: 0xffe3fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e042c00, mask: 0xffe7fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e012c00, mask: 0xffe1fc00, slots: core_data::SLOTS552, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e022c00, mask: 0xffe3fc00, slots: core_data::SLOTS553, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e012c00, mask: 0xffe1fc00, slots: core_data::SLOTS554, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e022c00, mask: 0xffe3fc00, slots: core_data::SLOTS555, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e042c00, mask: 0xffe7fc00, slots: core_data::SLOTS556, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMOV_REG_LANE: Form = Form { mnemonic: "umov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e013c00, mask: 0xffe1fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e023c00, mask: 0xffe3fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e013c00, mask: 0xffe1fc00, slots: core_data::SLOTS552, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e023c00, mask: 0xffe3fc00, slots: core_data::SLOTS553, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: core_data::SLOTS557, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: core_data::SLOTS558, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MOV_REG_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: core_data::SLOTS557, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: core_data::SLOTS558, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UZP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e001800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e001800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e401800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e401800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e801800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e801800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec01800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e001800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e001800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e401800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e401800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e801800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e801800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec01800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static TRN1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e002800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e002800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e402800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e402800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e802800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e802800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec02800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e002800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e002800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e402800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e402800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e802800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e802800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec02800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ZIP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e003800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e003800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e403800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e403800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e803800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e803800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec03800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e003800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e003800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e403800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e403800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e803800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e803800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec03800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UZP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e005800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e005800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e405800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e405800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e805800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e805800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec05800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e005800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e005800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e405800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e405800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e805800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e805800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec05800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static TRN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e006800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e006800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e406800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e406800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e806800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e806800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec06800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e006800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e006800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e406800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e406800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e806800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e806800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec06800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ZIP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e007800, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e007800, mask: 0xffe0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e407800, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e407800, mask: 0xffe0fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e807800, mask: 0xffe0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e807800, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ec07800, mask: 0xffe0fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e007800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e007800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e407800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e407800, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e807800, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e807800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ec07800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static EXT_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e000000, mask: 0xffe0c400, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e000000, mask: 0xffe08400, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e000000, mask: 0xffe0c400, slots: core_data::SLOTS559, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e000000, mask: 0xffe08400, slots: core_data::SLOTS560, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static TBL_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e000000, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e002000, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e004000, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e006000, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e000000, mask: 0xffe0fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e002000, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e004000, mask: 0xffe0fc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e006000, mask: 0xffe0fc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e000000, mask: 0xffe0fc00, slots: core_data::SLOTS561, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e002000, mask: 0xffe0fc00, slots: core_data::SLOTS562, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e004000, mask: 0xffe0fc00, slots: core_data::SLOTS563, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e006000, mask: 0xffe0fc00, slots: core_data::SLOTS564, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e000000, mask: 0xffe0fc00, slots: core_data::SLOTS565, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e002000, mask: 0xffe0fc00, slots: core_data::SLOTS566, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e004000, mask: 0xffe0fc00, slots: core_data::SLOTS567, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e006000, mask: 0xffe0fc00, slots: core_data::SLOTS568, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static TBX_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e001000, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e003000, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e005000, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e007000, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e001000, mask: 0xffe0fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e003000, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e005000, mask: 0xffe0fc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e007000, mask: 0xffe0fc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e001000, mask: 0xffe0fc00, slots: core_data::SLOTS561, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e003000, mask: 0xffe0fc00, slots: core_data::SLOTS562, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e005000, mask: 0xffe0fc00, slots: core_data::SLOTS563, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e007000, mask: 0xffe0fc00, slots: core_data::SLOTS564, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e001000, mask: 0xffe0fc00, slots: core_data::SLOTS565, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e003000, mask: 0xffe0fc00, slots: core_data::SLOTS566, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e005000, mask: 0xffe0fc00, slots: core_data::SLOTS567, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e007000, mask: 0xffe0fc00, slots: core_data::SLOTS568, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LUTI2_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e801000, mask: 0xffe09c00, slots: SLOTS51, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4ec00000, mask: 0xffe08c00, slots: SLOTS52, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e801000, mask: 0xffe09c00, slots: core_data::SLOTS569, rules: core_data::RULES1, needs: core_data::NEEDS79 },
+        Encoding { bits: 0x4ec00000, mask: 0xffe08c00, slots: core_data::SLOTS570, rules: core_data::RULES1, needs: core_data::NEEDS79 },
     ] };
 
     pub static LUTI4_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e402000, mask: 0xffe0bc00, slots: SLOTS53, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e401000, mask: 0xffe09c00, slots: SLOTS54, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e402000, mask: 0xffe0bc00, slots: core_data::SLOTS571, rules: core_data::RULES1, needs: core_data::NEEDS79 },
+        Encoding { bits: 0x4e401000, mask: 0xffe09c00, slots: core_data::SLOTS572, rules: core_data::RULES1, needs: core_data::NEEDS79 },
     ] };
 }
 
@@ -1057,100 +1057,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LUTI2_VECTOR_VECTOR_LIST_LANE,
     &forms::LUTI4_VECTOR_VECTOR_LIST_LANE,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(17, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: LaneCodec = LaneCodec(NUMBER1, NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(18, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: LaneCodec = LaneCodec(NUMBER1, NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC3: LaneCodec = LaneCodec(NUMBER1, NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(20, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC4: LaneCodec = LaneCodec(NUMBER1, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: VectorCodec = VectorCodec(NUMBER6);
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const CODEC7: ScalarCodec = ScalarCodec(NUMBER6);
-const CODEC8: LaneCodec = LaneCodec(NUMBER6, NUMBER2);
-const CODEC9: LaneCodec = LaneCodec(NUMBER6, NUMBER3);
-const CODEC10: LaneCodec = LaneCodec(NUMBER6, NUMBER4);
-const CODEC11: LaneCodec = LaneCodec(NUMBER6, NUMBER5);
-const NUMBER7: Number = Number { bits: [Bits(11, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC12: LaneCodec = LaneCodec(NUMBER1, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(12, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC13: LaneCodec = LaneCodec(NUMBER1, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC14: LaneCodec = LaneCodec(NUMBER1, NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(14, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC15: LaneCodec = LaneCodec(NUMBER1, NUMBER10);
-const CODEC16: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const CODEC17: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER11: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC18: VectorCodec = VectorCodec(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(11, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC19: ConstantCodec = ConstantCodec(NUMBER12);
-const CODEC20: ConstantCodec = ConstantCodec(NUMBER7);
-const CODEC21: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 1);
-const CODEC22: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 2);
-const CODEC23: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 3);
-const CODEC24: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 4);
-const CODEC25: LaneCodec = LaneCodec(NUMBER11, NUMBER9);
-const CODEC26: LaneCodec = LaneCodec(NUMBER11, NUMBER8);
-const CODEC27: LaneCodec = LaneCodec(NUMBER11, NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_B, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_B, &CODEC1)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_2D, &CODEC5), Slot(OF_D, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_4H, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS11: &[Slot] = &[Slot(OF_8H, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_2S, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_4S, &CODEC5), Slot(OF_W, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_2D, &CODEC5), Slot(OF_X, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC1)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC2)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC4)];
-const SLOTS19: &[Slot] = &[Slot(OF_B, &CODEC8), Slot(OF_W, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(OF_W, &CODEC6)];
-const SLOTS21: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(OF_W, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC11), Slot(OF_X, &CODEC6)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(OF_H, &CODEC13)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC14)];
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC11), Slot(OF_D, &CODEC15)];
-const SLOTS27: &[Slot] = &[Slot(OF_W, &CODEC16), Slot(OF_B, &CODEC1)];
-const SLOTS28: &[Slot] = &[Slot(OF_W, &CODEC16), Slot(OF_H, &CODEC2)];
-const SLOTS29: &[Slot] = &[Slot(OF_X, &CODEC16), Slot(OF_B, &CODEC1)];
-const SLOTS30: &[Slot] = &[Slot(OF_X, &CODEC16), Slot(OF_H, &CODEC2)];
-const SLOTS31: &[Slot] = &[Slot(OF_X, &CODEC16), Slot(OF_S, &CODEC3)];
-const SLOTS32: &[Slot] = &[Slot(OF_W, &CODEC16), Slot(OF_S, &CODEC3)];
-const SLOTS33: &[Slot] = &[Slot(OF_X, &CODEC16), Slot(OF_D, &CODEC4)];
-const SLOTS34: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_8B, &CODEC17), Slot(OF_8B, &CODEC18)];
-const SLOTS35: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC17), Slot(OF_16B, &CODEC18)];
-const SLOTS36: &[Slot] = &[Slot(OF_4H, &CODEC5), Slot(OF_4H, &CODEC17), Slot(OF_4H, &CODEC18)];
-const SLOTS37: &[Slot] = &[Slot(OF_8H, &CODEC5), Slot(OF_8H, &CODEC17), Slot(OF_8H, &CODEC18)];
-const SLOTS38: &[Slot] = &[Slot(OF_2S, &CODEC5), Slot(OF_2S, &CODEC17), Slot(OF_2S, &CODEC18)];
-const SLOTS39: &[Slot] = &[Slot(OF_4S, &CODEC5), Slot(OF_4S, &CODEC17), Slot(OF_4S, &CODEC18)];
-const SLOTS40: &[Slot] = &[Slot(OF_2D, &CODEC5), Slot(OF_2D, &CODEC17), Slot(OF_2D, &CODEC18)];
-const SLOTS41: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_8B, &CODEC17), Slot(OF_8B, &CODEC18), Slot(UNSIZED, &CODEC19)];
-const SLOTS42: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC17), Slot(OF_16B, &CODEC18), Slot(UNSIZED, &CODEC20)];
-const SLOTS43: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_16B, &CODEC21), Slot(OF_8B, &CODEC18)];
-const SLOTS44: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_16B, &CODEC22), Slot(OF_8B, &CODEC18)];
-const SLOTS45: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_16B, &CODEC23), Slot(OF_8B, &CODEC18)];
-const SLOTS46: &[Slot] = &[Slot(OF_8B, &CODEC5), Slot(OF_16B, &CODEC24), Slot(OF_8B, &CODEC18)];
-const SLOTS47: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC21), Slot(OF_16B, &CODEC18)];
-const SLOTS48: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC22), Slot(OF_16B, &CODEC18)];
-const SLOTS49: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC23), Slot(OF_16B, &CODEC18)];
-const SLOTS50: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC24), Slot(OF_16B, &CODEC18)];
-const SLOTS51: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC21), Slot(UNSIZED, &CODEC25)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Lut]]);
-const SLOTS52: &[Slot] = &[Slot(OF_8H, &CODEC5), Slot(OF_8H, &CODEC21), Slot(UNSIZED, &CODEC26)];
-const SLOTS53: &[Slot] = &[Slot(OF_16B, &CODEC5), Slot(OF_16B, &CODEC21), Slot(UNSIZED, &CODEC27)];
-const SLOTS54: &[Slot] = &[Slot(OF_8H, &CODEC5), Slot(OF_8H, &CODEC22), Slot(UNSIZED, &CODEC25)];

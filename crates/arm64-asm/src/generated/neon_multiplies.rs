@@ -863,9 +863,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -888,9 +888,9 @@ pub mod shapes {
                 (OF_16B, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -915,9 +915,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -940,9 +940,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -967,9 +967,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -992,9 +992,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1013,14 +1013,14 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Vector, b: Vector, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_4H, OF_4H, OF_H,) => (bits, CODEC7,),
-                (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000, CODEC7,),
-                (OF_2S, OF_2S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
-                (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40c00000, CODEC8,),
+                (OF_4H, OF_4H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000, core_data::CODEC247,),
+                (OF_2S, OF_2S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
+                (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1040,12 +1040,12 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC7,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
+                (OF_H, OF_H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1065,14 +1065,14 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Vector, b: Vector, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_4H, OF_4H, OF_H,) => (bits, CODEC7,),
-                (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000, CODEC7,),
-                (OF_2S, OF_2S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
-                (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40c00000, CODEC8,),
+                (OF_4H, OF_4H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_8H, OF_8H, OF_H,) => (bits ^ 0x40000000, core_data::CODEC247,),
+                (OF_2S, OF_2S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
+                (OF_4S, OF_4S, OF_S,) => (bits ^ 0x40c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
@@ -1092,12 +1092,12 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC7,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
+                (OF_H, OF_H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Rdm) { Some(word) } else { no_fit() };
         }
@@ -1122,9 +1122,9 @@ pub mod shapes {
                 (OF_2D, OF_2S, OF_2S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1148,9 +1148,9 @@ pub mod shapes {
                 (OF_2D, OF_4S, OF_4S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1172,9 +1172,9 @@ pub mod shapes {
                 (OF_8H, OF_8B, OF_8B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1183,9 +1183,9 @@ pub mod shapes {
                 (OF_1Q, OF_1D, OF_1D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Pmull) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1207,9 +1207,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1218,9 +1218,9 @@ pub mod shapes {
                 (OF_1Q, OF_2D, OF_2D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Pmull) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1243,9 +1243,9 @@ pub mod shapes {
                 (OF_2D, OF_2S, OF_2S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1268,9 +1268,9 @@ pub mod shapes {
                 (OF_2D, OF_4S, OF_4S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1293,9 +1293,9 @@ pub mod shapes {
                 (OF_D, OF_S, OF_S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1314,12 +1314,12 @@ pub mod shapes {
     pub fn encode18(features: &Features, bits: u32, a: Vector, b: Vector, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_4S, OF_4H, OF_H,) => (bits, CODEC7,),
-                (OF_2D, OF_2S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
+                (OF_4S, OF_4H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_2D, OF_2S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1339,12 +1339,12 @@ pub mod shapes {
     pub fn encode19(features: &Features, bits: u32, a: Vector, b: Vector, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_4S, OF_8H, OF_H,) => (bits, CODEC7,),
-                (OF_2D, OF_4S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
+                (OF_4S, OF_8H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_2D, OF_4S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1364,12 +1364,12 @@ pub mod shapes {
     pub fn encode20(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Lane) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_S, OF_H, OF_H,) => (bits, CODEC7,),
-                (OF_D, OF_S, OF_S,) => (bits ^ 0x00c00000, CODEC8,),
+                (OF_S, OF_H, OF_H,) => (bits, core_data::CODEC247,),
+                (OF_D, OF_S, OF_S,) => (bits ^ 0x00c00000, core_data::CODEC248,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1393,384 +1393,384 @@ pub(super) mod forms {
     use super::*;
 
     pub static MUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e209c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e209c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e609c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e609c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea09c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea09c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e609c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e609c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea09c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea09c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e209400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e209400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e609400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e609400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea09400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea09400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e209400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e209400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e609400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e609400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e209400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e209400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e609400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e609400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea09400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea09400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e209400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e209400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e609400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e609400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static PMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e209c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e209c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e60b400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60b400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0b400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0b400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e60b400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60b400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0b400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0b400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e60b400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea0b400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e60b400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea0b400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMLAH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e408400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e408400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e808400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e808400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e408400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6e408400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x2e808400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6e808400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLSH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e408c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e408c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e808c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e808c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x2e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLAH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e408400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e808400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7e408400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x7e808400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLSH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e408c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e808c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x7e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static MUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f408000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f408000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f808000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f808000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f408000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f408000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f808000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f808000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f400000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f400000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f800000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f800000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f400000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f400000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f800000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f800000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static MLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f404000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f404000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f804000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f804000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f404000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f404000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f804000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f804000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f40c000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f40c000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f80c000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f80c000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f40c000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f40c000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f80c000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f80c000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f40d000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f40d000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f80d000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f80d000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f40d000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f40d000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f80d000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f80d000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f40c000, mask: 0xffc0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f80c000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f40c000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f80c000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f40d000, mask: 0xffc0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f80d000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f40d000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f80d000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRDMLAH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f40d000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f40d000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2f80d000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f80d000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2f40d000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6f40d000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x2f80d000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6f80d000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLSH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f40f000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f40f000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2f80f000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6f80f000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2f40f000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6f40f000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x2f80f000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x6f80f000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLAH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f40d000, mask: 0xffc0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7f80d000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7f40d000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x7f80d000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SQRDMLSH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f40f000, mask: 0xffc0f400, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7f80f000, mask: 0xffc0f400, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x7f40f000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS80 },
+        Encoding { bits: 0x7f80f000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS80 },
     ] };
 
     pub static SMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e208000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e608000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea08000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e208000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e608000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e208000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e608000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea08000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e208000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e608000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e208000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e608000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea08000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e208000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e608000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e208000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e608000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea08000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e208000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e608000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20a000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60a000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0a000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e20a000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60a000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0a000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e20a000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e60a000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0a000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e20a000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60a000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0a000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20c000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60c000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0c000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e20c000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60c000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0c000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e20c000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e60c000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0c000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e20c000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60c000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0c000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static PMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20e000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ee0e000, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x0e20e000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ee0e000, mask: 0xffe0fc00, slots: core_data::SLOTS579, rules: core_data::RULES1, needs: core_data::NEEDS81 },
     ] };
 
     pub static PMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e20e000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0e000, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x4e20e000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0e000, mask: 0xffe0fc00, slots: core_data::SLOTS580, rules: core_data::RULES1, needs: core_data::NEEDS81 },
     ] };
 
     pub static SQDMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e609000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea09000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e609000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e609000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea09000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e609000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e60b000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0b000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e60b000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0b000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e60d000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0d000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e60d000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0d000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLAL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e609000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea09000, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e609000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e60b000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea0b000, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e60d000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea0d000, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f402000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f802000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f402000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f802000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f402000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f802000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f402000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f802000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f402000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f802000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f402000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f802000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f402000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f802000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f402000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f802000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f406000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f806000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f406000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f806000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f406000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f806000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f406000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f806000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f406000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f806000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f406000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f806000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f406000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f806000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f406000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f806000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f40a000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f80a000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f40a000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f80a000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f40a000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f80a000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f40a000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f80a000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f40a000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f80a000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f40a000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f80a000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f40a000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f80a000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f40a000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f80a000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f403000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f803000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f403000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f803000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f403000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f803000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f403000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f803000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f407000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f807000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f407000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f807000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f407000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f807000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f407000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f807000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f40b000, mask: 0xffc0f400, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f80b000, mask: 0xffc0f400, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f40b000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f80b000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f40b000, mask: 0xffc0f400, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f80b000, mask: 0xffc0f400, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f40b000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f80b000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLAL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f403000, mask: 0xffc0f400, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f803000, mask: 0xffc0f400, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f403000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f803000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMLSL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f407000, mask: 0xffc0f400, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f807000, mask: 0xffc0f400, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f407000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f807000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQDMULL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f40b000, mask: 0xffc0f400, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f80b000, mask: 0xffc0f400, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f40b000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f80b000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -1843,52 +1843,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SQDMLSL_FP_REG_FP_REG_LANE,
     &forms::SQDMULL_FP_REG_FP_REG_LANE,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC5: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC6: ScalarCodec = ScalarCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(20, 2, 0), Bits(11, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: LaneCodec = LaneCodec(NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(21, 1, 0), Bits(11, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC8: LaneCodec = LaneCodec(NUMBER3, NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Rdm]]);
-const SLOTS9: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS10: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS12: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC8)];
-const SLOTS15: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS17: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS19: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS20: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS21: &[Slot] = &[Slot(OF_1Q, &CODEC1), Slot(OF_1D, &CODEC2), Slot(OF_1D, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Pmull]]);
-const SLOTS22: &[Slot] = &[Slot(OF_1Q, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS25: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS26: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS27: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS28: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS29: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7)];
-const SLOTS30: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC8)];

@@ -763,9 +763,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::DotProd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -788,9 +788,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -813,9 +813,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -825,9 +825,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_8H,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::F16F32Dot) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -837,9 +837,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_16B,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -862,9 +862,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_4B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::DotProd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -887,9 +887,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_4B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -912,9 +912,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_4B,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -924,9 +924,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_2H,) => (bits ^ 0x40409000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::F16F32Dot) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -936,9 +936,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_2B,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC247.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -961,9 +961,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -986,9 +986,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_2H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC248.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1010,9 +1010,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1034,9 +1034,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_8H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1058,9 +1058,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_8H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::F16F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1069,9 +1069,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1080,9 +1080,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_16B,) => (bits ^ 0x20400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::F8F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1091,9 +1091,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits ^ 0x20c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::F8F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1116,9 +1116,9 @@ pub mod shapes {
                 (OF_4S, OF_4H, OF_4H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fhm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1141,9 +1141,9 @@ pub mod shapes {
                 (OF_4S, OF_4H, OF_H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC247.encode(c, word) else { break 'row };
             return if features.has(Feature::Fhm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1165,9 +1165,9 @@ pub mod shapes {
                 (OF_4S, OF_8H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC247.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1189,9 +1189,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1213,9 +1213,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_16B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1237,9 +1237,9 @@ pub mod shapes {
                 (OF_8H, OF_16B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC275.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1261,9 +1261,9 @@ pub mod shapes {
                 (OF_4S, OF_16B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC275.encode(c, word) else { break 'row };
             return if features.has(Feature::Fp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1286,193 +1286,193 @@ pub(super) mod forms {
     use super::*;
 
     pub static SDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e809400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e809400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e809400, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS82 },
+        Encoding { bits: 0x4e809400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS82 },
     ] };
 
     pub static UDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e809400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e809400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e809400, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS82 },
+        Encoding { bits: 0x6e809400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS82 },
     ] };
 
     pub static USDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e809c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e809c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0e809c00, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS83 },
+        Encoding { bits: 0x4e809c00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static FDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e00fc00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4e00fc00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x0e80fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4e80fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x0e40fc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x4e40fc00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x0e00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS84 },
+        Encoding { bits: 0x4e00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS84 },
+        Encoding { bits: 0x0e80fc00, mask: 0xffe0fc00, slots: core_data::SLOTS591, rules: core_data::RULES1, needs: core_data::NEEDS85 },
+        Encoding { bits: 0x4e80fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS85 },
+        Encoding { bits: 0x0e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS592, rules: core_data::RULES1, needs: core_data::NEEDS86 },
+        Encoding { bits: 0x4e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS86 },
     ] };
 
     pub static SDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f80e000, mask: 0xffc0f400, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f80e000, mask: 0xffc0f400, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f80e000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS82 },
+        Encoding { bits: 0x4f80e000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS82 },
     ] };
 
     pub static UDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f80e000, mask: 0xffc0f400, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f80e000, mask: 0xffc0f400, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f80e000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS82 },
+        Encoding { bits: 0x6f80e000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS82 },
     ] };
 
     pub static USDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f80f000, mask: 0xffc0f400, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f80f000, mask: 0xffc0f400, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f80f000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS83 },
+        Encoding { bits: 0x4f80f000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static SUDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f00f000, mask: 0xffc0f400, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4f00f000, mask: 0xffc0f400, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0f00f000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS83 },
+        Encoding { bits: 0x4f00f000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static FDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f000000, mask: 0xffc0f400, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x4f000000, mask: 0xffc0f400, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x0f409000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4f409000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x0f400000, mask: 0xffc0f400, slots: SLOTS11, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x4f400000, mask: 0xffc0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x0f000000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS84 },
+        Encoding { bits: 0x4f000000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS84 },
+        Encoding { bits: 0x0f409000, mask: 0xffc0f400, slots: core_data::SLOTS595, rules: core_data::RULES1, needs: core_data::NEEDS85 },
+        Encoding { bits: 0x4f409000, mask: 0xffc0f400, slots: core_data::SLOTS596, rules: core_data::RULES1, needs: core_data::NEEDS85 },
+        Encoding { bits: 0x0f400000, mask: 0xffc0f400, slots: core_data::SLOTS597, rules: core_data::RULES1, needs: core_data::NEEDS86 },
+        Encoding { bits: 0x4f400000, mask: 0xffc0f400, slots: core_data::SLOTS598, rules: core_data::RULES1, needs: core_data::NEEDS86 },
     ] };
 
     pub static BFDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e40fc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x6e40fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS591, rules: core_data::RULES1, needs: core_data::NEEDS67 },
+        Encoding { bits: 0x6e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static BFDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f40f000, mask: 0xffc0f400, slots: SLOTS9, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x4f40f000, mask: 0xffc0f400, slots: SLOTS10, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x0f40f000, mask: 0xffc0f400, slots: core_data::SLOTS595, rules: core_data::RULES1, needs: core_data::NEEDS67 },
+        Encoding { bits: 0x4f40f000, mask: 0xffc0f400, slots: core_data::SLOTS596, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static SMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e80a400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e80a400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static UMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ummla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e80a400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6e80a400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static USMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e80ac00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4e80ac00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83 },
     ] };
 
     pub static BFMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e40ec00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6e40ec00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static FMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e40ec00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x4ec0ec00, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS8 },
-        Encoding { bits: 0x6e00ec00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0x6e80ec00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x4e40ec00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS87 },
+        Encoding { bits: 0x4ec0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS88 },
+        Encoding { bits: 0x6e00ec00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS89 },
+        Encoding { bits: 0x6e80ec00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS90 },
     ] };
 
     pub static FMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20ec00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x4e20ec00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x0e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x4e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ea0ec00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x4ea0ec00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x0ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x4ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e20cc00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x6e20cc00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x2e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x6e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ea0cc00, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x6ea0cc00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x2ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x6ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f800000, mask: 0xffc0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x4f800000, mask: 0xffc0f400, slots: SLOTS17, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x0f800000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x4f800000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f804000, mask: 0xffc0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x4f804000, mask: 0xffc0f400, slots: SLOTS17, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x0f804000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x4f804000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f808000, mask: 0xffc0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x6f808000, mask: 0xffc0f400, slots: SLOTS17, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x2f808000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x6f808000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static FMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f80c000, mask: 0xffc0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x6f80c000, mask: 0xffc0f400, slots: SLOTS17, rules: RULES1, needs: NEEDS11 },
+        Encoding { bits: 0x2f80c000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91 },
+        Encoding { bits: 0x6f80c000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91 },
     ] };
 
     pub static BFMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec0fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x2ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static BFMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6ec0fc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x6ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static BFMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0fc0f000, mask: 0xffc0f400, slots: SLOTS18, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x0fc0f000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static BFMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4fc0f000, mask: 0xffc0f400, slots: SLOTS18, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x4fc0f000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS67 },
     ] };
 
     pub static FMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0ec0fc00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x0ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4ec0fc00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x4ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLBB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e00c400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x0e00c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLBT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e40c400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x0e40c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLTB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e00c400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x4e00c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLTT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4e40c400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x4e40c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0fc00000, mask: 0xffc0f400, slots: SLOTS19, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x0fc00000, mask: 0xffc0f400, slots: core_data::SLOTS601, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4fc00000, mask: 0xffc0f400, slots: SLOTS19, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x4fc00000, mask: 0xffc0f400, slots: core_data::SLOTS601, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLBB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f008000, mask: 0xffc0f400, slots: SLOTS20, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x2f008000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLBT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f408000, mask: 0xffc0f400, slots: SLOTS20, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x2f408000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLTB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f008000, mask: 0xffc0f400, slots: SLOTS20, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x6f008000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 
     pub static FMLALLTT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f408000, mask: 0xffc0f400, slots: SLOTS20, rules: RULES1, needs: NEEDS12 },
+        Encoding { bits: 0x6f408000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92 },
     ] };
 }
 
@@ -1518,51 +1518,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMLALLTB_VECTOR_VECTOR_LANE,
     &forms::FMLALLTT_VECTOR_VECTOR_LANE,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(21, 1, 0), Bits(11, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC4: LaneCodec = LaneCodec(NUMBER3, NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER6: Number = Number { bits: [Bits(20, 2, 0), Bits(11, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC5: LaneCodec = LaneCodec(NUMBER5, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(19, 3, 0), Bits(11, 1, 3), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: LaneCodec = LaneCodec(NUMBER7, NUMBER8);
-const SLOTS1: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::DotProd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::I8mm]]);
-const NEEDS3: Requirement = Requirement(&[&[Feature::Fp8Dot4]]);
-const SLOTS3: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::F16F32Dot]]);
-const SLOTS4: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Fp8Dot2]]);
-const SLOTS6: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_4B, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_4B, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_2H, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_2H, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_2B, &CODEC5)];
-const SLOTS12: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_2B, &CODEC5)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Bf16]]);
-const NEEDS7: Requirement = Requirement(&[&[Feature::F16F32Mm]]);
-const SLOTS13: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const NEEDS8: Requirement = Requirement(&[&[Feature::F16Mm]]);
-const NEEDS9: Requirement = Requirement(&[&[Feature::F8F16Mm]]);
-const NEEDS10: Requirement = Requirement(&[&[Feature::F8F32Mm]]);
-const SLOTS14: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2H, &CODEC2), Slot(OF_2H, &CODEC3)];
-const NEEDS11: Requirement = Requirement(&[&[Feature::Fhm]]);
-const SLOTS15: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2H, &CODEC2), Slot(OF_H, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_H, &CODEC5)];
-const SLOTS18: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_H, &CODEC5)];
-const NEEDS12: Requirement = Requirement(&[&[Feature::Fp8Fma]]);
-const SLOTS19: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_B, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_B, &CODEC6)];

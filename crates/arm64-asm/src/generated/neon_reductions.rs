@@ -712,9 +712,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -736,8 +736,8 @@ pub mod shapes {
                 (OF_D, OF_2D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -764,9 +764,9 @@ pub mod shapes {
                 (OF_4S, OF_4S, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -793,8 +793,8 @@ pub mod shapes {
                 (OF_2D, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -820,8 +820,8 @@ pub mod shapes {
                 (OF_D, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -847,8 +847,8 @@ pub mod shapes {
                 (OF_S, OF_4S,) => (bits ^ 0x40800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -871,9 +871,9 @@ pub mod shapes {
                 (OF_8H, OF_8H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -884,9 +884,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x4020c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -908,8 +908,8 @@ pub mod shapes {
                 (OF_H, OF_2H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -919,8 +919,8 @@ pub mod shapes {
                 (OF_D, OF_2D,) => (bits ^ 0x20400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -943,8 +943,8 @@ pub mod shapes {
                 (OF_H, OF_8H,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Fp16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -953,8 +953,8 @@ pub mod shapes {
                 (OF_S, OF_4S,) => (bits ^ 0x60000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -977,239 +977,239 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20bc00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e20bc00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60bc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60bc00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0bc00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0bc00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee0bc00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20bc00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20bc00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60bc00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60bc00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0bc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0bc00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee0bc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "addp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ef1b800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ef1b800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smaxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20a400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e20a400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60a400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60a400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0a400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0a400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umaxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e20a400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20a400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e60a400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60a400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0a400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0a400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sminp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e20ac00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e20ac00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e60ac00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e60ac00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea0ac00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea0ac00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uminp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e20ac00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20ac00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e60ac00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60ac00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea0ac00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0ac00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "saddlp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e202800, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e202800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e602800, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e602800, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea02800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea02800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e202800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e202800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e602800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e602800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea02800, mask: 0xfffffc00, slots: core_data::SLOTS606, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea02800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "uaddlp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e202800, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e202800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e602800, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e602800, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea02800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea02800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e202800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e202800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e602800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e602800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea02800, mask: 0xfffffc00, slots: core_data::SLOTS606, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea02800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SADALP_VECTOR_VECTOR: Form = Form { mnemonic: "sadalp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e206800, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e206800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e606800, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e606800, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea06800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea06800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e206800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e206800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e606800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e606800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea06800, mask: 0xfffffc00, slots: core_data::SLOTS606, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea06800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UADALP_VECTOR_VECTOR: Form = Form { mnemonic: "uadalp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e206800, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e206800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e606800, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e606800, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea06800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea06800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e206800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e206800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e606800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e606800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea06800, mask: 0xfffffc00, slots: core_data::SLOTS606, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea06800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "saddlv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e303800, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e303800, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e703800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e703800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4eb03800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e303800, mask: 0xfffffc00, slots: core_data::SLOTS607, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e303800, mask: 0xfffffc00, slots: core_data::SLOTS608, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e703800, mask: 0xfffffc00, slots: core_data::SLOTS609, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e703800, mask: 0xfffffc00, slots: core_data::SLOTS610, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4eb03800, mask: 0xfffffc00, slots: core_data::SLOTS611, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "uaddlv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e303800, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e303800, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e703800, mask: 0xfffffc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e703800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6eb03800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e303800, mask: 0xfffffc00, slots: core_data::SLOTS607, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e303800, mask: 0xfffffc00, slots: core_data::SLOTS608, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e703800, mask: 0xfffffc00, slots: core_data::SLOTS609, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e703800, mask: 0xfffffc00, slots: core_data::SLOTS610, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6eb03800, mask: 0xfffffc00, slots: core_data::SLOTS611, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "smaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e30a800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e30a800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e70a800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e70a800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4eb0a800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e30a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e30a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e70a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e70a800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4eb0a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "umaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e30a800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e30a800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e70a800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e70a800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6eb0a800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e30a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e30a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e70a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e70a800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6eb0a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SMINV_FP_REG_VECTOR: Form = Form { mnemonic: "sminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e31a800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e31a800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e71a800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e71a800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4eb1a800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e31a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e31a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e71a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e71a800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4eb1a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UMINV_FP_REG_VECTOR: Form = Form { mnemonic: "uminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e31a800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e31a800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e71a800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e71a800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6eb1a800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e31a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e31a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e71a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e71a800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6eb1a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ADDV_FP_REG_VECTOR: Form = Form { mnemonic: "addv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e31b800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e31b800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e71b800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e71b800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4eb1b800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e31b800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e31b800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e71b800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e71b800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4eb1b800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e400400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e400400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20c400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20c400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60c400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e400400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e400400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec00400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec00400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0c400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0c400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0c400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e401400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e401400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20d400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20d400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60d400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e401400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e401400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e403400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e403400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2e20f400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e20f400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e60f400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e403400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e403400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e60f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2ec03400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6ec03400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x2ea0f400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea0f400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee0f400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x2ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee0f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e30c800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e30c800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e70c800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e30c800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e30c800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e70c800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5eb0c800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7eb0c800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ef0c800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ef0c800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e30d800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e30d800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e70d800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e30d800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e30d800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e70d800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e30f800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7e30f800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e70f800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e30f800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7e30f800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e70f800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5eb0f800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x7eb0f800, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ef0f800, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x7eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ef0f800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e30c800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e30c800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e30c800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e30c800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e30c800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e30c800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0eb0c800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4eb0c800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6eb0c800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e30f800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4e30f800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6e30f800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e30f800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4e30f800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6e30f800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static FMINV_FP_REG_VECTOR: Form = Form { mnemonic: "fminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0eb0f800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4eb0f800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6eb0f800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x4eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64 },
+        Encoding { bits: 0x6eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -1246,40 +1246,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMAXV_FP_REG_VECTOR,
     &forms::FMINV_FP_REG_VECTOR,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER1);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_2D, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_8B, &CODEC2)];
-const SLOTS10: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2)];
-const SLOTS11: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_4H, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS13: &[Slot] = &[Slot(OF_1D, &CODEC1), Slot(OF_2S, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_8B, &CODEC2)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_16B, &CODEC2)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_4H, &CODEC2)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_8H, &CODEC2)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_4S, &CODEC2)];
-const SLOTS20: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_8B, &CODEC2)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_16B, &CODEC2)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_4H, &CODEC2)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_8H, &CODEC2)];
-const SLOTS24: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_4S, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_2H, &CODEC2)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_2S, &CODEC2)];

@@ -1242,9 +1242,9 @@ pub mod shapes {
                 (OF_2D, OF_2D, OF_2D,) => (bits ^ 0x40c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC235.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1266,9 +1266,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1293,9 +1293,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC230.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1314,17 +1314,17 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8B, OF_8B,) => (bits, CODEC7,),
-                (OF_16B, OF_16B,) => (bits ^ 0x40000000, CODEC7,),
-                (OF_4H, OF_4H,) => (bits ^ 0x00180000, CODEC8,),
-                (OF_8H, OF_8H,) => (bits ^ 0x40180000, CODEC8,),
-                (OF_2S, OF_2S,) => (bits ^ 0x00280000, CODEC9,),
-                (OF_4S, OF_4S,) => (bits ^ 0x40280000, CODEC9,),
-                (OF_2D, OF_2D,) => (bits ^ 0x40480000, CODEC10,),
+                (OF_8B, OF_8B,) => (bits, core_data::CODEC276,),
+                (OF_16B, OF_16B,) => (bits ^ 0x40000000, core_data::CODEC276,),
+                (OF_4H, OF_4H,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_8H, OF_8H,) => (bits ^ 0x40180000, core_data::CODEC242,),
+                (OF_2S, OF_2S,) => (bits ^ 0x00280000, core_data::CODEC243,),
+                (OF_4S, OF_4S,) => (bits ^ 0x40280000, core_data::CODEC243,),
+                (OF_2D, OF_2D,) => (bits ^ 0x40480000, core_data::CODEC244,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1347,9 +1347,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC244.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1368,17 +1368,17 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8B, OF_8B,) => (bits, CODEC11,),
-                (OF_16B, OF_16B,) => (bits ^ 0x40000000, CODEC11,),
-                (OF_4H, OF_4H,) => (bits ^ 0x00180000, CODEC12,),
-                (OF_8H, OF_8H,) => (bits ^ 0x40180000, CODEC12,),
-                (OF_2S, OF_2S,) => (bits ^ 0x00280000, CODEC13,),
-                (OF_4S, OF_4S,) => (bits ^ 0x40280000, CODEC13,),
-                (OF_2D, OF_2D,) => (bits ^ 0x40480000, CODEC14,),
+                (OF_8B, OF_8B,) => (bits, core_data::CODEC139,),
+                (OF_16B, OF_16B,) => (bits ^ 0x40000000, core_data::CODEC139,),
+                (OF_4H, OF_4H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_8H, OF_8H,) => (bits ^ 0x40180000, core_data::CODEC277,),
+                (OF_2S, OF_2S,) => (bits ^ 0x00280000, core_data::CODEC16,),
+                (OF_4S, OF_4S,) => (bits ^ 0x40280000, core_data::CODEC16,),
+                (OF_2D, OF_2D,) => (bits ^ 0x40480000, core_data::CODEC17,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1401,9 +1401,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC17.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1422,14 +1422,14 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC11,),
-                (OF_H, OF_H,) => (bits ^ 0x00180000, CODEC12,),
-                (OF_S, OF_S,) => (bits ^ 0x00280000, CODEC13,),
-                (OF_D, OF_D,) => (bits ^ 0x00480000, CODEC14,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC139,),
+                (OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_S, OF_S,) => (bits ^ 0x00280000, core_data::CODEC16,),
+                (OF_D, OF_D,) => (bits ^ 0x00480000, core_data::CODEC17,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1449,13 +1449,13 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8B, OF_8H,) => (bits, CODEC7,),
-                (OF_4H, OF_4S,) => (bits ^ 0x00180000, CODEC8,),
-                (OF_2S, OF_2D,) => (bits ^ 0x00280000, CODEC9,),
+                (OF_8B, OF_8H,) => (bits, core_data::CODEC276,),
+                (OF_4H, OF_4S,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_2S, OF_2D,) => (bits ^ 0x00280000, core_data::CODEC243,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1475,13 +1475,13 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_16B, OF_8H,) => (bits, CODEC7,),
-                (OF_8H, OF_4S,) => (bits ^ 0x00180000, CODEC8,),
-                (OF_4S, OF_2D,) => (bits ^ 0x00280000, CODEC9,),
+                (OF_16B, OF_8H,) => (bits, core_data::CODEC276,),
+                (OF_8H, OF_4S,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_4S, OF_2D,) => (bits ^ 0x00280000, core_data::CODEC243,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1501,13 +1501,13 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: FpReg, b: FpReg, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_H,) => (bits, CODEC7,),
-                (OF_H, OF_S,) => (bits ^ 0x00180000, CODEC8,),
-                (OF_S, OF_D,) => (bits ^ 0x00280000, CODEC9,),
+                (OF_B, OF_H,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_S,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_S, OF_D,) => (bits ^ 0x00280000, core_data::CODEC243,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1527,13 +1527,13 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8H, OF_8B,) => (bits, CODEC11,),
-                (OF_4S, OF_4H,) => (bits ^ 0x00180000, CODEC12,),
-                (OF_2D, OF_2S,) => (bits ^ 0x00280000, CODEC13,),
+                (OF_8H, OF_8B,) => (bits, core_data::CODEC139,),
+                (OF_4S, OF_4H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_2D, OF_2S,) => (bits ^ 0x00280000, core_data::CODEC16,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1553,13 +1553,13 @@ pub mod shapes {
     pub fn encode13(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8H, OF_16B,) => (bits, CODEC11,),
-                (OF_4S, OF_8H,) => (bits ^ 0x00180000, CODEC12,),
-                (OF_2D, OF_4S,) => (bits ^ 0x00280000, CODEC13,),
+                (OF_8H, OF_16B,) => (bits, core_data::CODEC139,),
+                (OF_4S, OF_8H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_2D, OF_4S,) => (bits ^ 0x00280000, core_data::CODEC16,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1584,8 +1584,8 @@ pub mod shapes {
                 (OF_2D, OF_2S,) => (bits ^ 0x00280000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1609,8 +1609,8 @@ pub mod shapes {
                 (OF_2D, OF_4S,) => (bits ^ 0x00280000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1629,13 +1629,13 @@ pub mod shapes {
     pub fn encode16(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8H, OF_8B,) => (bits, CODEC15,),
-                (OF_4S, OF_4H,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_2D, OF_2S,) => (bits ^ 0x00800000, CODEC17,),
+                (OF_8H, OF_8B,) => (bits, core_data::CODEC278,),
+                (OF_4S, OF_4H,) => (bits ^ 0x00400000, core_data::CODEC279,),
+                (OF_2D, OF_2S,) => (bits ^ 0x00800000, core_data::CODEC280,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1655,13 +1655,13 @@ pub mod shapes {
     pub fn encode17(features: &Features, bits: u32, a: Vector, b: Vector, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_8H, OF_16B,) => (bits, CODEC15,),
-                (OF_4S, OF_8H,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_2D, OF_4S,) => (bits ^ 0x00800000, CODEC17,),
+                (OF_8H, OF_16B,) => (bits, core_data::CODEC278,),
+                (OF_4S, OF_8H,) => (bits ^ 0x00400000, core_data::CODEC279,),
+                (OF_2D, OF_4S,) => (bits ^ 0x00800000, core_data::CODEC280,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC234.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1685,524 +1685,524 @@ pub(super) mod forms {
     use super::*;
 
     pub static SSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e204400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e204400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e604400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e604400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea04400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea04400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee04400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e204400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e204400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e604400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e604400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea04400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea04400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ushl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e204400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e204400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e604400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e604400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea04400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea04400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee04400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e204400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e204400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e604400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e604400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea04400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea04400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e205400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e205400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e605400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e605400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea05400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea05400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee05400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e205400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e205400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e605400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e605400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea05400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea05400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e205400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e205400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e605400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e605400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea05400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea05400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee05400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e205400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e205400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e605400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e605400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea05400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea05400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee04400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "ushl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee04400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5ee05400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7ee05400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e204c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e204c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e604c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e604c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea04c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea04c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee04c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e204c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e204c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e604c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e604c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea04c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea04c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee04c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0e205c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e205c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0e605c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4e605c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ea05c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ea05c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ee05c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e205c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e205c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e605c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e605c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea05c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea05c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ee05c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e204c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e604c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea04c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ee04c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e204c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e604c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea04c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee04c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5e205c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5e605c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ea05c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5ee05c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7e205c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7e605c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ea05c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7ee05c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f080400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f080400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f100400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f100400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f200400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f200400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f400400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f080400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f080400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f100400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f100400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f200400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f200400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f400400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f080400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f080400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f100400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f100400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f200400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f200400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f400400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f080400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f080400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f100400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f100400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f200400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f200400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f400400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f081400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f081400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f101400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f101400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f201400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f201400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f401400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f081400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f081400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f101400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f101400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f201400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f201400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f401400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f081400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f081400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f101400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f101400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f201400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f201400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f401400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f081400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f081400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f101400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f101400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f201400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f201400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f401400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f082400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f082400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f102400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f102400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f202400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f202400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f402400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f082400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f082400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f102400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f102400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f202400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f202400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f402400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f082400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f082400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f102400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f102400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f202400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f202400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f402400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f082400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f082400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f102400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f102400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f202400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f202400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f402400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f083400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f083400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f103400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f103400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f203400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f203400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f403400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f083400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f083400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f103400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f103400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f203400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f203400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f403400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f083400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f083400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f103400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f103400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f203400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f203400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f403400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f083400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f083400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f103400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f103400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f203400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f203400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f403400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f084400, mask: 0xfff8fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f084400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f104400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f104400, mask: 0xfff0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f204400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f204400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f404400, mask: 0xffc0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f084400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f084400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f104400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f104400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f204400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f204400, mask: 0xffe0fc00, slots: core_data::SLOTS479, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f404400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f400400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f400400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ushr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f400400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f400400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f401400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f401400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f401400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f401400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f402400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f402400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f402400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f402400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f403400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f403400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static URSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f403400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f403400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SRI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f404400, mask: 0xffc0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f404400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f085400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f085400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f105400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f105400, mask: 0xfff0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f205400, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f205400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f405400, mask: 0xffc0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f085400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f085400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f105400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f105400, mask: 0xfff0fc00, slots: core_data::SLOTS624, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f205400, mask: 0xffe0fc00, slots: core_data::SLOTS625, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f205400, mask: 0xffe0fc00, slots: core_data::SLOTS626, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f405400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SLI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f085400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f085400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f105400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f105400, mask: 0xfff0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f205400, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f205400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f405400, mask: 0xffc0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f085400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f085400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f105400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f105400, mask: 0xfff0fc00, slots: core_data::SLOTS624, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f205400, mask: 0xffe0fc00, slots: core_data::SLOTS625, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f205400, mask: 0xffe0fc00, slots: core_data::SLOTS626, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f405400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "shl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f405400, mask: 0xffc0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f405400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SLI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f405400, mask: 0xffc0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f405400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHLU_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f086400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f086400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f106400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f106400, mask: 0xfff0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f206400, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f206400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f406400, mask: 0xffc0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f086400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f086400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f106400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f106400, mask: 0xfff0fc00, slots: core_data::SLOTS624, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f206400, mask: 0xffe0fc00, slots: core_data::SLOTS625, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f206400, mask: 0xffe0fc00, slots: core_data::SLOTS626, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f406400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f087400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f087400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f107400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f107400, mask: 0xfff0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f207400, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f207400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f407400, mask: 0xffc0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f087400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f087400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f107400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f107400, mask: 0xfff0fc00, slots: core_data::SLOTS624, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f207400, mask: 0xffe0fc00, slots: core_data::SLOTS625, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f207400, mask: 0xffe0fc00, slots: core_data::SLOTS626, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f407400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f087400, mask: 0xfff8fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f087400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f107400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f107400, mask: 0xfff0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f207400, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f207400, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f407400, mask: 0xffc0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f087400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f087400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f107400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f107400, mask: 0xfff0fc00, slots: core_data::SLOTS624, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f207400, mask: 0xffe0fc00, slots: core_data::SLOTS625, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f207400, mask: 0xffe0fc00, slots: core_data::SLOTS626, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f407400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHLU_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f086400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f106400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f206400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f406400, mask: 0xffc0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f086400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f106400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f206400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f406400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f087400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f107400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f207400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f407400, mask: 0xffc0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f087400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f107400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f207400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f407400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f087400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f107400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f207400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f407400, mask: 0xffc0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f087400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f107400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f207400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f407400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f088400, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f108400, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f208400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f088400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f108400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f208400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f088400, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f108400, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f208400, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f088400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f108400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f208400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static RSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f088c00, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f108c00, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f208c00, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static RSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f088c00, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f108c00, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f208c00, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f088400, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f108400, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f208400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f088400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f108400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f208400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f088400, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f108400, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f208400, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f088400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f108400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f208400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f088c00, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f108c00, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f208c00, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f088c00, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f108c00, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f208c00, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f089400, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f109400, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f209400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f089400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f109400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f209400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f089400, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f109400, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f209400, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f089400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f109400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f209400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f089400, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f109400, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f209400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f089400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f109400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f209400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f089400, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f109400, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f209400, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f089400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f109400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f209400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f089c00, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f109c00, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f209c00, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f089c00, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f109c00, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f209c00, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f089c00, mask: 0xfff8fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f109c00, mask: 0xfff0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f209c00, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f089c00, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f109c00, mask: 0xfff0fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f209c00, mask: 0xffe0fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f088400, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f108400, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f208400, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f088400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f108400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f208400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f088c00, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f108c00, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f208c00, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f089400, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f109400, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f209400, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f089400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f109400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f209400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f089400, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f109400, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f209400, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f089400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f109400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f209400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x5f089c00, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f109c00, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x5f209c00, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x5f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x5f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x7f089c00, mask: 0xfff8fc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f109c00, mask: 0xfff0fc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x7f209c00, mask: 0xffe0fc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x7f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x7f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f08a400, mask: 0xfff8fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f10a400, mask: 0xfff0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f20a400, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS641, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS642, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS643, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SSHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f08a400, mask: 0xfff8fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f10a400, mask: 0xfff0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f20a400, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS644, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS645, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS646, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f08a400, mask: 0xfff8fc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f10a400, mask: 0xfff0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f20a400, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS641, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS642, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS643, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static USHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f08a400, mask: 0xfff8fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f10a400, mask: 0xfff0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f20a400, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS644, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS645, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS646, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SXTL_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0f08a400, mask: 0xfffffc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f10a400, mask: 0xfffffc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0f20a400, mask: 0xfffffc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0f08a400, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f10a400, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0f20a400, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4f08a400, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f10a400, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4f20a400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4f08a400, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f10a400, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4f20a400, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UXTL_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2f08a400, mask: 0xfffffc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f10a400, mask: 0xfffffc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2f20a400, mask: 0xfffffc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2f08a400, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f10a400, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2f20a400, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static UXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6f08a400, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f10a400, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6f20a400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6f08a400, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f10a400, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6f20a400, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2e213800, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2e613800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2ea13800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2e213800, mask: 0xfffffc00, slots: core_data::SLOTS647, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2e613800, mask: 0xfffffc00, slots: core_data::SLOTS648, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x2ea13800, mask: 0xfffffc00, slots: core_data::SLOTS649, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static SHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6e213800, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6e613800, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6ea13800, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6e213800, mask: 0xfffffc00, slots: core_data::SLOTS650, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6e613800, mask: 0xfffffc00, slots: core_data::SLOTS651, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x6ea13800, mask: 0xfffffc00, slots: core_data::SLOTS652, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 }
 
@@ -2284,93 +2284,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SHLL_VECTOR_VECTOR_IMM,
     &forms::SHLL2_VECTOR_VECTOR_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorCodec = VectorCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: VectorCodec = VectorCodec(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorCodec = VectorCodec(NUMBER3);
-const CODEC4: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC5: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC6: ScalarCodec = ScalarCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC9: ConstantCodec = ConstantCodec(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC11: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC12: ConstantCodec = ConstantCodec(NUMBER9);
-const CODEC13: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER10: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC14: ConstantCodec = ConstantCodec(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 8, ..Number::ZERO };
-const CODEC15: ConstantCodec = ConstantCodec(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC16: ConstantCodec = ConstantCodec(NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 32, min: 32, max: 32, ..Number::ZERO };
-const CODEC17: ConstantCodec = ConstantCodec(NUMBER13);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(OF_8B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(OF_16B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(OF_4H, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(OF_8H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(OF_2S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(OF_4S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(OF_2D, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS14: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS15: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS18: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC10)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS20: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8B, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS21: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_16B, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS22: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS23: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC13)];
-const SLOTS25: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC13)];
-const SLOTS26: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC14)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS28: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS31: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS32: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS33: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS34: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS35: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS36: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_2D, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS37: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS38: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS39: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS40: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8B, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS41: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS42: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC13)];
-const SLOTS43: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS44: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS45: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC13)];
-const SLOTS46: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8B, &CODEC2)];
-const SLOTS47: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2)];
-const SLOTS48: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2)];
-const SLOTS49: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2)];
-const SLOTS50: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2)];
-const SLOTS51: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2)];
-const SLOTS52: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_8B, &CODEC2), Slot(UNSIZED, &CODEC15)];
-const SLOTS53: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_4H, &CODEC2), Slot(UNSIZED, &CODEC16)];
-const SLOTS54: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_2S, &CODEC2), Slot(UNSIZED, &CODEC17)];
-const SLOTS55: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(OF_16B, &CODEC2), Slot(UNSIZED, &CODEC15)];
-const SLOTS56: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(OF_8H, &CODEC2), Slot(UNSIZED, &CODEC16)];
-const SLOTS57: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(OF_4S, &CODEC2), Slot(UNSIZED, &CODEC17)];

@@ -474,24 +474,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC3,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC4,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC3,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC4,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC3,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC4,),
-                (OF_1D,) => (bits ^ 0x009f0c00, CODEC3,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC4,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC282,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC283,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC282,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC283,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC282,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC283,),
+                (OF_1D,) => (bits ^ 0x009f0c00, core_data::CODEC282,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC283,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -508,8 +508,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -525,24 +525,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x4000dc00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009fd000, CODEC4,),
-                (OF_16B,) => (bits ^ 0x409fd000, CODEC7,),
-                (OF_4H,) => (bits ^ 0x009fd400, CODEC4,),
-                (OF_8H,) => (bits ^ 0x409fd400, CODEC7,),
-                (OF_2S,) => (bits ^ 0x009fd800, CODEC4,),
-                (OF_4S,) => (bits ^ 0x409fd800, CODEC7,),
-                (OF_1D,) => (bits ^ 0x009fdc00, CODEC4,),
-                (OF_2D,) => (bits ^ 0x409fdc00, CODEC7,),
+                (OF_8B,) => (bits ^ 0x009fd000, core_data::CODEC283,),
+                (OF_16B,) => (bits ^ 0x409fd000, core_data::CODEC286,),
+                (OF_4H,) => (bits ^ 0x009fd400, core_data::CODEC283,),
+                (OF_8H,) => (bits ^ 0x409fd400, core_data::CODEC286,),
+                (OF_2S,) => (bits ^ 0x009fd800, core_data::CODEC283,),
+                (OF_4S,) => (bits ^ 0x409fd800, core_data::CODEC286,),
+                (OF_1D,) => (bits ^ 0x009fdc00, core_data::CODEC283,),
+                (OF_2D,) => (bits ^ 0x409fdc00, core_data::CODEC286,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -559,8 +559,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x4080dc00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -576,24 +576,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40001c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f1000, CODEC9,),
-                (OF_16B,) => (bits ^ 0x409f1000, CODEC10,),
-                (OF_4H,) => (bits ^ 0x009f1400, CODEC9,),
-                (OF_8H,) => (bits ^ 0x409f1400, CODEC10,),
-                (OF_2S,) => (bits ^ 0x009f1800, CODEC9,),
-                (OF_4S,) => (bits ^ 0x409f1800, CODEC10,),
-                (OF_1D,) => (bits ^ 0x009f1c00, CODEC9,),
-                (OF_2D,) => (bits ^ 0x409f1c00, CODEC10,),
+                (OF_8B,) => (bits ^ 0x009f1000, core_data::CODEC288,),
+                (OF_16B,) => (bits ^ 0x409f1000, core_data::CODEC289,),
+                (OF_4H,) => (bits ^ 0x009f1400, core_data::CODEC288,),
+                (OF_8H,) => (bits ^ 0x409f1400, core_data::CODEC289,),
+                (OF_2S,) => (bits ^ 0x009f1800, core_data::CODEC288,),
+                (OF_4S,) => (bits ^ 0x409f1800, core_data::CODEC289,),
+                (OF_1D,) => (bits ^ 0x009f1c00, core_data::CODEC288,),
+                (OF_2D,) => (bits ^ 0x409f1c00, core_data::CODEC289,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -610,8 +610,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40801c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -627,24 +627,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40005c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f5000, CODEC7,),
-                (OF_16B,) => (bits ^ 0x409f5000, CODEC12,),
-                (OF_4H,) => (bits ^ 0x009f5400, CODEC7,),
-                (OF_8H,) => (bits ^ 0x409f5400, CODEC12,),
-                (OF_2S,) => (bits ^ 0x009f5800, CODEC7,),
-                (OF_4S,) => (bits ^ 0x409f5800, CODEC12,),
-                (OF_1D,) => (bits ^ 0x009f5c00, CODEC7,),
-                (OF_2D,) => (bits ^ 0x409f5c00, CODEC12,),
+                (OF_8B,) => (bits ^ 0x009f5000, core_data::CODEC286,),
+                (OF_16B,) => (bits ^ 0x409f5000, core_data::CODEC291,),
+                (OF_4H,) => (bits ^ 0x009f5400, core_data::CODEC286,),
+                (OF_8H,) => (bits ^ 0x409f5400, core_data::CODEC291,),
+                (OF_2S,) => (bits ^ 0x009f5800, core_data::CODEC286,),
+                (OF_4S,) => (bits ^ 0x409f5800, core_data::CODEC291,),
+                (OF_1D,) => (bits ^ 0x009f5c00, core_data::CODEC286,),
+                (OF_2D,) => (bits ^ 0x409f5c00, core_data::CODEC291,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -661,8 +661,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40805c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -691,24 +691,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC13,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC13,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC14,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC14,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC15,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC15,),
-                (OF_1D,) => (bits ^ 0x009f0c00, CODEC3,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC3,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC292,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC292,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC293,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC293,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC294,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC294,),
+                (OF_1D,) => (bits ^ 0x009f0c00, core_data::CODEC282,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC282,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -725,8 +725,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC281.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -755,24 +755,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC14,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC14,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC15,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC15,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC3,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC3,),
-                (OF_1D,) => (bits ^ 0x009f0c00, CODEC4,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC4,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC293,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC293,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC294,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC294,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC282,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC282,),
+                (OF_1D,) => (bits ^ 0x009f0c00, core_data::CODEC283,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC283,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -789,8 +789,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -819,24 +819,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC16,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC16,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC17,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC17,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC18,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC18,),
-                (OF_1D,) => (bits ^ 0x009f0c00, CODEC9,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC9,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC295,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC295,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC296,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC296,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC297,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC297,),
+                (OF_1D,) => (bits ^ 0x009f0c00, core_data::CODEC288,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC288,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -853,8 +853,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -883,24 +883,24 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC15,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC15,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC3,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC3,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC4,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC4,),
-                (OF_1D,) => (bits ^ 0x009f0c00, CODEC7,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC7,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC294,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC294,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC282,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC282,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC283,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC283,),
+                (OF_1D,) => (bits ^ 0x009f0c00, core_data::CODEC286,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC286,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -917,8 +917,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -946,23 +946,23 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC4,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC7,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC4,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC7,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC4,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC7,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC7,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC283,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC286,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC283,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC286,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC283,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC286,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC286,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -978,8 +978,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC285.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1007,23 +1007,23 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC9,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC10,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC9,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC10,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC9,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC10,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC10,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC288,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC289,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC288,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC289,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC288,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC289,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC289,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1039,8 +1039,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC287.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1068,23 +1068,23 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40000c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_8B,) => (bits ^ 0x009f0000, CODEC7,),
-                (OF_16B,) => (bits ^ 0x409f0000, CODEC12,),
-                (OF_4H,) => (bits ^ 0x009f0400, CODEC7,),
-                (OF_8H,) => (bits ^ 0x409f0400, CODEC12,),
-                (OF_2S,) => (bits ^ 0x009f0800, CODEC7,),
-                (OF_4S,) => (bits ^ 0x409f0800, CODEC12,),
-                (OF_2D,) => (bits ^ 0x409f0c00, CODEC12,),
+                (OF_8B,) => (bits ^ 0x009f0000, core_data::CODEC286,),
+                (OF_16B,) => (bits ^ 0x409f0000, core_data::CODEC291,),
+                (OF_4H,) => (bits ^ 0x009f0400, core_data::CODEC286,),
+                (OF_8H,) => (bits ^ 0x409f0400, core_data::CODEC291,),
+                (OF_2S,) => (bits ^ 0x009f0800, core_data::CODEC286,),
+                (OF_4S,) => (bits ^ 0x409f0800, core_data::CODEC291,),
+                (OF_2D,) => (bits ^ 0x409f0c00, core_data::CODEC291,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
@@ -1100,8 +1100,8 @@ pub mod shapes {
                 (OF_2D,) => (bits ^ 0x40800c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC290.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1120,23 +1120,23 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: LaneList, b: Mem) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC19,),
-                (OF_H,) => (bits ^ 0x00004000, CODEC20,),
-                (OF_S,) => (bits ^ 0x00008000, CODEC21,),
-                (OF_D,) => (bits ^ 0x00008400, CODEC22,),
+                (OF_B,) => (bits, core_data::CODEC298,),
+                (OF_H,) => (bits ^ 0x00004000, core_data::CODEC299,),
+                (OF_S,) => (bits ^ 0x00008000, core_data::CODEC300,),
+                (OF_D,) => (bits ^ 0x00008400, core_data::CODEC301,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, a_codec, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x009f0000, CODEC19, CODEC13,),
-                (OF_H,) => (bits ^ 0x009f4000, CODEC20, CODEC14,),
-                (OF_S,) => (bits ^ 0x009f8000, CODEC21, CODEC15,),
-                (OF_D,) => (bits ^ 0x009f8400, CODEC22, CODEC3,),
+                (OF_B,) => (bits ^ 0x009f0000, core_data::CODEC298, core_data::CODEC292,),
+                (OF_H,) => (bits ^ 0x009f4000, core_data::CODEC299, core_data::CODEC293,),
+                (OF_S,) => (bits ^ 0x009f8000, core_data::CODEC300, core_data::CODEC294,),
+                (OF_D,) => (bits ^ 0x009f8400, core_data::CODEC301, core_data::CODEC282,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
@@ -1146,14 +1146,14 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x00800000, CODEC19,),
-                (OF_H,) => (bits ^ 0x00804000, CODEC20,),
-                (OF_S,) => (bits ^ 0x00808000, CODEC21,),
-                (OF_D,) => (bits ^ 0x00808400, CODEC22,),
+                (OF_B,) => (bits ^ 0x00800000, core_data::CODEC298,),
+                (OF_H,) => (bits ^ 0x00804000, core_data::CODEC299,),
+                (OF_S,) => (bits ^ 0x00808000, core_data::CODEC300,),
+                (OF_D,) => (bits ^ 0x00808400, core_data::CODEC301,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1172,23 +1172,23 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: LaneList, b: Mem) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC23,),
-                (OF_H,) => (bits ^ 0x00004000, CODEC24,),
-                (OF_S,) => (bits ^ 0x00008000, CODEC25,),
-                (OF_D,) => (bits ^ 0x00008400, CODEC26,),
+                (OF_B,) => (bits, core_data::CODEC302,),
+                (OF_H,) => (bits ^ 0x00004000, core_data::CODEC303,),
+                (OF_S,) => (bits ^ 0x00008000, core_data::CODEC304,),
+                (OF_D,) => (bits ^ 0x00008400, core_data::CODEC305,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, a_codec, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x009f0000, CODEC23, CODEC14,),
-                (OF_H,) => (bits ^ 0x009f4000, CODEC24, CODEC15,),
-                (OF_S,) => (bits ^ 0x009f8000, CODEC25, CODEC3,),
-                (OF_D,) => (bits ^ 0x009f8400, CODEC26, CODEC4,),
+                (OF_B,) => (bits ^ 0x009f0000, core_data::CODEC302, core_data::CODEC293,),
+                (OF_H,) => (bits ^ 0x009f4000, core_data::CODEC303, core_data::CODEC294,),
+                (OF_S,) => (bits ^ 0x009f8000, core_data::CODEC304, core_data::CODEC282,),
+                (OF_D,) => (bits ^ 0x009f8400, core_data::CODEC305, core_data::CODEC283,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
@@ -1198,14 +1198,14 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x00800000, CODEC23,),
-                (OF_H,) => (bits ^ 0x00804000, CODEC24,),
-                (OF_S,) => (bits ^ 0x00808000, CODEC25,),
-                (OF_D,) => (bits ^ 0x00808400, CODEC26,),
+                (OF_B,) => (bits ^ 0x00800000, core_data::CODEC302,),
+                (OF_H,) => (bits ^ 0x00804000, core_data::CODEC303,),
+                (OF_S,) => (bits ^ 0x00808000, core_data::CODEC304,),
+                (OF_D,) => (bits ^ 0x00808400, core_data::CODEC305,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1224,23 +1224,23 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: LaneList, b: Mem) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC27,),
-                (OF_H,) => (bits ^ 0x00004000, CODEC28,),
-                (OF_S,) => (bits ^ 0x00008000, CODEC29,),
-                (OF_D,) => (bits ^ 0x00008400, CODEC30,),
+                (OF_B,) => (bits, core_data::CODEC306,),
+                (OF_H,) => (bits ^ 0x00004000, core_data::CODEC307,),
+                (OF_S,) => (bits ^ 0x00008000, core_data::CODEC308,),
+                (OF_D,) => (bits ^ 0x00008400, core_data::CODEC309,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, a_codec, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x009f0000, CODEC27, CODEC16,),
-                (OF_H,) => (bits ^ 0x009f4000, CODEC28, CODEC17,),
-                (OF_S,) => (bits ^ 0x009f8000, CODEC29, CODEC18,),
-                (OF_D,) => (bits ^ 0x009f8400, CODEC30, CODEC9,),
+                (OF_B,) => (bits ^ 0x009f0000, core_data::CODEC306, core_data::CODEC295,),
+                (OF_H,) => (bits ^ 0x009f4000, core_data::CODEC307, core_data::CODEC296,),
+                (OF_S,) => (bits ^ 0x009f8000, core_data::CODEC308, core_data::CODEC297,),
+                (OF_D,) => (bits ^ 0x009f8400, core_data::CODEC309, core_data::CODEC288,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
@@ -1250,14 +1250,14 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x00800000, CODEC27,),
-                (OF_H,) => (bits ^ 0x00804000, CODEC28,),
-                (OF_S,) => (bits ^ 0x00808000, CODEC29,),
-                (OF_D,) => (bits ^ 0x00808400, CODEC30,),
+                (OF_B,) => (bits ^ 0x00800000, core_data::CODEC306,),
+                (OF_H,) => (bits ^ 0x00804000, core_data::CODEC307,),
+                (OF_S,) => (bits ^ 0x00808000, core_data::CODEC308,),
+                (OF_D,) => (bits ^ 0x00808400, core_data::CODEC309,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1276,23 +1276,23 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32, a: LaneList, b: Mem) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC31,),
-                (OF_H,) => (bits ^ 0x00004000, CODEC32,),
-                (OF_S,) => (bits ^ 0x00008000, CODEC33,),
-                (OF_D,) => (bits ^ 0x00008400, CODEC34,),
+                (OF_B,) => (bits, core_data::CODEC310,),
+                (OF_H,) => (bits ^ 0x00004000, core_data::CODEC311,),
+                (OF_S,) => (bits ^ 0x00008000, core_data::CODEC312,),
+                (OF_D,) => (bits ^ 0x00008400, core_data::CODEC313,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, a_codec, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x009f0000, CODEC31, CODEC15,),
-                (OF_H,) => (bits ^ 0x009f4000, CODEC32, CODEC3,),
-                (OF_S,) => (bits ^ 0x009f8000, CODEC33, CODEC4,),
-                (OF_D,) => (bits ^ 0x009f8400, CODEC34, CODEC7,),
+                (OF_B,) => (bits ^ 0x009f0000, core_data::CODEC310, core_data::CODEC294,),
+                (OF_H,) => (bits ^ 0x009f4000, core_data::CODEC311, core_data::CODEC282,),
+                (OF_S,) => (bits ^ 0x009f8000, core_data::CODEC312, core_data::CODEC283,),
+                (OF_D,) => (bits ^ 0x009f8400, core_data::CODEC313, core_data::CODEC286,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
@@ -1302,14 +1302,14 @@ pub mod shapes {
         no_fit();
         'row: {
             let (word, a_codec,) = match (a.size(),) {
-                (OF_B,) => (bits ^ 0x00800000, CODEC31,),
-                (OF_H,) => (bits ^ 0x00804000, CODEC32,),
-                (OF_S,) => (bits ^ 0x00808000, CODEC33,),
-                (OF_D,) => (bits ^ 0x00808400, CODEC34,),
+                (OF_B,) => (bits ^ 0x00800000, core_data::CODEC310,),
+                (OF_H,) => (bits ^ 0x00804000, core_data::CODEC311,),
+                (OF_S,) => (bits ^ 0x00808000, core_data::CODEC312,),
+                (OF_D,) => (bits ^ 0x00808400, core_data::CODEC313,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC284.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1331,8 +1331,8 @@ pub mod shapes {
                 (OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC22.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC301.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::AdvSimd) && features.has(Feature::Lrcpc3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1355,581 +1355,581 @@ pub(super) mod forms {
     use super::*;
 
     pub static LD1_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c407000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c407000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c407400, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c407400, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c407800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c407800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c407c00, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c407c00, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf7000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf7000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf7400, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf7400, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf7800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf7800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf7c00, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf7c00, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc07000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc07000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc07400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc07400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc07800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc07800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc07c00, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc07c00, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c40a000, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c40a000, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c40a400, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c40a400, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c40a800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c40a800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c40ac00, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c40ac00, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdfa000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdfa000, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdfa400, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdfa400, mask: 0xfffffc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdfa800, mask: 0xfffffc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdfa800, mask: 0xfffffc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdfac00, mask: 0xfffffc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdfac00, mask: 0xfffffc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc0a000, mask: 0xffe0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc0a000, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc0a400, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc0a400, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc0a800, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc0a800, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc0ac00, mask: 0xffe0fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc0ac00, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c406000, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c406000, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c406400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c406400, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c406800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c406800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c406c00, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c406c00, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf6000, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf6000, mask: 0xfffffc00, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf6400, mask: 0xfffffc00, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf6400, mask: 0xfffffc00, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf6800, mask: 0xfffffc00, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf6800, mask: 0xfffffc00, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf6c00, mask: 0xfffffc00, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf6c00, mask: 0xfffffc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc06000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc06000, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc06400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc06400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc06800, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc06800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc06c00, mask: 0xffe0fc00, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc06c00, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c402000, mask: 0xfffffc00, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c402000, mask: 0xfffffc00, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c402400, mask: 0xfffffc00, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c402400, mask: 0xfffffc00, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c402800, mask: 0xfffffc00, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c402800, mask: 0xfffffc00, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c402c00, mask: 0xfffffc00, slots: SLOTS79, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c402c00, mask: 0xfffffc00, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf2000, mask: 0xfffffc00, slots: SLOTS81, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf2000, mask: 0xfffffc00, slots: SLOTS82, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf2400, mask: 0xfffffc00, slots: SLOTS83, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf2400, mask: 0xfffffc00, slots: SLOTS84, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf2800, mask: 0xfffffc00, slots: SLOTS85, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf2800, mask: 0xfffffc00, slots: SLOTS86, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf2c00, mask: 0xfffffc00, slots: SLOTS87, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf2c00, mask: 0xfffffc00, slots: SLOTS88, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc02000, mask: 0xffe0fc00, slots: SLOTS89, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc02000, mask: 0xffe0fc00, slots: SLOTS90, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc02400, mask: 0xffe0fc00, slots: SLOTS91, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc02400, mask: 0xffe0fc00, slots: SLOTS92, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc02800, mask: 0xffe0fc00, slots: SLOTS93, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc02800, mask: 0xffe0fc00, slots: SLOTS94, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc02c00, mask: 0xffe0fc00, slots: SLOTS95, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc02c00, mask: 0xffe0fc00, slots: SLOTS96, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c407000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c407000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c407400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c407400, mask: 0xfffffc00, slots: core_data::SLOTS656, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c407800, mask: 0xfffffc00, slots: core_data::SLOTS657, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c407800, mask: 0xfffffc00, slots: core_data::SLOTS658, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c407c00, mask: 0xfffffc00, slots: core_data::SLOTS659, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c407c00, mask: 0xfffffc00, slots: core_data::SLOTS660, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf7000, mask: 0xfffffc00, slots: core_data::SLOTS661, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf7000, mask: 0xfffffc00, slots: core_data::SLOTS662, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf7400, mask: 0xfffffc00, slots: core_data::SLOTS663, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf7400, mask: 0xfffffc00, slots: core_data::SLOTS664, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf7800, mask: 0xfffffc00, slots: core_data::SLOTS665, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf7800, mask: 0xfffffc00, slots: core_data::SLOTS666, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf7c00, mask: 0xfffffc00, slots: core_data::SLOTS667, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf7c00, mask: 0xfffffc00, slots: core_data::SLOTS668, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc07000, mask: 0xffe0fc00, slots: core_data::SLOTS669, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc07000, mask: 0xffe0fc00, slots: core_data::SLOTS670, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc07400, mask: 0xffe0fc00, slots: core_data::SLOTS671, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc07400, mask: 0xffe0fc00, slots: core_data::SLOTS672, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc07800, mask: 0xffe0fc00, slots: core_data::SLOTS673, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc07800, mask: 0xffe0fc00, slots: core_data::SLOTS674, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc07c00, mask: 0xffe0fc00, slots: core_data::SLOTS675, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc07c00, mask: 0xffe0fc00, slots: core_data::SLOTS676, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c40a000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c40a000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c40a400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c40a400, mask: 0xfffffc00, slots: core_data::SLOTS680, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c40a800, mask: 0xfffffc00, slots: core_data::SLOTS681, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c40a800, mask: 0xfffffc00, slots: core_data::SLOTS682, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c40ac00, mask: 0xfffffc00, slots: core_data::SLOTS683, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c40ac00, mask: 0xfffffc00, slots: core_data::SLOTS684, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdfa000, mask: 0xfffffc00, slots: core_data::SLOTS685, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdfa000, mask: 0xfffffc00, slots: core_data::SLOTS686, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdfa400, mask: 0xfffffc00, slots: core_data::SLOTS687, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdfa400, mask: 0xfffffc00, slots: core_data::SLOTS688, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdfa800, mask: 0xfffffc00, slots: core_data::SLOTS689, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdfa800, mask: 0xfffffc00, slots: core_data::SLOTS690, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdfac00, mask: 0xfffffc00, slots: core_data::SLOTS691, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdfac00, mask: 0xfffffc00, slots: core_data::SLOTS692, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc0a000, mask: 0xffe0fc00, slots: core_data::SLOTS693, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc0a000, mask: 0xffe0fc00, slots: core_data::SLOTS694, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc0a400, mask: 0xffe0fc00, slots: core_data::SLOTS695, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc0a400, mask: 0xffe0fc00, slots: core_data::SLOTS696, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc0a800, mask: 0xffe0fc00, slots: core_data::SLOTS697, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc0a800, mask: 0xffe0fc00, slots: core_data::SLOTS698, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS699, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c406000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c406000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c406400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c406400, mask: 0xfffffc00, slots: core_data::SLOTS704, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c406800, mask: 0xfffffc00, slots: core_data::SLOTS705, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c406800, mask: 0xfffffc00, slots: core_data::SLOTS706, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c406c00, mask: 0xfffffc00, slots: core_data::SLOTS707, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c406c00, mask: 0xfffffc00, slots: core_data::SLOTS708, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf6000, mask: 0xfffffc00, slots: core_data::SLOTS709, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf6000, mask: 0xfffffc00, slots: core_data::SLOTS710, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf6400, mask: 0xfffffc00, slots: core_data::SLOTS711, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf6400, mask: 0xfffffc00, slots: core_data::SLOTS712, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf6800, mask: 0xfffffc00, slots: core_data::SLOTS713, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf6800, mask: 0xfffffc00, slots: core_data::SLOTS714, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf6c00, mask: 0xfffffc00, slots: core_data::SLOTS715, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf6c00, mask: 0xfffffc00, slots: core_data::SLOTS716, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc06000, mask: 0xffe0fc00, slots: core_data::SLOTS717, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc06000, mask: 0xffe0fc00, slots: core_data::SLOTS718, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc06400, mask: 0xffe0fc00, slots: core_data::SLOTS719, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc06400, mask: 0xffe0fc00, slots: core_data::SLOTS720, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc06800, mask: 0xffe0fc00, slots: core_data::SLOTS721, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc06800, mask: 0xffe0fc00, slots: core_data::SLOTS722, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc06c00, mask: 0xffe0fc00, slots: core_data::SLOTS723, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc06c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c402000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c402000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c402400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c402400, mask: 0xfffffc00, slots: core_data::SLOTS728, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c402800, mask: 0xfffffc00, slots: core_data::SLOTS729, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c402800, mask: 0xfffffc00, slots: core_data::SLOTS730, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c402c00, mask: 0xfffffc00, slots: core_data::SLOTS731, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c402c00, mask: 0xfffffc00, slots: core_data::SLOTS732, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf2000, mask: 0xfffffc00, slots: core_data::SLOTS733, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf2000, mask: 0xfffffc00, slots: core_data::SLOTS734, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf2400, mask: 0xfffffc00, slots: core_data::SLOTS735, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf2400, mask: 0xfffffc00, slots: core_data::SLOTS736, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf2800, mask: 0xfffffc00, slots: core_data::SLOTS737, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf2800, mask: 0xfffffc00, slots: core_data::SLOTS738, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf2c00, mask: 0xfffffc00, slots: core_data::SLOTS739, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf2c00, mask: 0xfffffc00, slots: core_data::SLOTS740, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc02000, mask: 0xffe0fc00, slots: core_data::SLOTS741, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc02000, mask: 0xffe0fc00, slots: core_data::SLOTS742, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc02400, mask: 0xffe0fc00, slots: core_data::SLOTS743, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc02400, mask: 0xffe0fc00, slots: core_data::SLOTS744, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc02800, mask: 0xffe0fc00, slots: core_data::SLOTS745, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc02800, mask: 0xffe0fc00, slots: core_data::SLOTS746, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc02c00, mask: 0xffe0fc00, slots: core_data::SLOTS747, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc02c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST1_VECTOR_LIST_MEM: Form = Form { mnemonic: "st1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c007000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c007000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c007400, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c007400, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c007800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c007800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c007c00, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c007c00, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f7000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f7000, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f7400, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f7400, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f7800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f7800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f7c00, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f7c00, mask: 0xfffffc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c807000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c807000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c807400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c807400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c807800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c807800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c807c00, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c807c00, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c00a000, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c00a000, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c00a400, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c00a400, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c00a800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c00a800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c00ac00, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c00ac00, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9fa000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9fa000, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9fa400, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9fa400, mask: 0xfffffc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9fa800, mask: 0xfffffc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9fa800, mask: 0xfffffc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9fac00, mask: 0xfffffc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9fac00, mask: 0xfffffc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c80a000, mask: 0xffe0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c80a000, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c80a400, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c80a400, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c80a800, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c80a800, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c80ac00, mask: 0xffe0fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c80ac00, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c006000, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c006000, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c006400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c006400, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c006800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c006800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c006c00, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c006c00, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f6000, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f6000, mask: 0xfffffc00, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f6400, mask: 0xfffffc00, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f6400, mask: 0xfffffc00, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f6800, mask: 0xfffffc00, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f6800, mask: 0xfffffc00, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f6c00, mask: 0xfffffc00, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f6c00, mask: 0xfffffc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c806000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c806000, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c806400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c806400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c806800, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c806800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c806c00, mask: 0xffe0fc00, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c806c00, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c002000, mask: 0xfffffc00, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c002000, mask: 0xfffffc00, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c002400, mask: 0xfffffc00, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c002400, mask: 0xfffffc00, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c002800, mask: 0xfffffc00, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c002800, mask: 0xfffffc00, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c002c00, mask: 0xfffffc00, slots: SLOTS79, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c002c00, mask: 0xfffffc00, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f2000, mask: 0xfffffc00, slots: SLOTS81, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f2000, mask: 0xfffffc00, slots: SLOTS82, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f2400, mask: 0xfffffc00, slots: SLOTS83, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f2400, mask: 0xfffffc00, slots: SLOTS84, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f2800, mask: 0xfffffc00, slots: SLOTS85, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f2800, mask: 0xfffffc00, slots: SLOTS86, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f2c00, mask: 0xfffffc00, slots: SLOTS87, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f2c00, mask: 0xfffffc00, slots: SLOTS88, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c802000, mask: 0xffe0fc00, slots: SLOTS89, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c802000, mask: 0xffe0fc00, slots: SLOTS90, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c802400, mask: 0xffe0fc00, slots: SLOTS91, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c802400, mask: 0xffe0fc00, slots: SLOTS92, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c802800, mask: 0xffe0fc00, slots: SLOTS93, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c802800, mask: 0xffe0fc00, slots: SLOTS94, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c802c00, mask: 0xffe0fc00, slots: SLOTS95, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c802c00, mask: 0xffe0fc00, slots: SLOTS96, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c007000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c007000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c007400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c007400, mask: 0xfffffc00, slots: core_data::SLOTS656, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c007800, mask: 0xfffffc00, slots: core_data::SLOTS657, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c007800, mask: 0xfffffc00, slots: core_data::SLOTS658, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c007c00, mask: 0xfffffc00, slots: core_data::SLOTS659, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c007c00, mask: 0xfffffc00, slots: core_data::SLOTS660, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f7000, mask: 0xfffffc00, slots: core_data::SLOTS661, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f7000, mask: 0xfffffc00, slots: core_data::SLOTS662, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f7400, mask: 0xfffffc00, slots: core_data::SLOTS663, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f7400, mask: 0xfffffc00, slots: core_data::SLOTS664, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f7800, mask: 0xfffffc00, slots: core_data::SLOTS665, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f7800, mask: 0xfffffc00, slots: core_data::SLOTS666, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f7c00, mask: 0xfffffc00, slots: core_data::SLOTS667, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f7c00, mask: 0xfffffc00, slots: core_data::SLOTS668, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c807000, mask: 0xffe0fc00, slots: core_data::SLOTS669, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c807000, mask: 0xffe0fc00, slots: core_data::SLOTS670, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c807400, mask: 0xffe0fc00, slots: core_data::SLOTS671, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c807400, mask: 0xffe0fc00, slots: core_data::SLOTS672, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c807800, mask: 0xffe0fc00, slots: core_data::SLOTS673, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c807800, mask: 0xffe0fc00, slots: core_data::SLOTS674, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c807c00, mask: 0xffe0fc00, slots: core_data::SLOTS675, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c807c00, mask: 0xffe0fc00, slots: core_data::SLOTS676, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c00a000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c00a000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c00a400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c00a400, mask: 0xfffffc00, slots: core_data::SLOTS680, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c00a800, mask: 0xfffffc00, slots: core_data::SLOTS681, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c00a800, mask: 0xfffffc00, slots: core_data::SLOTS682, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c00ac00, mask: 0xfffffc00, slots: core_data::SLOTS683, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c00ac00, mask: 0xfffffc00, slots: core_data::SLOTS684, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9fa000, mask: 0xfffffc00, slots: core_data::SLOTS685, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9fa000, mask: 0xfffffc00, slots: core_data::SLOTS686, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9fa400, mask: 0xfffffc00, slots: core_data::SLOTS687, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9fa400, mask: 0xfffffc00, slots: core_data::SLOTS688, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9fa800, mask: 0xfffffc00, slots: core_data::SLOTS689, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9fa800, mask: 0xfffffc00, slots: core_data::SLOTS690, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9fac00, mask: 0xfffffc00, slots: core_data::SLOTS691, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9fac00, mask: 0xfffffc00, slots: core_data::SLOTS692, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c80a000, mask: 0xffe0fc00, slots: core_data::SLOTS693, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c80a000, mask: 0xffe0fc00, slots: core_data::SLOTS694, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c80a400, mask: 0xffe0fc00, slots: core_data::SLOTS695, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c80a400, mask: 0xffe0fc00, slots: core_data::SLOTS696, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c80a800, mask: 0xffe0fc00, slots: core_data::SLOTS697, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c80a800, mask: 0xffe0fc00, slots: core_data::SLOTS698, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c80ac00, mask: 0xffe0fc00, slots: core_data::SLOTS699, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c80ac00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c006000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c006000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c006400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c006400, mask: 0xfffffc00, slots: core_data::SLOTS704, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c006800, mask: 0xfffffc00, slots: core_data::SLOTS705, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c006800, mask: 0xfffffc00, slots: core_data::SLOTS706, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c006c00, mask: 0xfffffc00, slots: core_data::SLOTS707, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c006c00, mask: 0xfffffc00, slots: core_data::SLOTS708, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f6000, mask: 0xfffffc00, slots: core_data::SLOTS709, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f6000, mask: 0xfffffc00, slots: core_data::SLOTS710, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f6400, mask: 0xfffffc00, slots: core_data::SLOTS711, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f6400, mask: 0xfffffc00, slots: core_data::SLOTS712, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f6800, mask: 0xfffffc00, slots: core_data::SLOTS713, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f6800, mask: 0xfffffc00, slots: core_data::SLOTS714, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f6c00, mask: 0xfffffc00, slots: core_data::SLOTS715, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f6c00, mask: 0xfffffc00, slots: core_data::SLOTS716, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c806000, mask: 0xffe0fc00, slots: core_data::SLOTS717, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c806000, mask: 0xffe0fc00, slots: core_data::SLOTS718, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c806400, mask: 0xffe0fc00, slots: core_data::SLOTS719, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c806400, mask: 0xffe0fc00, slots: core_data::SLOTS720, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c806800, mask: 0xffe0fc00, slots: core_data::SLOTS721, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c806800, mask: 0xffe0fc00, slots: core_data::SLOTS722, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c806c00, mask: 0xffe0fc00, slots: core_data::SLOTS723, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c806c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c002000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c002000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c002400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c002400, mask: 0xfffffc00, slots: core_data::SLOTS728, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c002800, mask: 0xfffffc00, slots: core_data::SLOTS729, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c002800, mask: 0xfffffc00, slots: core_data::SLOTS730, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c002c00, mask: 0xfffffc00, slots: core_data::SLOTS731, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c002c00, mask: 0xfffffc00, slots: core_data::SLOTS732, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f2000, mask: 0xfffffc00, slots: core_data::SLOTS733, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f2000, mask: 0xfffffc00, slots: core_data::SLOTS734, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f2400, mask: 0xfffffc00, slots: core_data::SLOTS735, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f2400, mask: 0xfffffc00, slots: core_data::SLOTS736, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f2800, mask: 0xfffffc00, slots: core_data::SLOTS737, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f2800, mask: 0xfffffc00, slots: core_data::SLOTS738, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f2c00, mask: 0xfffffc00, slots: core_data::SLOTS739, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f2c00, mask: 0xfffffc00, slots: core_data::SLOTS740, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c802000, mask: 0xffe0fc00, slots: core_data::SLOTS741, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c802000, mask: 0xffe0fc00, slots: core_data::SLOTS742, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c802400, mask: 0xffe0fc00, slots: core_data::SLOTS743, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c802400, mask: 0xffe0fc00, slots: core_data::SLOTS744, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c802800, mask: 0xffe0fc00, slots: core_data::SLOTS745, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c802800, mask: 0xffe0fc00, slots: core_data::SLOTS746, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c802c00, mask: 0xffe0fc00, slots: core_data::SLOTS747, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c802c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD1R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1r", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d40c000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40c000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40c400, mask: 0xfffffc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40c400, mask: 0xfffffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40c800, mask: 0xfffffc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40c800, mask: 0xfffffc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40cc00, mask: 0xfffffc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40cc00, mask: 0xfffffc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfc000, mask: 0xfffffc00, slots: SLOTS97, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfc000, mask: 0xfffffc00, slots: SLOTS98, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfc400, mask: 0xfffffc00, slots: SLOTS99, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfc400, mask: 0xfffffc00, slots: SLOTS100, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfc800, mask: 0xfffffc00, slots: SLOTS101, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfc800, mask: 0xfffffc00, slots: SLOTS102, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfcc00, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfcc00, mask: 0xfffffc00, slots: SLOTS103, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0c000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0c000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0c400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0c400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0c800, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0c800, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0cc00, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0cc00, mask: 0xffe0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d40c000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40c000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40c400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40c400, mask: 0xfffffc00, slots: core_data::SLOTS656, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40c800, mask: 0xfffffc00, slots: core_data::SLOTS657, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40c800, mask: 0xfffffc00, slots: core_data::SLOTS658, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40cc00, mask: 0xfffffc00, slots: core_data::SLOTS659, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40cc00, mask: 0xfffffc00, slots: core_data::SLOTS660, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfc000, mask: 0xfffffc00, slots: core_data::SLOTS749, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfc000, mask: 0xfffffc00, slots: core_data::SLOTS750, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfc400, mask: 0xfffffc00, slots: core_data::SLOTS751, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfc400, mask: 0xfffffc00, slots: core_data::SLOTS752, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfc800, mask: 0xfffffc00, slots: core_data::SLOTS753, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfc800, mask: 0xfffffc00, slots: core_data::SLOTS754, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfcc00, mask: 0xfffffc00, slots: core_data::SLOTS667, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfcc00, mask: 0xfffffc00, slots: core_data::SLOTS755, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0c000, mask: 0xffe0fc00, slots: core_data::SLOTS669, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0c000, mask: 0xffe0fc00, slots: core_data::SLOTS670, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0c400, mask: 0xffe0fc00, slots: core_data::SLOTS671, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0c400, mask: 0xffe0fc00, slots: core_data::SLOTS672, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0c800, mask: 0xffe0fc00, slots: core_data::SLOTS673, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0c800, mask: 0xffe0fc00, slots: core_data::SLOTS674, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS675, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS676, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD2R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2r", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d60c000, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60c000, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60c400, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60c400, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60c800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60c800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60cc00, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60cc00, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffc000, mask: 0xfffffc00, slots: SLOTS104, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffc000, mask: 0xfffffc00, slots: SLOTS105, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffc400, mask: 0xfffffc00, slots: SLOTS106, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffc400, mask: 0xfffffc00, slots: SLOTS107, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffc800, mask: 0xfffffc00, slots: SLOTS108, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffc800, mask: 0xfffffc00, slots: SLOTS109, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffcc00, mask: 0xfffffc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffcc00, mask: 0xfffffc00, slots: SLOTS110, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0c000, mask: 0xffe0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0c000, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0c400, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0c400, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0c800, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0c800, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0cc00, mask: 0xffe0fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0cc00, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d60c000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60c000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60c400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60c400, mask: 0xfffffc00, slots: core_data::SLOTS680, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60c800, mask: 0xfffffc00, slots: core_data::SLOTS681, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60c800, mask: 0xfffffc00, slots: core_data::SLOTS682, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60cc00, mask: 0xfffffc00, slots: core_data::SLOTS683, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60cc00, mask: 0xfffffc00, slots: core_data::SLOTS684, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffc000, mask: 0xfffffc00, slots: core_data::SLOTS756, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffc000, mask: 0xfffffc00, slots: core_data::SLOTS757, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffc400, mask: 0xfffffc00, slots: core_data::SLOTS758, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffc400, mask: 0xfffffc00, slots: core_data::SLOTS759, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffc800, mask: 0xfffffc00, slots: core_data::SLOTS760, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffc800, mask: 0xfffffc00, slots: core_data::SLOTS761, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffcc00, mask: 0xfffffc00, slots: core_data::SLOTS691, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffcc00, mask: 0xfffffc00, slots: core_data::SLOTS762, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0c000, mask: 0xffe0fc00, slots: core_data::SLOTS693, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0c000, mask: 0xffe0fc00, slots: core_data::SLOTS694, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0c400, mask: 0xffe0fc00, slots: core_data::SLOTS695, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0c400, mask: 0xffe0fc00, slots: core_data::SLOTS696, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0c800, mask: 0xffe0fc00, slots: core_data::SLOTS697, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0c800, mask: 0xffe0fc00, slots: core_data::SLOTS698, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS699, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD3R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3r", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d40e000, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40e000, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40e400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40e400, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40e800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40e800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40ec00, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d40ec00, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfe000, mask: 0xfffffc00, slots: SLOTS111, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfe000, mask: 0xfffffc00, slots: SLOTS112, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfe400, mask: 0xfffffc00, slots: SLOTS113, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfe400, mask: 0xfffffc00, slots: SLOTS114, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfe800, mask: 0xfffffc00, slots: SLOTS115, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfe800, mask: 0xfffffc00, slots: SLOTS116, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfec00, mask: 0xfffffc00, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4ddfec00, mask: 0xfffffc00, slots: SLOTS117, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0e000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0e000, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0e400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0e400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0e800, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0e800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0ec00, mask: 0xffe0fc00, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dc0ec00, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d40e000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40e000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40e400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40e400, mask: 0xfffffc00, slots: core_data::SLOTS704, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40e800, mask: 0xfffffc00, slots: core_data::SLOTS705, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40e800, mask: 0xfffffc00, slots: core_data::SLOTS706, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40ec00, mask: 0xfffffc00, slots: core_data::SLOTS707, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d40ec00, mask: 0xfffffc00, slots: core_data::SLOTS708, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfe000, mask: 0xfffffc00, slots: core_data::SLOTS763, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfe000, mask: 0xfffffc00, slots: core_data::SLOTS764, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfe400, mask: 0xfffffc00, slots: core_data::SLOTS765, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfe400, mask: 0xfffffc00, slots: core_data::SLOTS766, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfe800, mask: 0xfffffc00, slots: core_data::SLOTS767, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfe800, mask: 0xfffffc00, slots: core_data::SLOTS768, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfec00, mask: 0xfffffc00, slots: core_data::SLOTS715, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4ddfec00, mask: 0xfffffc00, slots: core_data::SLOTS769, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0e000, mask: 0xffe0fc00, slots: core_data::SLOTS717, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0e000, mask: 0xffe0fc00, slots: core_data::SLOTS718, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0e400, mask: 0xffe0fc00, slots: core_data::SLOTS719, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0e400, mask: 0xffe0fc00, slots: core_data::SLOTS720, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0e800, mask: 0xffe0fc00, slots: core_data::SLOTS721, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0e800, mask: 0xffe0fc00, slots: core_data::SLOTS722, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS723, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dc0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD4R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4r", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d60e000, mask: 0xfffffc00, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60e000, mask: 0xfffffc00, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60e400, mask: 0xfffffc00, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60e400, mask: 0xfffffc00, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60e800, mask: 0xfffffc00, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60e800, mask: 0xfffffc00, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60ec00, mask: 0xfffffc00, slots: SLOTS79, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4d60ec00, mask: 0xfffffc00, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffe000, mask: 0xfffffc00, slots: SLOTS118, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffe000, mask: 0xfffffc00, slots: SLOTS119, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffe400, mask: 0xfffffc00, slots: SLOTS120, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffe400, mask: 0xfffffc00, slots: SLOTS121, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffe800, mask: 0xfffffc00, slots: SLOTS122, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffe800, mask: 0xfffffc00, slots: SLOTS123, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffec00, mask: 0xfffffc00, slots: SLOTS87, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4dffec00, mask: 0xfffffc00, slots: SLOTS124, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0e000, mask: 0xffe0fc00, slots: SLOTS89, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0e000, mask: 0xffe0fc00, slots: SLOTS90, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0e400, mask: 0xffe0fc00, slots: SLOTS91, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0e400, mask: 0xffe0fc00, slots: SLOTS92, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0e800, mask: 0xffe0fc00, slots: SLOTS93, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0e800, mask: 0xffe0fc00, slots: SLOTS94, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0ec00, mask: 0xffe0fc00, slots: SLOTS95, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4de0ec00, mask: 0xffe0fc00, slots: SLOTS96, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d60e000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60e000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60e400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60e400, mask: 0xfffffc00, slots: core_data::SLOTS728, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60e800, mask: 0xfffffc00, slots: core_data::SLOTS729, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60e800, mask: 0xfffffc00, slots: core_data::SLOTS730, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60ec00, mask: 0xfffffc00, slots: core_data::SLOTS731, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4d60ec00, mask: 0xfffffc00, slots: core_data::SLOTS732, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffe000, mask: 0xfffffc00, slots: core_data::SLOTS770, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffe000, mask: 0xfffffc00, slots: core_data::SLOTS771, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffe400, mask: 0xfffffc00, slots: core_data::SLOTS772, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffe400, mask: 0xfffffc00, slots: core_data::SLOTS773, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffe800, mask: 0xfffffc00, slots: core_data::SLOTS774, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffe800, mask: 0xfffffc00, slots: core_data::SLOTS775, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffec00, mask: 0xfffffc00, slots: core_data::SLOTS739, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4dffec00, mask: 0xfffffc00, slots: core_data::SLOTS776, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0e000, mask: 0xffe0fc00, slots: core_data::SLOTS741, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0e000, mask: 0xffe0fc00, slots: core_data::SLOTS742, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0e400, mask: 0xffe0fc00, slots: core_data::SLOTS743, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0e400, mask: 0xffe0fc00, slots: core_data::SLOTS744, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0e800, mask: 0xffe0fc00, slots: core_data::SLOTS745, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0e800, mask: 0xffe0fc00, slots: core_data::SLOTS746, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS747, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4de0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD2_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c408000, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c408000, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c408400, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c408400, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c408800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c408800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c408c00, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf8000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf8000, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf8400, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf8400, mask: 0xfffffc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf8800, mask: 0xfffffc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf8800, mask: 0xfffffc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf8c00, mask: 0xfffffc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc08000, mask: 0xffe0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc08000, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc08400, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc08400, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc08800, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc08800, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc08c00, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c408000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c408000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c408400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c408400, mask: 0xfffffc00, slots: core_data::SLOTS680, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c408800, mask: 0xfffffc00, slots: core_data::SLOTS681, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c408800, mask: 0xfffffc00, slots: core_data::SLOTS682, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c408c00, mask: 0xfffffc00, slots: core_data::SLOTS684, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf8000, mask: 0xfffffc00, slots: core_data::SLOTS685, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf8000, mask: 0xfffffc00, slots: core_data::SLOTS686, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf8400, mask: 0xfffffc00, slots: core_data::SLOTS687, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf8400, mask: 0xfffffc00, slots: core_data::SLOTS688, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf8800, mask: 0xfffffc00, slots: core_data::SLOTS689, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf8800, mask: 0xfffffc00, slots: core_data::SLOTS690, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf8c00, mask: 0xfffffc00, slots: core_data::SLOTS692, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc08000, mask: 0xffe0fc00, slots: core_data::SLOTS693, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc08000, mask: 0xffe0fc00, slots: core_data::SLOTS694, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc08400, mask: 0xffe0fc00, slots: core_data::SLOTS695, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc08400, mask: 0xffe0fc00, slots: core_data::SLOTS696, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc08800, mask: 0xffe0fc00, slots: core_data::SLOTS697, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc08800, mask: 0xffe0fc00, slots: core_data::SLOTS698, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc08c00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD3_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c404000, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c404000, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c404400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c404400, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c404800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c404800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c404c00, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf4000, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf4000, mask: 0xfffffc00, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf4400, mask: 0xfffffc00, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf4400, mask: 0xfffffc00, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf4800, mask: 0xfffffc00, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf4800, mask: 0xfffffc00, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf4c00, mask: 0xfffffc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc04000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc04000, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc04400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc04400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc04800, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc04800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc04c00, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c404000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c404000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c404400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c404400, mask: 0xfffffc00, slots: core_data::SLOTS704, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c404800, mask: 0xfffffc00, slots: core_data::SLOTS705, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c404800, mask: 0xfffffc00, slots: core_data::SLOTS706, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c404c00, mask: 0xfffffc00, slots: core_data::SLOTS708, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf4000, mask: 0xfffffc00, slots: core_data::SLOTS709, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf4000, mask: 0xfffffc00, slots: core_data::SLOTS710, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf4400, mask: 0xfffffc00, slots: core_data::SLOTS711, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf4400, mask: 0xfffffc00, slots: core_data::SLOTS712, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf4800, mask: 0xfffffc00, slots: core_data::SLOTS713, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf4800, mask: 0xfffffc00, slots: core_data::SLOTS714, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf4c00, mask: 0xfffffc00, slots: core_data::SLOTS716, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc04000, mask: 0xffe0fc00, slots: core_data::SLOTS717, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc04000, mask: 0xffe0fc00, slots: core_data::SLOTS718, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc04400, mask: 0xffe0fc00, slots: core_data::SLOTS719, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc04400, mask: 0xffe0fc00, slots: core_data::SLOTS720, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc04800, mask: 0xffe0fc00, slots: core_data::SLOTS721, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc04800, mask: 0xffe0fc00, slots: core_data::SLOTS722, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc04c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD4_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c400000, mask: 0xfffffc00, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c400000, mask: 0xfffffc00, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c400400, mask: 0xfffffc00, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c400400, mask: 0xfffffc00, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c400800, mask: 0xfffffc00, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c400800, mask: 0xfffffc00, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c400c00, mask: 0xfffffc00, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf0000, mask: 0xfffffc00, slots: SLOTS81, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf0000, mask: 0xfffffc00, slots: SLOTS82, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf0400, mask: 0xfffffc00, slots: SLOTS83, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf0400, mask: 0xfffffc00, slots: SLOTS84, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cdf0800, mask: 0xfffffc00, slots: SLOTS85, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf0800, mask: 0xfffffc00, slots: SLOTS86, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cdf0c00, mask: 0xfffffc00, slots: SLOTS88, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc00000, mask: 0xffe0fc00, slots: SLOTS89, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc00000, mask: 0xffe0fc00, slots: SLOTS90, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc00400, mask: 0xffe0fc00, slots: SLOTS91, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc00400, mask: 0xffe0fc00, slots: SLOTS92, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0cc00800, mask: 0xffe0fc00, slots: SLOTS93, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc00800, mask: 0xffe0fc00, slots: SLOTS94, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4cc00c00, mask: 0xffe0fc00, slots: SLOTS96, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c400000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c400000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c400400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c400400, mask: 0xfffffc00, slots: core_data::SLOTS728, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c400800, mask: 0xfffffc00, slots: core_data::SLOTS729, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c400800, mask: 0xfffffc00, slots: core_data::SLOTS730, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c400c00, mask: 0xfffffc00, slots: core_data::SLOTS732, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf0000, mask: 0xfffffc00, slots: core_data::SLOTS733, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf0000, mask: 0xfffffc00, slots: core_data::SLOTS734, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf0400, mask: 0xfffffc00, slots: core_data::SLOTS735, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf0400, mask: 0xfffffc00, slots: core_data::SLOTS736, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cdf0800, mask: 0xfffffc00, slots: core_data::SLOTS737, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf0800, mask: 0xfffffc00, slots: core_data::SLOTS738, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cdf0c00, mask: 0xfffffc00, slots: core_data::SLOTS740, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc00000, mask: 0xffe0fc00, slots: core_data::SLOTS741, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc00000, mask: 0xffe0fc00, slots: core_data::SLOTS742, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc00400, mask: 0xffe0fc00, slots: core_data::SLOTS743, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc00400, mask: 0xffe0fc00, slots: core_data::SLOTS744, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0cc00800, mask: 0xffe0fc00, slots: core_data::SLOTS745, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc00800, mask: 0xffe0fc00, slots: core_data::SLOTS746, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4cc00c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST2_VECTOR_LIST_MEM: Form = Form { mnemonic: "st2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c008000, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c008000, mask: 0xfffffc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c008400, mask: 0xfffffc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c008400, mask: 0xfffffc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c008800, mask: 0xfffffc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c008800, mask: 0xfffffc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c008c00, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f8000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f8000, mask: 0xfffffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f8400, mask: 0xfffffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f8400, mask: 0xfffffc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f8800, mask: 0xfffffc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f8800, mask: 0xfffffc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f8c00, mask: 0xfffffc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c808000, mask: 0xffe0fc00, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c808000, mask: 0xffe0fc00, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c808400, mask: 0xffe0fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c808400, mask: 0xffe0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c808800, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c808800, mask: 0xffe0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c808c00, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c008000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c008000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c008400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c008400, mask: 0xfffffc00, slots: core_data::SLOTS680, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c008800, mask: 0xfffffc00, slots: core_data::SLOTS681, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c008800, mask: 0xfffffc00, slots: core_data::SLOTS682, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c008c00, mask: 0xfffffc00, slots: core_data::SLOTS684, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f8000, mask: 0xfffffc00, slots: core_data::SLOTS685, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f8000, mask: 0xfffffc00, slots: core_data::SLOTS686, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f8400, mask: 0xfffffc00, slots: core_data::SLOTS687, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f8400, mask: 0xfffffc00, slots: core_data::SLOTS688, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f8800, mask: 0xfffffc00, slots: core_data::SLOTS689, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f8800, mask: 0xfffffc00, slots: core_data::SLOTS690, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f8c00, mask: 0xfffffc00, slots: core_data::SLOTS692, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c808000, mask: 0xffe0fc00, slots: core_data::SLOTS693, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c808000, mask: 0xffe0fc00, slots: core_data::SLOTS694, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c808400, mask: 0xffe0fc00, slots: core_data::SLOTS695, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c808400, mask: 0xffe0fc00, slots: core_data::SLOTS696, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c808800, mask: 0xffe0fc00, slots: core_data::SLOTS697, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c808800, mask: 0xffe0fc00, slots: core_data::SLOTS698, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c808c00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST3_VECTOR_LIST_MEM: Form = Form { mnemonic: "st3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c004000, mask: 0xfffffc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c004000, mask: 0xfffffc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c004400, mask: 0xfffffc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c004400, mask: 0xfffffc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c004800, mask: 0xfffffc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c004800, mask: 0xfffffc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c004c00, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f4000, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f4000, mask: 0xfffffc00, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f4400, mask: 0xfffffc00, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f4400, mask: 0xfffffc00, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f4800, mask: 0xfffffc00, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f4800, mask: 0xfffffc00, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f4c00, mask: 0xfffffc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c804000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c804000, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c804400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c804400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c804800, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c804800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c804c00, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c004000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c004000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c004400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c004400, mask: 0xfffffc00, slots: core_data::SLOTS704, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c004800, mask: 0xfffffc00, slots: core_data::SLOTS705, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c004800, mask: 0xfffffc00, slots: core_data::SLOTS706, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c004c00, mask: 0xfffffc00, slots: core_data::SLOTS708, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f4000, mask: 0xfffffc00, slots: core_data::SLOTS709, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f4000, mask: 0xfffffc00, slots: core_data::SLOTS710, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f4400, mask: 0xfffffc00, slots: core_data::SLOTS711, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f4400, mask: 0xfffffc00, slots: core_data::SLOTS712, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f4800, mask: 0xfffffc00, slots: core_data::SLOTS713, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f4800, mask: 0xfffffc00, slots: core_data::SLOTS714, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f4c00, mask: 0xfffffc00, slots: core_data::SLOTS716, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c804000, mask: 0xffe0fc00, slots: core_data::SLOTS717, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c804000, mask: 0xffe0fc00, slots: core_data::SLOTS718, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c804400, mask: 0xffe0fc00, slots: core_data::SLOTS719, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c804400, mask: 0xffe0fc00, slots: core_data::SLOTS720, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c804800, mask: 0xffe0fc00, slots: core_data::SLOTS721, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c804800, mask: 0xffe0fc00, slots: core_data::SLOTS722, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c804c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST4_VECTOR_LIST_MEM: Form = Form { mnemonic: "st4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0c000000, mask: 0xfffffc00, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c000000, mask: 0xfffffc00, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c000400, mask: 0xfffffc00, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c000400, mask: 0xfffffc00, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c000800, mask: 0xfffffc00, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c000800, mask: 0xfffffc00, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c000c00, mask: 0xfffffc00, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f0000, mask: 0xfffffc00, slots: SLOTS81, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f0000, mask: 0xfffffc00, slots: SLOTS82, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f0400, mask: 0xfffffc00, slots: SLOTS83, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f0400, mask: 0xfffffc00, slots: SLOTS84, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c9f0800, mask: 0xfffffc00, slots: SLOTS85, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f0800, mask: 0xfffffc00, slots: SLOTS86, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c9f0c00, mask: 0xfffffc00, slots: SLOTS88, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c800000, mask: 0xffe0fc00, slots: SLOTS89, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c800000, mask: 0xffe0fc00, slots: SLOTS90, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c800400, mask: 0xffe0fc00, slots: SLOTS91, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c800400, mask: 0xffe0fc00, slots: SLOTS92, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0c800800, mask: 0xffe0fc00, slots: SLOTS93, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c800800, mask: 0xffe0fc00, slots: SLOTS94, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4c800c00, mask: 0xffe0fc00, slots: SLOTS96, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0c000000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c000000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c000400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c000400, mask: 0xfffffc00, slots: core_data::SLOTS728, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c000800, mask: 0xfffffc00, slots: core_data::SLOTS729, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c000800, mask: 0xfffffc00, slots: core_data::SLOTS730, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c000c00, mask: 0xfffffc00, slots: core_data::SLOTS732, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f0000, mask: 0xfffffc00, slots: core_data::SLOTS733, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f0000, mask: 0xfffffc00, slots: core_data::SLOTS734, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f0400, mask: 0xfffffc00, slots: core_data::SLOTS735, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f0400, mask: 0xfffffc00, slots: core_data::SLOTS736, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c9f0800, mask: 0xfffffc00, slots: core_data::SLOTS737, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f0800, mask: 0xfffffc00, slots: core_data::SLOTS738, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c9f0c00, mask: 0xfffffc00, slots: core_data::SLOTS740, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c800000, mask: 0xffe0fc00, slots: core_data::SLOTS741, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c800000, mask: 0xffe0fc00, slots: core_data::SLOTS742, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c800400, mask: 0xffe0fc00, slots: core_data::SLOTS743, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c800400, mask: 0xffe0fc00, slots: core_data::SLOTS744, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0c800800, mask: 0xffe0fc00, slots: core_data::SLOTS745, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c800800, mask: 0xffe0fc00, slots: core_data::SLOTS746, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x4c800c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD1_LANE_LIST_MEM: Form = Form { mnemonic: "ld1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d400000, mask: 0xbfffe000, slots: SLOTS125, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d404000, mask: 0xbfffe400, slots: SLOTS126, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d408000, mask: 0xbfffec00, slots: SLOTS127, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d408400, mask: 0xbffffc00, slots: SLOTS128, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf0000, mask: 0xbfffe000, slots: SLOTS129, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf4000, mask: 0xbfffe400, slots: SLOTS130, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf8000, mask: 0xbfffec00, slots: SLOTS131, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf8400, mask: 0xbffffc00, slots: SLOTS132, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc00000, mask: 0xbfe0e000, slots: SLOTS133, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc04000, mask: 0xbfe0e400, slots: SLOTS134, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc08000, mask: 0xbfe0ec00, slots: SLOTS135, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc08400, mask: 0xbfe0fc00, slots: SLOTS136, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d400000, mask: 0xbfffe000, slots: core_data::SLOTS777, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d404000, mask: 0xbfffe400, slots: core_data::SLOTS778, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d408000, mask: 0xbfffec00, slots: core_data::SLOTS779, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d408400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf0000, mask: 0xbfffe000, slots: core_data::SLOTS781, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf4000, mask: 0xbfffe400, slots: core_data::SLOTS782, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf8000, mask: 0xbfffec00, slots: core_data::SLOTS783, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf8400, mask: 0xbffffc00, slots: core_data::SLOTS784, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc00000, mask: 0xbfe0e000, slots: core_data::SLOTS785, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc04000, mask: 0xbfe0e400, slots: core_data::SLOTS786, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc08000, mask: 0xbfe0ec00, slots: core_data::SLOTS787, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc08400, mask: 0xbfe0fc00, slots: core_data::SLOTS788, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD2_LANE_LIST_MEM: Form = Form { mnemonic: "ld2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d600000, mask: 0xbfffe000, slots: SLOTS137, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d604000, mask: 0xbfffe400, slots: SLOTS138, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d608000, mask: 0xbfffec00, slots: SLOTS139, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d608400, mask: 0xbffffc00, slots: SLOTS140, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff0000, mask: 0xbfffe000, slots: SLOTS141, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff4000, mask: 0xbfffe400, slots: SLOTS142, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff8000, mask: 0xbfffec00, slots: SLOTS143, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff8400, mask: 0xbffffc00, slots: SLOTS144, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de00000, mask: 0xbfe0e000, slots: SLOTS145, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de04000, mask: 0xbfe0e400, slots: SLOTS146, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de08000, mask: 0xbfe0ec00, slots: SLOTS147, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de08400, mask: 0xbfe0fc00, slots: SLOTS148, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d600000, mask: 0xbfffe000, slots: core_data::SLOTS789, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d604000, mask: 0xbfffe400, slots: core_data::SLOTS790, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d608000, mask: 0xbfffec00, slots: core_data::SLOTS791, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d608400, mask: 0xbffffc00, slots: core_data::SLOTS792, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff0000, mask: 0xbfffe000, slots: core_data::SLOTS793, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff4000, mask: 0xbfffe400, slots: core_data::SLOTS794, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff8000, mask: 0xbfffec00, slots: core_data::SLOTS795, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff8400, mask: 0xbffffc00, slots: core_data::SLOTS796, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de00000, mask: 0xbfe0e000, slots: core_data::SLOTS797, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de04000, mask: 0xbfe0e400, slots: core_data::SLOTS798, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de08000, mask: 0xbfe0ec00, slots: core_data::SLOTS799, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de08400, mask: 0xbfe0fc00, slots: core_data::SLOTS800, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD3_LANE_LIST_MEM: Form = Form { mnemonic: "ld3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d402000, mask: 0xbfffe000, slots: SLOTS149, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d406000, mask: 0xbfffe400, slots: SLOTS150, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40a000, mask: 0xbfffec00, slots: SLOTS151, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d40a400, mask: 0xbffffc00, slots: SLOTS152, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf2000, mask: 0xbfffe000, slots: SLOTS153, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddf6000, mask: 0xbfffe400, slots: SLOTS154, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfa000, mask: 0xbfffec00, slots: SLOTS155, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0ddfa400, mask: 0xbffffc00, slots: SLOTS156, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc02000, mask: 0xbfe0e000, slots: SLOTS157, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc06000, mask: 0xbfe0e400, slots: SLOTS158, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0a000, mask: 0xbfe0ec00, slots: SLOTS159, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dc0a400, mask: 0xbfe0fc00, slots: SLOTS160, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d402000, mask: 0xbfffe000, slots: core_data::SLOTS801, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d406000, mask: 0xbfffe400, slots: core_data::SLOTS802, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40a000, mask: 0xbfffec00, slots: core_data::SLOTS803, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d40a400, mask: 0xbffffc00, slots: core_data::SLOTS804, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf2000, mask: 0xbfffe000, slots: core_data::SLOTS805, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddf6000, mask: 0xbfffe400, slots: core_data::SLOTS806, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfa000, mask: 0xbfffec00, slots: core_data::SLOTS807, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0ddfa400, mask: 0xbffffc00, slots: core_data::SLOTS808, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc02000, mask: 0xbfe0e000, slots: core_data::SLOTS809, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc06000, mask: 0xbfe0e400, slots: core_data::SLOTS810, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0a000, mask: 0xbfe0ec00, slots: core_data::SLOTS811, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dc0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS812, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LD4_LANE_LIST_MEM: Form = Form { mnemonic: "ld4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d602000, mask: 0xbfffe000, slots: SLOTS161, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d606000, mask: 0xbfffe400, slots: SLOTS162, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60a000, mask: 0xbfffec00, slots: SLOTS163, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d60a400, mask: 0xbffffc00, slots: SLOTS164, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff2000, mask: 0xbfffe000, slots: SLOTS165, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dff6000, mask: 0xbfffe400, slots: SLOTS166, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffa000, mask: 0xbfffec00, slots: SLOTS167, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dffa400, mask: 0xbffffc00, slots: SLOTS168, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de02000, mask: 0xbfe0e000, slots: SLOTS169, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de06000, mask: 0xbfe0e400, slots: SLOTS170, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0a000, mask: 0xbfe0ec00, slots: SLOTS171, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0de0a400, mask: 0xbfe0fc00, slots: SLOTS172, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d602000, mask: 0xbfffe000, slots: core_data::SLOTS813, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d606000, mask: 0xbfffe400, slots: core_data::SLOTS814, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60a000, mask: 0xbfffec00, slots: core_data::SLOTS815, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d60a400, mask: 0xbffffc00, slots: core_data::SLOTS816, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff2000, mask: 0xbfffe000, slots: core_data::SLOTS817, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dff6000, mask: 0xbfffe400, slots: core_data::SLOTS818, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffa000, mask: 0xbfffec00, slots: core_data::SLOTS819, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dffa400, mask: 0xbffffc00, slots: core_data::SLOTS820, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de02000, mask: 0xbfe0e000, slots: core_data::SLOTS821, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de06000, mask: 0xbfe0e400, slots: core_data::SLOTS822, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0a000, mask: 0xbfe0ec00, slots: core_data::SLOTS823, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0de0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS824, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST1_LANE_LIST_MEM: Form = Form { mnemonic: "st1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d000000, mask: 0xbfffe000, slots: SLOTS125, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d004000, mask: 0xbfffe400, slots: SLOTS126, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d008000, mask: 0xbfffec00, slots: SLOTS127, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d008400, mask: 0xbffffc00, slots: SLOTS128, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f0000, mask: 0xbfffe000, slots: SLOTS129, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f4000, mask: 0xbfffe400, slots: SLOTS130, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f8000, mask: 0xbfffec00, slots: SLOTS131, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f8400, mask: 0xbffffc00, slots: SLOTS132, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d800000, mask: 0xbfe0e000, slots: SLOTS133, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d804000, mask: 0xbfe0e400, slots: SLOTS134, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d808000, mask: 0xbfe0ec00, slots: SLOTS135, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d808400, mask: 0xbfe0fc00, slots: SLOTS136, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d000000, mask: 0xbfffe000, slots: core_data::SLOTS777, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d004000, mask: 0xbfffe400, slots: core_data::SLOTS778, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d008000, mask: 0xbfffec00, slots: core_data::SLOTS779, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d008400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f0000, mask: 0xbfffe000, slots: core_data::SLOTS781, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f4000, mask: 0xbfffe400, slots: core_data::SLOTS782, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f8000, mask: 0xbfffec00, slots: core_data::SLOTS783, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f8400, mask: 0xbffffc00, slots: core_data::SLOTS784, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d800000, mask: 0xbfe0e000, slots: core_data::SLOTS785, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d804000, mask: 0xbfe0e400, slots: core_data::SLOTS786, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d808000, mask: 0xbfe0ec00, slots: core_data::SLOTS787, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d808400, mask: 0xbfe0fc00, slots: core_data::SLOTS788, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST2_LANE_LIST_MEM: Form = Form { mnemonic: "st2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d200000, mask: 0xbfffe000, slots: SLOTS137, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d204000, mask: 0xbfffe400, slots: SLOTS138, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d208000, mask: 0xbfffec00, slots: SLOTS139, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d208400, mask: 0xbffffc00, slots: SLOTS140, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf0000, mask: 0xbfffe000, slots: SLOTS141, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf4000, mask: 0xbfffe400, slots: SLOTS142, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf8000, mask: 0xbfffec00, slots: SLOTS143, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf8400, mask: 0xbffffc00, slots: SLOTS144, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da00000, mask: 0xbfe0e000, slots: SLOTS145, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da04000, mask: 0xbfe0e400, slots: SLOTS146, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da08000, mask: 0xbfe0ec00, slots: SLOTS147, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da08400, mask: 0xbfe0fc00, slots: SLOTS148, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d200000, mask: 0xbfffe000, slots: core_data::SLOTS789, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d204000, mask: 0xbfffe400, slots: core_data::SLOTS790, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d208000, mask: 0xbfffec00, slots: core_data::SLOTS791, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d208400, mask: 0xbffffc00, slots: core_data::SLOTS792, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf0000, mask: 0xbfffe000, slots: core_data::SLOTS793, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf4000, mask: 0xbfffe400, slots: core_data::SLOTS794, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf8000, mask: 0xbfffec00, slots: core_data::SLOTS795, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf8400, mask: 0xbffffc00, slots: core_data::SLOTS796, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da00000, mask: 0xbfe0e000, slots: core_data::SLOTS797, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da04000, mask: 0xbfe0e400, slots: core_data::SLOTS798, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da08000, mask: 0xbfe0ec00, slots: core_data::SLOTS799, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da08400, mask: 0xbfe0fc00, slots: core_data::SLOTS800, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST3_LANE_LIST_MEM: Form = Form { mnemonic: "st3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d002000, mask: 0xbfffe000, slots: SLOTS149, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d006000, mask: 0xbfffe400, slots: SLOTS150, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d00a000, mask: 0xbfffec00, slots: SLOTS151, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d00a400, mask: 0xbffffc00, slots: SLOTS152, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f2000, mask: 0xbfffe000, slots: SLOTS153, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9f6000, mask: 0xbfffe400, slots: SLOTS154, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9fa000, mask: 0xbfffec00, slots: SLOTS155, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d9fa400, mask: 0xbffffc00, slots: SLOTS156, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d802000, mask: 0xbfe0e000, slots: SLOTS157, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d806000, mask: 0xbfe0e400, slots: SLOTS158, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d80a000, mask: 0xbfe0ec00, slots: SLOTS159, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d80a400, mask: 0xbfe0fc00, slots: SLOTS160, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d002000, mask: 0xbfffe000, slots: core_data::SLOTS801, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d006000, mask: 0xbfffe400, slots: core_data::SLOTS802, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d00a000, mask: 0xbfffec00, slots: core_data::SLOTS803, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d00a400, mask: 0xbffffc00, slots: core_data::SLOTS804, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f2000, mask: 0xbfffe000, slots: core_data::SLOTS805, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9f6000, mask: 0xbfffe400, slots: core_data::SLOTS806, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9fa000, mask: 0xbfffec00, slots: core_data::SLOTS807, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d9fa400, mask: 0xbffffc00, slots: core_data::SLOTS808, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d802000, mask: 0xbfe0e000, slots: core_data::SLOTS809, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d806000, mask: 0xbfe0e400, slots: core_data::SLOTS810, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d80a000, mask: 0xbfe0ec00, slots: core_data::SLOTS811, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d80a400, mask: 0xbfe0fc00, slots: core_data::SLOTS812, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static ST4_LANE_LIST_MEM: Form = Form { mnemonic: "st4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d202000, mask: 0xbfffe000, slots: SLOTS161, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d206000, mask: 0xbfffe400, slots: SLOTS162, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d20a000, mask: 0xbfffec00, slots: SLOTS163, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0d20a400, mask: 0xbffffc00, slots: SLOTS164, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf2000, mask: 0xbfffe000, slots: SLOTS165, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbf6000, mask: 0xbfffe400, slots: SLOTS166, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbfa000, mask: 0xbfffec00, slots: SLOTS167, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0dbfa400, mask: 0xbffffc00, slots: SLOTS168, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da02000, mask: 0xbfe0e000, slots: SLOTS169, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da06000, mask: 0xbfe0e400, slots: SLOTS170, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da0a000, mask: 0xbfe0ec00, slots: SLOTS171, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0da0a400, mask: 0xbfe0fc00, slots: SLOTS172, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0d202000, mask: 0xbfffe000, slots: core_data::SLOTS813, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d206000, mask: 0xbfffe400, slots: core_data::SLOTS814, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d20a000, mask: 0xbfffec00, slots: core_data::SLOTS815, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0d20a400, mask: 0xbffffc00, slots: core_data::SLOTS816, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf2000, mask: 0xbfffe000, slots: core_data::SLOTS817, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbf6000, mask: 0xbfffe400, slots: core_data::SLOTS818, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbfa000, mask: 0xbfffec00, slots: core_data::SLOTS819, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0dbfa400, mask: 0xbffffc00, slots: core_data::SLOTS820, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da02000, mask: 0xbfe0e000, slots: core_data::SLOTS821, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da06000, mask: 0xbfe0e400, slots: core_data::SLOTS822, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da0a000, mask: 0xbfe0ec00, slots: core_data::SLOTS823, rules: core_data::RULES1, needs: core_data::NEEDS63 },
+        Encoding { bits: 0x0da0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS824, rules: core_data::RULES1, needs: core_data::NEEDS63 },
     ] };
 
     pub static LDAP1_LANE_LIST_MEM: Form = Form { mnemonic: "ldap1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d418400, mask: 0xbffffc00, slots: SLOTS128, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0d418400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS93 },
     ] };
 
     pub static STL1_LANE_LIST_MEM: Form = Form { mnemonic: "stl1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0d018400, mask: 0xbffffc00, slots: SLOTS128, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0d018400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS93 },
     ] };
 }
 
@@ -1957,233 +1957,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LDAP1_LANE_LIST_MEM,
     &forms::STL1_LANE_LIST_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 8, ..Number::ZERO };
-const CODEC3: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC4: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC5: PostIndexRegisterCodec = PostIndexRegisterCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER6, R31::Zero));
-const CODEC6: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 2);
-const NUMBER7: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 32, min: 32, max: 32, ..Number::ZERO };
-const CODEC7: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER7);
-const CODEC8: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 3);
-const NUMBER8: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 24, min: 24, max: 24, ..Number::ZERO };
-const CODEC9: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 48, min: 48, max: 48, ..Number::ZERO };
-const CODEC10: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER9);
-const CODEC11: VectorListCodec = VectorListCodec(VectorCodec(NUMBER1), 4);
-const NUMBER10: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 64, min: 64, max: 64, ..Number::ZERO };
-const CODEC12: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC13: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 2, min: 2, max: 2, ..Number::ZERO };
-const CODEC14: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 4, min: 4, max: 4, ..Number::ZERO };
-const CODEC15: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 3, min: 3, max: 3, ..Number::ZERO };
-const CODEC16: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 6, min: 6, max: 6, ..Number::ZERO };
-const CODEC17: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 12, ..Number::ZERO };
-const CODEC18: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(10, 3, 0), Bits(30, 1, 3), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC19: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER17), 1);
-const NUMBER18: Number = Number { bits: [Bits(11, 2, 0), Bits(30, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC20: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER18), 1);
-const NUMBER19: Number = Number { bits: [Bits(12, 1, 0), Bits(30, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC21: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER19), 1);
-const NUMBER20: Number = Number { bits: [Bits(30, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC22: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER20), 1);
-const CODEC23: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER17), 2);
-const CODEC24: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER18), 2);
-const CODEC25: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER19), 2);
-const CODEC26: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER20), 2);
-const CODEC27: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER17), 3);
-const CODEC28: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER18), 3);
-const CODEC29: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER19), 3);
-const CODEC30: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER20), 3);
-const CODEC31: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER17), 4);
-const CODEC32: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER18), 4);
-const CODEC33: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER19), 4);
-const CODEC34: LaneListCodec = LaneListCodec(LaneCodec(NUMBER1, NUMBER20), 4);
-const SLOTS1: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_1D, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS13: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS14: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS15: &[Slot] = &[Slot(OF_1D, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC4)];
-const SLOTS17: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS18: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS19: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS20: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS21: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS22: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS23: &[Slot] = &[Slot(OF_1D, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS24: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC5)];
-const SLOTS25: &[Slot] = &[Slot(OF_8B, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS26: &[Slot] = &[Slot(OF_16B, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS27: &[Slot] = &[Slot(OF_4H, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS28: &[Slot] = &[Slot(OF_8H, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS29: &[Slot] = &[Slot(OF_2S, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS30: &[Slot] = &[Slot(OF_4S, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS31: &[Slot] = &[Slot(OF_1D, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS32: &[Slot] = &[Slot(OF_2D, &CODEC6), Slot(UNSIZED, &CODEC2)];
-const SLOTS33: &[Slot] = &[Slot(OF_8B, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS34: &[Slot] = &[Slot(OF_16B, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS35: &[Slot] = &[Slot(OF_4H, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS36: &[Slot] = &[Slot(OF_8H, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS37: &[Slot] = &[Slot(OF_2S, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS38: &[Slot] = &[Slot(OF_4S, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS39: &[Slot] = &[Slot(OF_1D, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS40: &[Slot] = &[Slot(OF_2D, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS41: &[Slot] = &[Slot(OF_8B, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS42: &[Slot] = &[Slot(OF_16B, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS43: &[Slot] = &[Slot(OF_4H, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS44: &[Slot] = &[Slot(OF_8H, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS45: &[Slot] = &[Slot(OF_2S, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS46: &[Slot] = &[Slot(OF_4S, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS47: &[Slot] = &[Slot(OF_1D, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS48: &[Slot] = &[Slot(OF_2D, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS49: &[Slot] = &[Slot(OF_8B, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS50: &[Slot] = &[Slot(OF_16B, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS51: &[Slot] = &[Slot(OF_4H, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS52: &[Slot] = &[Slot(OF_8H, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS53: &[Slot] = &[Slot(OF_2S, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS54: &[Slot] = &[Slot(OF_4S, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS55: &[Slot] = &[Slot(OF_1D, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS56: &[Slot] = &[Slot(OF_2D, &CODEC8), Slot(UNSIZED, &CODEC2)];
-const SLOTS57: &[Slot] = &[Slot(OF_8B, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS58: &[Slot] = &[Slot(OF_16B, &CODEC8), Slot(UNSIZED, &CODEC10)];
-const SLOTS59: &[Slot] = &[Slot(OF_4H, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS60: &[Slot] = &[Slot(OF_8H, &CODEC8), Slot(UNSIZED, &CODEC10)];
-const SLOTS61: &[Slot] = &[Slot(OF_2S, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS62: &[Slot] = &[Slot(OF_4S, &CODEC8), Slot(UNSIZED, &CODEC10)];
-const SLOTS63: &[Slot] = &[Slot(OF_1D, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS64: &[Slot] = &[Slot(OF_2D, &CODEC8), Slot(UNSIZED, &CODEC10)];
-const SLOTS65: &[Slot] = &[Slot(OF_8B, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS66: &[Slot] = &[Slot(OF_16B, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS67: &[Slot] = &[Slot(OF_4H, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS68: &[Slot] = &[Slot(OF_8H, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS69: &[Slot] = &[Slot(OF_2S, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS70: &[Slot] = &[Slot(OF_4S, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS71: &[Slot] = &[Slot(OF_1D, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS72: &[Slot] = &[Slot(OF_2D, &CODEC8), Slot(UNSIZED, &CODEC5)];
-const SLOTS73: &[Slot] = &[Slot(OF_8B, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS74: &[Slot] = &[Slot(OF_16B, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS75: &[Slot] = &[Slot(OF_4H, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS76: &[Slot] = &[Slot(OF_8H, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS77: &[Slot] = &[Slot(OF_2S, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS78: &[Slot] = &[Slot(OF_4S, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS79: &[Slot] = &[Slot(OF_1D, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS80: &[Slot] = &[Slot(OF_2D, &CODEC11), Slot(UNSIZED, &CODEC2)];
-const SLOTS81: &[Slot] = &[Slot(OF_8B, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS82: &[Slot] = &[Slot(OF_16B, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS83: &[Slot] = &[Slot(OF_4H, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS84: &[Slot] = &[Slot(OF_8H, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS85: &[Slot] = &[Slot(OF_2S, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS86: &[Slot] = &[Slot(OF_4S, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS87: &[Slot] = &[Slot(OF_1D, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS88: &[Slot] = &[Slot(OF_2D, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS89: &[Slot] = &[Slot(OF_8B, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS90: &[Slot] = &[Slot(OF_16B, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS91: &[Slot] = &[Slot(OF_4H, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS92: &[Slot] = &[Slot(OF_8H, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS93: &[Slot] = &[Slot(OF_2S, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS94: &[Slot] = &[Slot(OF_4S, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS95: &[Slot] = &[Slot(OF_1D, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS96: &[Slot] = &[Slot(OF_2D, &CODEC11), Slot(UNSIZED, &CODEC5)];
-const SLOTS97: &[Slot] = &[Slot(OF_8B, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS98: &[Slot] = &[Slot(OF_16B, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS99: &[Slot] = &[Slot(OF_4H, &CODEC1), Slot(UNSIZED, &CODEC14)];
-const SLOTS100: &[Slot] = &[Slot(OF_8H, &CODEC1), Slot(UNSIZED, &CODEC14)];
-const SLOTS101: &[Slot] = &[Slot(OF_2S, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS102: &[Slot] = &[Slot(OF_4S, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS103: &[Slot] = &[Slot(OF_2D, &CODEC1), Slot(UNSIZED, &CODEC3)];
-const SLOTS104: &[Slot] = &[Slot(OF_8B, &CODEC6), Slot(UNSIZED, &CODEC14)];
-const SLOTS105: &[Slot] = &[Slot(OF_16B, &CODEC6), Slot(UNSIZED, &CODEC14)];
-const SLOTS106: &[Slot] = &[Slot(OF_4H, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS107: &[Slot] = &[Slot(OF_8H, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS108: &[Slot] = &[Slot(OF_2S, &CODEC6), Slot(UNSIZED, &CODEC3)];
-const SLOTS109: &[Slot] = &[Slot(OF_4S, &CODEC6), Slot(UNSIZED, &CODEC3)];
-const SLOTS110: &[Slot] = &[Slot(OF_2D, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS111: &[Slot] = &[Slot(OF_8B, &CODEC8), Slot(UNSIZED, &CODEC16)];
-const SLOTS112: &[Slot] = &[Slot(OF_16B, &CODEC8), Slot(UNSIZED, &CODEC16)];
-const SLOTS113: &[Slot] = &[Slot(OF_4H, &CODEC8), Slot(UNSIZED, &CODEC17)];
-const SLOTS114: &[Slot] = &[Slot(OF_8H, &CODEC8), Slot(UNSIZED, &CODEC17)];
-const SLOTS115: &[Slot] = &[Slot(OF_2S, &CODEC8), Slot(UNSIZED, &CODEC18)];
-const SLOTS116: &[Slot] = &[Slot(OF_4S, &CODEC8), Slot(UNSIZED, &CODEC18)];
-const SLOTS117: &[Slot] = &[Slot(OF_2D, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS118: &[Slot] = &[Slot(OF_8B, &CODEC11), Slot(UNSIZED, &CODEC15)];
-const SLOTS119: &[Slot] = &[Slot(OF_16B, &CODEC11), Slot(UNSIZED, &CODEC15)];
-const SLOTS120: &[Slot] = &[Slot(OF_4H, &CODEC11), Slot(UNSIZED, &CODEC3)];
-const SLOTS121: &[Slot] = &[Slot(OF_8H, &CODEC11), Slot(UNSIZED, &CODEC3)];
-const SLOTS122: &[Slot] = &[Slot(OF_2S, &CODEC11), Slot(UNSIZED, &CODEC4)];
-const SLOTS123: &[Slot] = &[Slot(OF_4S, &CODEC11), Slot(UNSIZED, &CODEC4)];
-const SLOTS124: &[Slot] = &[Slot(OF_2D, &CODEC11), Slot(UNSIZED, &CODEC7)];
-const SLOTS125: &[Slot] = &[Slot(OF_B, &CODEC19), Slot(UNSIZED, &CODEC2)];
-const SLOTS126: &[Slot] = &[Slot(OF_H, &CODEC20), Slot(UNSIZED, &CODEC2)];
-const SLOTS127: &[Slot] = &[Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC2)];
-const SLOTS128: &[Slot] = &[Slot(OF_D, &CODEC22), Slot(UNSIZED, &CODEC2)];
-const SLOTS129: &[Slot] = &[Slot(OF_B, &CODEC19), Slot(UNSIZED, &CODEC13)];
-const SLOTS130: &[Slot] = &[Slot(OF_H, &CODEC20), Slot(UNSIZED, &CODEC14)];
-const SLOTS131: &[Slot] = &[Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC15)];
-const SLOTS132: &[Slot] = &[Slot(OF_D, &CODEC22), Slot(UNSIZED, &CODEC3)];
-const SLOTS133: &[Slot] = &[Slot(OF_B, &CODEC19), Slot(UNSIZED, &CODEC5)];
-const SLOTS134: &[Slot] = &[Slot(OF_H, &CODEC20), Slot(UNSIZED, &CODEC5)];
-const SLOTS135: &[Slot] = &[Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC5)];
-const SLOTS136: &[Slot] = &[Slot(OF_D, &CODEC22), Slot(UNSIZED, &CODEC5)];
-const SLOTS137: &[Slot] = &[Slot(OF_B, &CODEC23), Slot(UNSIZED, &CODEC2)];
-const SLOTS138: &[Slot] = &[Slot(OF_H, &CODEC24), Slot(UNSIZED, &CODEC2)];
-const SLOTS139: &[Slot] = &[Slot(OF_S, &CODEC25), Slot(UNSIZED, &CODEC2)];
-const SLOTS140: &[Slot] = &[Slot(OF_D, &CODEC26), Slot(UNSIZED, &CODEC2)];
-const SLOTS141: &[Slot] = &[Slot(OF_B, &CODEC23), Slot(UNSIZED, &CODEC14)];
-const SLOTS142: &[Slot] = &[Slot(OF_H, &CODEC24), Slot(UNSIZED, &CODEC15)];
-const SLOTS143: &[Slot] = &[Slot(OF_S, &CODEC25), Slot(UNSIZED, &CODEC3)];
-const SLOTS144: &[Slot] = &[Slot(OF_D, &CODEC26), Slot(UNSIZED, &CODEC4)];
-const SLOTS145: &[Slot] = &[Slot(OF_B, &CODEC23), Slot(UNSIZED, &CODEC5)];
-const SLOTS146: &[Slot] = &[Slot(OF_H, &CODEC24), Slot(UNSIZED, &CODEC5)];
-const SLOTS147: &[Slot] = &[Slot(OF_S, &CODEC25), Slot(UNSIZED, &CODEC5)];
-const SLOTS148: &[Slot] = &[Slot(OF_D, &CODEC26), Slot(UNSIZED, &CODEC5)];
-const SLOTS149: &[Slot] = &[Slot(OF_B, &CODEC27), Slot(UNSIZED, &CODEC2)];
-const SLOTS150: &[Slot] = &[Slot(OF_H, &CODEC28), Slot(UNSIZED, &CODEC2)];
-const SLOTS151: &[Slot] = &[Slot(OF_S, &CODEC29), Slot(UNSIZED, &CODEC2)];
-const SLOTS152: &[Slot] = &[Slot(OF_D, &CODEC30), Slot(UNSIZED, &CODEC2)];
-const SLOTS153: &[Slot] = &[Slot(OF_B, &CODEC27), Slot(UNSIZED, &CODEC16)];
-const SLOTS154: &[Slot] = &[Slot(OF_H, &CODEC28), Slot(UNSIZED, &CODEC17)];
-const SLOTS155: &[Slot] = &[Slot(OF_S, &CODEC29), Slot(UNSIZED, &CODEC18)];
-const SLOTS156: &[Slot] = &[Slot(OF_D, &CODEC30), Slot(UNSIZED, &CODEC9)];
-const SLOTS157: &[Slot] = &[Slot(OF_B, &CODEC27), Slot(UNSIZED, &CODEC5)];
-const SLOTS158: &[Slot] = &[Slot(OF_H, &CODEC28), Slot(UNSIZED, &CODEC5)];
-const SLOTS159: &[Slot] = &[Slot(OF_S, &CODEC29), Slot(UNSIZED, &CODEC5)];
-const SLOTS160: &[Slot] = &[Slot(OF_D, &CODEC30), Slot(UNSIZED, &CODEC5)];
-const SLOTS161: &[Slot] = &[Slot(OF_B, &CODEC31), Slot(UNSIZED, &CODEC2)];
-const SLOTS162: &[Slot] = &[Slot(OF_H, &CODEC32), Slot(UNSIZED, &CODEC2)];
-const SLOTS163: &[Slot] = &[Slot(OF_S, &CODEC33), Slot(UNSIZED, &CODEC2)];
-const SLOTS164: &[Slot] = &[Slot(OF_D, &CODEC34), Slot(UNSIZED, &CODEC2)];
-const SLOTS165: &[Slot] = &[Slot(OF_B, &CODEC31), Slot(UNSIZED, &CODEC15)];
-const SLOTS166: &[Slot] = &[Slot(OF_H, &CODEC32), Slot(UNSIZED, &CODEC3)];
-const SLOTS167: &[Slot] = &[Slot(OF_S, &CODEC33), Slot(UNSIZED, &CODEC4)];
-const SLOTS168: &[Slot] = &[Slot(OF_D, &CODEC34), Slot(UNSIZED, &CODEC7)];
-const SLOTS169: &[Slot] = &[Slot(OF_B, &CODEC31), Slot(UNSIZED, &CODEC5)];
-const SLOTS170: &[Slot] = &[Slot(OF_H, &CODEC32), Slot(UNSIZED, &CODEC5)];
-const SLOTS171: &[Slot] = &[Slot(OF_S, &CODEC33), Slot(UNSIZED, &CODEC5)];
-const SLOTS172: &[Slot] = &[Slot(OF_D, &CODEC34), Slot(UNSIZED, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Lrcpc3]]);

@@ -113,8 +113,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -123,8 +123,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -146,8 +146,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -156,8 +156,8 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits ^ 0x00040000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -166,8 +166,8 @@ pub mod shapes {
                 (OF_B, OF_S,) => (bits ^ 0x00140000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -189,8 +189,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -199,8 +199,8 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits ^ 0x00040000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -222,8 +222,8 @@ pub mod shapes {
                 (OF_S, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -245,8 +245,8 @@ pub mod shapes {
                 (OF_H, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -269,94 +269,94 @@ pub(super) mod forms {
     use super::*;
 
     pub static FCVTZS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc121e000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc131e000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc121e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc131e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FCVTZU_LIST_Z_LIST_Z: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc121e020, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc131e020, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc121e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc131e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SCVTF_LIST_Z_LIST_Z: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc122e000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc132e000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc122e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc132e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UCVTF_LIST_Z_LIST_Z: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc122e020, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc132e020, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc122e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc132e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FRINTN_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a8e000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b8e000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a8e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b8e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FRINTP_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a9e000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b9e000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a9e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b9e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FRINTM_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1aae000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1bae000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1aae000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1bae000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FRINTA_LIST_Z_LIST_Z: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1ace000, mask: 0xfffffc21, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1bce000, mask: 0xfffffc63, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1ace000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1bce000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FCVT_Z_LIST_Z: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120e000, mask: 0xfffffc20, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc124e000, mask: 0xfffffc20, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc134e000, mask: 0xfffffc60, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc120e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc124e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc134e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static BFCVT_Z_LIST_Z: Form = Form { mnemonic: "bfcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160e000, mask: 0xfffffc20, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc164e000, mask: 0xfffffc20, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc160e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc164e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static FCVT_LIST_Z_Z: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a0e000, mask: 0xfffffc01, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a0e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FCVTL_LIST_Z_Z: Form = Form { mnemonic: "fcvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a0e001, mask: 0xfffffc01, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a0e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static F1CVT_LIST_Z_Z: Form = Form { mnemonic: "f1cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc126e000, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc126e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static F1CVTL_LIST_Z_Z: Form = Form { mnemonic: "f1cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc126e001, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc126e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static F2CVT_LIST_Z_Z: Form = Form { mnemonic: "f2cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a6e000, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static F2CVTL_LIST_Z_Z: Form = Form { mnemonic: "f2cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a6e001, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static BF1CVT_LIST_Z_Z: Form = Form { mnemonic: "bf1cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc166e000, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc166e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static BF1CVTL_LIST_Z_Z: Form = Form { mnemonic: "bf1cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc166e001, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc166e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static BF2CVT_LIST_Z_Z: Form = Form { mnemonic: "bf2cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e6e000, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1e6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static BF2CVTL_LIST_Z_Z: Form = Form { mnemonic: "bf2cvtl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e6e001, mask: 0xfffffc01, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1e6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 }
 
@@ -382,27 +382,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BF2CVT_LIST_Z_Z,
     &forms::BF2CVTL_LIST_Z_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC1: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER2: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const NUMBER3: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC3: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 4, 1);
-const NUMBER4: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_S, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_H, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2, Feature::Fp8]]);
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_S, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::SmeF16F16]]);
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC6)];

@@ -265,9 +265,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -278,9 +278,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -304,9 +304,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -317,9 +317,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -343,9 +343,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -356,9 +356,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -382,9 +382,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Faminmax) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -395,9 +395,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Faminmax) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -421,9 +421,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -434,9 +434,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -460,9 +460,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -473,9 +473,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -499,9 +499,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC527.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -512,9 +512,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00810000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC527.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -538,9 +538,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -551,9 +551,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00810000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -575,9 +575,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -586,9 +586,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -610,9 +610,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -621,9 +621,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -645,9 +645,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -656,9 +656,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -680,9 +680,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -691,9 +691,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -715,9 +715,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -726,9 +726,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -750,9 +750,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC527.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -761,9 +761,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC527.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -785,9 +785,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -796,9 +796,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -821,203 +821,203 @@ pub(super) mod forms {
     use super::*;
 
     pub static FMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160a100, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a100, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a100, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a900, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a900, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a900, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160a101, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a101, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a101, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a901, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a901, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a901, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMAXNM_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160a120, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a120, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a120, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a920, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a920, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a920, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMINNM_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160a121, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a121, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a121, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a921, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a921, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a921, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b100, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b100, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b100, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b900, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b900, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b900, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b101, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b101, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b101, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b901, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b901, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b901, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMAXNM_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b120, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b120, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b120, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b920, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b920, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b920, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMINNM_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b121, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b121, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b121, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b921, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b921, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b921, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "fclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160c000, mask: 0xffe0fc01, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0c000, mask: 0xffe0fc01, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0c000, mask: 0xffe0fc01, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160c800, mask: 0xffe0fc03, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0c800, mask: 0xffe0fc03, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0c800, mask: 0xffe0fc03, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc160c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1815, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FAMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "famax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b140, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a0b140, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e0b140, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc160b940, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a0b940, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e0b940, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc160b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1a0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1e0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc160b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1a0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1e0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
     ] };
 
     pub static FAMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "famin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b141, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a0b141, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e0b141, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc160b941, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a0b941, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e0b941, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc160b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1a0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1e0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc160b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1a0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
+        Encoding { bits: 0xc1e0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215 },
     ] };
 
     pub static FSCALE_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160a180, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a0a180, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1e0a180, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc160a980, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a0a980, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1e0a980, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc160a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1a0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1e0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc160a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1a0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1e0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static FSCALE_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160b180, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a0b180, mask: 0xffe1ffe1, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1e0b180, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc160b980, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a0b980, mask: 0xffe3ffe3, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1e0b980, mask: 0xffe3ffe3, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc160b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1a0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1e0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc160b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1a0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
+        Encoding { bits: 0xc1e0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static FMUL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160e800, mask: 0xffe1fc21, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a0e800, mask: 0xffe1fc21, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1e0e800, mask: 0xffe1fc21, slots: SLOTS21, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc161e800, mask: 0xffe1fc63, slots: SLOTS22, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a1e800, mask: 0xffe1fc63, slots: SLOTS23, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1e1e800, mask: 0xffe1fc63, slots: SLOTS24, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc160e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1a0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1818, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1e0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1819, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc161e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1a1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1821, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1e1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1822, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
     ] };
 
     pub static FMUL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc160e400, mask: 0xffe1fc21, slots: SLOTS25, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a0e400, mask: 0xffe1fc21, slots: SLOTS26, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1e0e400, mask: 0xffe1fc21, slots: SLOTS27, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc161e400, mask: 0xffe3fc63, slots: SLOTS28, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a1e400, mask: 0xffe3fc63, slots: SLOTS29, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1e1e400, mask: 0xffe3fc63, slots: SLOTS30, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc160e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1a0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1824, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1e0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1825, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc161e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1a1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1827, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
+        Encoding { bits: 0xc1e1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1828, rules: core_data::RULES1, needs: sme_data::NEEDS216 },
     ] };
 
     pub static BFMAX_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a100, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120a900, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMIN_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a101, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120a901, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMAXNM_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a120, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120a920, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMINNM_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a121, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120a921, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMAX_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b100, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120b900, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMIN_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b101, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120b901, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMAXNM_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b120, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120b920, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFMINNM_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b121, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120b921, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "bfclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120c000, mask: 0xffe0fc01, slots: SLOTS13, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc120c800, mask: 0xffe0fc03, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc120c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
+        Encoding { bits: 0xc120c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sme_data::NEEDS217 },
     ] };
 
     pub static BFSCALE_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a180, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc120a980, mask: 0xfff0ffe3, slots: SLOTS4, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc120a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
+        Encoding { bits: 0xc120a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
     ] };
 
     pub static BFSCALE_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b180, mask: 0xffe1ffe1, slots: SLOTS7, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc120b980, mask: 0xffe3ffe3, slots: SLOTS10, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc120b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
+        Encoding { bits: 0xc120b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
     ] };
 
     pub static BFMUL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120e800, mask: 0xffe1fc21, slots: SLOTS19, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc121e800, mask: 0xffe1fc63, slots: SLOTS22, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc120e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
+        Encoding { bits: 0xc121e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
     ] };
 
     pub static BFMUL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120e400, mask: 0xffe1fc21, slots: SLOTS25, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc121e400, mask: 0xffe3fc63, slots: SLOTS28, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc120e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
+        Encoding { bits: 0xc121e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS218 },
     ] };
 }
 
@@ -1051,65 +1051,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BFMUL_LIST_Z_LIST_Z_Z,
     &forms::BFMUL_LIST_Z_LIST_Z_LIST_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC1: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER2: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, tied: true, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const NUMBER3: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, tied: true, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 4, 1);
-const NUMBER6: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 4, 1);
-const NUMBER8: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER10), 2, 1);
-const NUMBER11: Number = Number { bits: [Bits(17, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC11: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER12), 4, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC7)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC8), Slot(OF_D, &CODEC9)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC8), Slot(OF_D, &CODEC9)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2, Feature::Faminmax]]);
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2, Feature::Fp8]]);
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC11)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sme2p2]]);
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC11)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC12), Slot(OF_H, &CODEC11)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC12), Slot(OF_S, &CODEC11)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC12), Slot(OF_D, &CODEC11)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC6)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC6)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC6)];
-const SLOTS28: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC12), Slot(OF_H, &CODEC7)];
-const SLOTS29: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC12), Slot(OF_S, &CODEC7)];
-const SLOTS30: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC12), Slot(OF_D, &CODEC7)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sme2, Feature::SveB16B16]]);
-const NEEDS6: Requirement = Requirement(&[&[Feature::Sme2, Feature::SveBfscale]]);

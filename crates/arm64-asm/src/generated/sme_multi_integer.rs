@@ -244,9 +244,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -258,9 +258,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -285,9 +285,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -299,9 +299,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -326,9 +326,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -340,9 +340,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -364,8 +364,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -375,8 +375,8 @@ pub mod shapes {
                 (OF_H, OF_D,) => (bits ^ 0x00900000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -398,20 +398,20 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_S,) => (bits ^ 0x00800c00, CODEC14,),
-                (OF_H, OF_D,) => (bits ^ 0x00400c00, CODEC15,),
+                (OF_B, OF_S,) => (bits ^ 0x00800c00, core_data::CODEC243,),
+                (OF_H, OF_D,) => (bits ^ 0x00400c00, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -434,20 +434,20 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_S,) => (bits ^ 0x00900c40, CODEC14,),
-                (OF_H, OF_D,) => (bits ^ 0x00500c40, CODEC15,),
+                (OF_B, OF_S,) => (bits ^ 0x00900c40, core_data::CODEC243,),
+                (OF_H, OF_D,) => (bits ^ 0x00500c40, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -471,226 +471,226 @@ pub(super) mod forms {
     use super::*;
 
     pub static SMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a000, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a000, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a000, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a000, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120a800, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a800, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a800, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a800, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120a800, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a800, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a800, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a800, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a001, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a001, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a001, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a001, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120a801, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a801, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a801, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a801, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120a801, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a801, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a801, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a801, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a020, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a020, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a020, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a020, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120a820, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a820, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a820, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a820, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120a820, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a820, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a820, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a820, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a021, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a021, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a021, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a021, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120a821, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a821, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a821, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a821, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120a821, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a821, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a821, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a821, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SRSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a220, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a220, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a220, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a220, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120aa20, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160aa20, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0aa20, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0aa20, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120aa20, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160aa20, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0aa20, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0aa20, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static URSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a221, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a221, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a221, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a221, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120aa21, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160aa21, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0aa21, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0aa21, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120aa21, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160aa21, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0aa21, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0aa21, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ADD_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a300, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a300, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a300, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a300, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120ab00, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160ab00, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0ab00, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0ab00, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120ab00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160ab00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0ab00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0ab00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQDMULH_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120a400, mask: 0xfff0ffe1, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160a400, mask: 0xfff0ffe1, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0a400, mask: 0xfff0ffe1, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0a400, mask: 0xfff0ffe1, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120ac00, mask: 0xfff0ffe3, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160ac00, mask: 0xfff0ffe3, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0ac00, mask: 0xfff0ffe3, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0ac00, mask: 0xfff0ffe3, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120ac00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1830, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160ac00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0ac00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0ac00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b000, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b000, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b000, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b000, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120b800, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b800, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b800, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b800, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120b800, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b800, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b800, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b800, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b001, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b001, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b001, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b001, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120b801, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b801, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b801, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b801, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120b801, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b801, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b801, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b801, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b020, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b020, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b020, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b020, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120b820, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b820, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b820, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b820, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120b820, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b820, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b820, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b820, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b021, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b021, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b021, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b021, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120b821, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b821, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b821, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b821, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120b821, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b821, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b821, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b821, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SRSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b220, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b220, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b220, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b220, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120ba20, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160ba20, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0ba20, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0ba20, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120ba20, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160ba20, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0ba20, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0ba20, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static URSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b221, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b221, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b221, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b221, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120ba21, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160ba21, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0ba21, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0ba21, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120ba21, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160ba21, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0ba21, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0ba21, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQDMULH_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120b400, mask: 0xffe1ffe1, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160b400, mask: 0xffe1ffe1, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0b400, mask: 0xffe1ffe1, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0b400, mask: 0xffe1ffe1, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120bc00, mask: 0xffe3ffe3, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160bc00, mask: 0xffe3ffe3, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0bc00, mask: 0xffe3ffe3, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0bc00, mask: 0xffe3ffe3, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120bc00, mask: 0xffe3ffe3, slots: sme_data::SLOTS1832, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160bc00, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0bc00, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0bc00, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "sclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120c400, mask: 0xffe0fc01, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160c400, mask: 0xffe0fc01, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0c400, mask: 0xffe0fc01, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0c400, mask: 0xffe0fc01, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120cc00, mask: 0xffe0fc03, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160cc00, mask: 0xffe0fc03, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0cc00, mask: 0xffe0fc03, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0cc00, mask: 0xffe0fc03, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120cc00, mask: 0xffe0fc03, slots: sme_data::SLOTS1834, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160cc00, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0cc00, mask: 0xffe0fc03, slots: sme_data::SLOTS1815, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0cc00, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "uclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120c401, mask: 0xffe0fc01, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160c401, mask: 0xffe0fc01, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0c401, mask: 0xffe0fc01, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0c401, mask: 0xffe0fc01, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120cc01, mask: 0xffe0fc03, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160cc01, mask: 0xffe0fc03, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0cc01, mask: 0xffe0fc03, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0cc01, mask: 0xffe0fc03, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120cc01, mask: 0xffe0fc03, slots: sme_data::SLOTS1834, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160cc01, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0cc01, mask: 0xffe0fc03, slots: sme_data::SLOTS1815, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0cc01, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQCVT_Z_LIST_Z: Form = Form { mnemonic: "sqcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc123e000, mask: 0xfffffc20, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc133e000, mask: 0xfffffc60, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b3e000, mask: 0xfffffc60, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc123e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc133e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b3e000, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UQCVT_Z_LIST_Z: Form = Form { mnemonic: "uqcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc123e020, mask: 0xfffffc20, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc133e020, mask: 0xfffffc60, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b3e020, mask: 0xfffffc60, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc123e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc133e020, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b3e020, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQCVTU_Z_LIST_Z: Form = Form { mnemonic: "sqcvtu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc163e000, mask: 0xfffffc20, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc173e000, mask: 0xfffffc60, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1f3e000, mask: 0xfffffc60, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc163e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc173e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f3e000, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e0d400, mask: 0xfff0fc20, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160d800, mask: 0xffe0fc60, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0d800, mask: 0xffa0fc60, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e0d400, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160d800, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0d800, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e0d420, mask: 0xfff0fc20, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160d820, mask: 0xffe0fc60, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0d820, mask: 0xffa0fc60, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e0d420, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160d820, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0d820, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQRSHRU_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshru", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1f0d400, mask: 0xfff0fc20, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160d840, mask: 0xffe0fc60, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0d840, mask: 0xffa0fc60, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1f0d400, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160d840, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0d840, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 }
 
@@ -719,66 +719,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UQRSHR_Z_LIST_Z_IMM,
     &forms::SQRSHRU_Z_LIST_Z_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC1: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER2: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, tied: true, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const NUMBER3: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, tied: true, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 4, 1);
-const NUMBER6: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 4, 1);
-const NUMBER8: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC10: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC11: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER11), 2, 1);
-const NUMBER12: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER12), 4, 1);
-const NUMBER13: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC13: ConstantCodec = ConstantCodec(NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC14: ConstantCodec = ConstantCodec(NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC15: ConstantCodec = ConstantCodec(NUMBER15);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC3)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC7)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC7)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC8), Slot(OF_D, &CODEC9)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC8), Slot(OF_D, &CODEC9)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC10), Slot(OF_S, &CODEC11)];
-const SLOTS26: &[Slot] = &[Slot(OF_B, &CODEC10), Slot(OF_S, &CODEC12)];
-const SLOTS27: &[Slot] = &[Slot(OF_H, &CODEC10), Slot(OF_D, &CODEC12)];
-const SLOTS28: &[Slot] = &[Slot(OF_H, &CODEC10), Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC13)];
-const SLOTS29: &[Slot] = &[Slot(OF_B, &CODEC10), Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC14)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC10), Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC15)];

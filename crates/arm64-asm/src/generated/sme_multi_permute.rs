@@ -177,10 +177,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(d, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -192,10 +192,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c10000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC7.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(d, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -221,9 +221,9 @@ pub mod shapes {
                 (OF_Q, OF_Q, OF_Q,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -249,8 +249,8 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -274,8 +274,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -299,8 +299,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -322,9 +322,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC528.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -333,9 +333,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC528.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -358,75 +358,75 @@ pub(super) mod forms {
     use super::*;
 
     pub static SEL_LIST_Z_PN_LIST_Z_LIST_Z: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1208000, mask: 0xffe1e021, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1608000, mask: 0xffe1e021, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a08000, mask: 0xffe1e021, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e08000, mask: 0xffe1e021, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1218000, mask: 0xffe3e063, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1618000, mask: 0xffe3e063, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a18000, mask: 0xffe3e063, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e18000, mask: 0xffe3e063, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1208000, mask: 0xffe1e021, slots: sme_data::SLOTS1835, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1608000, mask: 0xffe1e021, slots: sme_data::SLOTS1836, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a08000, mask: 0xffe1e021, slots: sme_data::SLOTS1837, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e08000, mask: 0xffe1e021, slots: sme_data::SLOTS1838, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1218000, mask: 0xffe3e063, slots: sme_data::SLOTS1839, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1618000, mask: 0xffe3e063, slots: sme_data::SLOTS1840, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a18000, mask: 0xffe3e063, slots: sme_data::SLOTS1841, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e18000, mask: 0xffe3e063, slots: sme_data::SLOTS1842, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ZIP_LIST_Z_Z_Z: Form = Form { mnemonic: "zip", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120d000, mask: 0xffe0fc01, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160d000, mask: 0xffe0fc01, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0d000, mask: 0xffe0fc01, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0d000, mask: 0xffe0fc01, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120d400, mask: 0xffe0fc01, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120d400, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UZP_LIST_Z_Z_Z: Form = Form { mnemonic: "uzp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120d001, mask: 0xffe0fc01, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160d001, mask: 0xffe0fc01, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a0d001, mask: 0xffe0fc01, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e0d001, mask: 0xffe0fc01, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120d401, mask: 0xffe0fc01, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc120d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc160d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc120d401, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ZIP_MULTI_LIST_Z_LIST_Z: Form = Form { mnemonic: "zip", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc136e000, mask: 0xfffffc63, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc176e000, mask: 0xfffffc63, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b6e000, mask: 0xfffffc63, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1f6e000, mask: 0xfffffc63, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc137e000, mask: 0xfffffc63, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc136e000, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc176e000, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc137e000, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UZP_MULTI_LIST_Z_LIST_Z: Form = Form { mnemonic: "uzp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc136e002, mask: 0xfffffc63, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc176e002, mask: 0xfffffc63, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b6e002, mask: 0xfffffc63, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1f6e002, mask: 0xfffffc63, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc137e002, mask: 0xfffffc63, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc136e002, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc176e002, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc137e002, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUNPK_LIST_Z_Z: Form = Form { mnemonic: "sunpk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc165e000, mask: 0xfffffc01, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a5e000, mask: 0xfffffc01, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e5e000, mask: 0xfffffc01, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc165e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UUNPK_LIST_Z_Z: Form = Form { mnemonic: "uunpk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc165e001, mask: 0xfffffc01, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a5e001, mask: 0xfffffc01, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e5e001, mask: 0xfffffc01, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc165e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUNPK_LIST_Z_LIST_Z: Form = Form { mnemonic: "sunpk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc175e000, mask: 0xfffffc23, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b5e000, mask: 0xfffffc23, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1f5e000, mask: 0xfffffc23, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc175e000, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UUNPK_LIST_Z_LIST_Z: Form = Form { mnemonic: "uunpk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc175e001, mask: 0xfffffc23, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1b5e001, mask: 0xfffffc23, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1f5e001, mask: 0xfffffc23, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc175e001, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LUTI6_LIST_Z_LIST_Z_Z_LANE_LIST: Form = Form { mnemonic: "luti6", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc120f400, mask: 0xffa0fc03, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc120fc00, mask: 0xffa0fc0c, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc120f400, mask: 0xffa0fc03, slots: sme_data::SLOTS1852, rules: core_data::RULES1, needs: sme_data::NEEDS219 },
+        Encoding { bits: 0xc120fc00, mask: 0xffa0fc0c, slots: sme_data::SLOTS1853, rules: core_data::RULES1, needs: sme_data::NEEDS219 },
     ] };
 }
 
@@ -442,56 +442,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UUNPK_LIST_Z_LIST_Z,
     &forms::LUTI6_LIST_Z_LIST_Z_Z_LANE_LIST,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC1: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC3: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const NUMBER4: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 2, 1);
-const NUMBER5: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 4, 1);
-const NUMBER6: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 4, 1);
-const NUMBER7: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 4, 1);
-const NUMBER8: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER9);
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 2, 1);
-const NUMBER10: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC11: ZLaneListCodec = ZLaneListCodec(ScalableListCodec(ScalableCodec::new(NUMBER9), 2, 1), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(0, 2, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 12, max: 19, ..Number::ZERO };
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER11), 4, 4);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC6), Slot(OF_H, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC6), Slot(OF_S, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC6), Slot(OF_D, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC8), Slot(OF_D, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(OF_Q, &CODEC8), Slot(OF_Q, &CODEC9)];
-const SLOTS14: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(OF_Q, &CODEC6)];
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC8)];
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC8)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_B, &CODEC3)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2p3]]);
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC11)];

@@ -246,8 +246,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -256,8 +256,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -266,8 +266,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -276,8 +276,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -299,9 +299,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -310,9 +310,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -321,9 +321,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -332,9 +332,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00500000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -356,9 +356,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -367,9 +367,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -378,9 +378,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -389,9 +389,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -413,8 +413,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -423,8 +423,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -433,8 +433,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -443,8 +443,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -453,8 +453,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00040000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -463,8 +463,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00050000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) || features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -486,8 +486,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -496,8 +496,8 @@ pub mod shapes {
                 (OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -519,9 +519,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -530,9 +530,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -541,9 +541,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -552,9 +552,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00500000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -563,9 +563,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -574,9 +574,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00100400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -598,9 +598,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -609,9 +609,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -620,9 +620,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -631,9 +631,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -642,9 +642,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000808,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -653,9 +653,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00010808,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -677,9 +677,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -688,9 +688,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -699,9 +699,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -710,9 +710,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -721,9 +721,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000810,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -732,9 +732,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00010810,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -756,9 +756,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -767,9 +767,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -778,9 +778,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC533.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -789,9 +789,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00808000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC533.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -800,9 +800,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00401000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -811,9 +811,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00409000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -835,9 +835,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -846,9 +846,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -870,9 +870,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -881,9 +881,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -905,9 +905,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -916,9 +916,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -941,157 +941,157 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c10, mask: 0xffff9c38, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01c10, mask: 0xffff9c38, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11c10, mask: 0xffff9c78, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11c10, mask: 0xffff9c78, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c18, mask: 0xffff9c38, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01c18, mask: 0xffff9c38, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11c18, mask: 0xffff9c78, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11c18, mask: 0xffff9c78, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static ADD_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201810, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301810, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601810, mask: 0xfff09c18, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1701810, mask: 0xfff09c18, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1201810, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301810, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601810, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1701810, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SUB_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201818, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301818, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601818, mask: 0xfff09c18, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1701818, mask: 0xfff09c18, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1201818, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301818, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601818, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1701818, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static ADD_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01810, mask: 0xffe19c38, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01810, mask: 0xffe19c38, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11810, mask: 0xffe39c78, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11810, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a01810, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01810, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11810, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11810, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SUB_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01818, mask: 0xffe19c38, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01818, mask: 0xffe19c38, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11818, mask: 0xffe39c78, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11818, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a01818, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01818, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11818, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11818, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static FADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c00, mask: 0xffff9c38, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01c00, mask: 0xffff9c38, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a11c00, mask: 0xffff9c78, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11c00, mask: 0xffff9c78, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a41c00, mask: 0xffff9c38, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a51c00, mask: 0xffff9c78, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1a01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222 },
+        Encoding { bits: 0xc1a51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222 },
     ] };
 
     pub static FSUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c08, mask: 0xffff9c38, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01c08, mask: 0xffff9c38, slots: SLOTS2, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a11c08, mask: 0xffff9c78, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11c08, mask: 0xffff9c78, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a41c08, mask: 0xffff9c38, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a51c08, mask: 0xffff9c78, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1a01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222 },
+        Encoding { bits: 0xc1a51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222 },
     ] };
 
     pub static BFADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "bfadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e41c00, mask: 0xffff9c38, slots: SLOTS13, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1e51c00, mask: 0xffff9c78, slots: SLOTS14, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1e41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1e51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFSUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "bfsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e41c08, mask: 0xffff9c38, slots: SLOTS13, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1e51c08, mask: 0xffff9c78, slots: SLOTS14, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1e41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1e51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201800, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301800, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601800, mask: 0xfff09c18, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1701800, mask: 0xfff09c18, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1201c00, mask: 0xfff09c18, slots: SLOTS15, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1301c00, mask: 0xfff09c18, slots: SLOTS16, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1201800, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301800, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601800, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1701800, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1201c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1301c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201808, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301808, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601808, mask: 0xfff09c18, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1701808, mask: 0xfff09c18, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1201c08, mask: 0xfff09c18, slots: SLOTS15, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1301c08, mask: 0xfff09c18, slots: SLOTS16, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1201808, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301808, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601808, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1701808, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1201c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1301c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01800, mask: 0xffe19c38, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01800, mask: 0xffe19c38, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a11800, mask: 0xffe39c78, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11800, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a01008, mask: 0xffe19c38, slots: SLOTS17, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1a11008, mask: 0xffe39c78, slots: SLOTS18, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1a01800, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01800, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a11800, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11800, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1a11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01808, mask: 0xffe19c38, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01808, mask: 0xffe19c38, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a11808, mask: 0xffe39c78, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11808, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a01018, mask: 0xffe19c38, slots: SLOTS17, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1a11018, mask: 0xffe39c78, slots: SLOTS18, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1a01808, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01808, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a11808, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11808, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1a01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1a11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500000, mask: 0xfff09038, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1508000, mask: 0xfff09078, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d00000, mask: 0xfff09838, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1d08000, mask: 0xfff09878, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1101000, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1109000, mask: 0xfff09070, slots: SLOTS24, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1500000, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1508000, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d00000, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1d08000, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1101000, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1109000, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500010, mask: 0xfff09038, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1508010, mask: 0xfff09078, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d00010, mask: 0xfff09838, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1d08010, mask: 0xfff09878, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1101010, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0xc1109010, mask: 0xfff09070, slots: SLOTS24, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0xc1500010, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1508010, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d00010, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1d08010, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221 },
+        Encoding { bits: 0xc1101010, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0xc1109010, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1601c00, mask: 0xfff09c18, slots: SLOTS15, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1701c00, mask: 0xfff09c18, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1601c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1701c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1601c08, mask: 0xfff09c18, slots: SLOTS15, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1701c08, mask: 0xfff09c18, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1601c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1701c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e01008, mask: 0xffe19c38, slots: SLOTS17, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1e11008, mask: 0xffe39c78, slots: SLOTS18, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1e01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1e11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e01018, mask: 0xffe19c38, slots: SLOTS17, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1e11018, mask: 0xffe39c78, slots: SLOTS18, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1e01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1e11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1101020, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1109020, mask: 0xfff09070, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1101020, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1109020, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1101030, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc1109030, mask: 0xfff09070, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc1101030, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0xc1109030, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
     ] };
 }
 
@@ -1119,58 +1119,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BFMLA_ZA_VECTORS_LIST_Z_LANE_Z,
     &forms::BFMLS_ZA_VECTORS_LIST_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 11, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC1: ArrayCodec = ArrayCodec(NUMBER1, NUMBER2, 1, 2);
-const NUMBER3: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const CODEC3: ArrayCodec = ArrayCodec(NUMBER1, NUMBER2, 1, 4);
-const NUMBER4: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 2, 1);
-const NUMBER6: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER6);
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 4, 1);
-const NUMBER7: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 2, 1);
-const NUMBER8: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 4, 1);
-const NUMBER9: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC10: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(10, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC11: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER11);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeI16I64]]);
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC8)];
-const SLOTS10: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC8)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC9)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC9)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeF64F64]]);
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SmeF16F16], &[Feature::SmeF8F16]]);
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::SmeB16B16]]);
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::SmeF16F16]]);
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC8)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC9)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC10)];
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC10)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC11)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC11)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC12)];

@@ -284,9 +284,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -295,9 +295,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -306,9 +306,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -317,9 +317,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00500000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -328,9 +328,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00400008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -339,9 +339,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00500008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -363,9 +363,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -374,9 +374,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -385,9 +385,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -396,9 +396,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -407,9 +407,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00400008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -418,9 +418,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00410008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -442,9 +442,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -453,9 +453,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -464,9 +464,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00801028,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC533.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -475,9 +475,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00809028,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC533.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -486,9 +486,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00000020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -497,9 +497,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00008020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -521,9 +521,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -532,9 +532,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -556,9 +556,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -567,9 +567,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -591,9 +591,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -602,9 +602,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -626,9 +626,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -637,9 +637,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -648,9 +648,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -659,9 +659,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00100008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -670,9 +670,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00000018,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -681,9 +681,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100018,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -705,9 +705,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -716,9 +716,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -740,9 +740,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -751,9 +751,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -762,9 +762,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -773,9 +773,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00010020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -784,9 +784,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00000030,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -795,9 +795,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010030,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -819,9 +819,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -830,9 +830,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -854,9 +854,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -865,9 +865,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -876,9 +876,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00801028,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -887,9 +887,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00408048,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -898,9 +898,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00001030,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -909,9 +909,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00009000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -933,9 +933,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -944,9 +944,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -968,9 +968,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -979,9 +979,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00801028,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC534.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1003,9 +1003,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1027,9 +1027,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1038,9 +1038,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1049,9 +1049,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00808828,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC533.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1073,9 +1073,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC532.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1097,9 +1097,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC535.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC536.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1122,161 +1122,161 @@ pub(super) mod forms {
     use super::*;
 
     pub static SDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201400, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301400, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601400, mask: 0xfff09c18, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1701400, mask: 0xfff09c18, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1601408, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1701408, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1201400, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301400, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601400, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1701400, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1601408, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1701408, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201410, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301410, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1601410, mask: 0xfff09c18, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1701410, mask: 0xfff09c18, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1601418, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1701418, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1201410, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301410, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1601410, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1701410, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1601418, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1701418, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01400, mask: 0xffe19c38, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01400, mask: 0xffe19c38, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11400, mask: 0xffe39c78, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11400, mask: 0xffe39c78, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e01408, mask: 0xffe19c38, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11408, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a01400, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01400, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11400, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11400, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1e01408, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11408, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01410, mask: 0xffe19c38, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e01410, mask: 0xffe19c38, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a11410, mask: 0xffe39c78, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11410, mask: 0xffe39c78, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1e01418, mask: 0xffe19c38, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e11418, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a01410, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e01410, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a11410, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11410, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1e01418, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e11418, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501020, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509020, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d00008, mask: 0xfff09838, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1d08008, mask: 0xfff09878, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1501000, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509000, mask: 0xfff09078, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1501020, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d00008, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1d08008, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1501000, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509000, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501030, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509030, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d00018, mask: 0xfff09838, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1d08018, mask: 0xfff09878, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1501010, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509010, mask: 0xfff09078, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1501030, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d00018, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1d08018, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1501010, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509010, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201408, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301408, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1201408, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301408, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201418, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301418, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1201418, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301418, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01408, mask: 0xffe19c38, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a11408, mask: 0xffe39c78, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a01408, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a11408, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501028, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509028, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1501028, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501038, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509038, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1501038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201000, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301000, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1201008, mask: 0xfff09c18, slots: SLOTS19, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1301008, mask: 0xfff09c18, slots: SLOTS20, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1201018, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1301018, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1201000, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301000, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1201008, mask: 0xfff09c18, slots: sme_data::SLOTS1896, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1301008, mask: 0xfff09c18, slots: sme_data::SLOTS1897, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1201018, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1301018, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1201010, mask: 0xfff09c18, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1301010, mask: 0xfff09c18, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1201010, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1301010, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01000, mask: 0xffe19c38, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a11000, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a01020, mask: 0xffe19c38, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a11020, mask: 0xffe39c78, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a01030, mask: 0xffe19c38, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a11030, mask: 0xffe39c78, slots: SLOTS9, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1a01000, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a11000, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a01020, mask: 0xffe19c38, slots: sme_data::SLOTS1898, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1a11020, mask: 0xffe39c78, slots: sme_data::SLOTS1899, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1a01030, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1a11030, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01010, mask: 0xffe19c38, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a11010, mask: 0xffe39c78, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a01010, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a11010, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501008, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509008, mask: 0xfff09078, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d00020, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1109040, mask: 0xfff09070, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1500038, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1508008, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1501008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509008, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d00020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1109040, mask: 0xfff09070, slots: sme_data::SLOTS1901, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1500038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1508008, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1501018, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1509018, mask: 0xfff09078, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1501018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1509018, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500008, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d01020, mask: 0xfff09030, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1500008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d01020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static BFVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfvdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500018, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1500018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "svdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500020, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1508020, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d08808, mask: 0xfff09878, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1500020, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1508020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d08808, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "uvdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1500030, mask: 0xfff09038, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1508030, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d08818, mask: 0xfff09878, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1500030, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1508030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d08818, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static USVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usvdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1508028, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1508028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "suvdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1508038, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1508038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FVDOTB_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdotb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d00800, mask: 0xfff09830, slots: SLOTS25, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1d00800, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static FVDOTT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdott", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d00810, mask: 0xfff09830, slots: SLOTS25, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1d00810, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 }
 
@@ -1307,60 +1307,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FVDOTB_ZA_VECTORS_LIST_Z_LANE_Z,
     &forms::FVDOTT_ZA_VECTORS_LIST_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 11, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC1: ArrayCodec = ArrayCodec(NUMBER1, NUMBER2, 1, 2);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const NUMBER4: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const CODEC4: ArrayCodec = ArrayCodec(NUMBER1, NUMBER2, 1, 4);
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 2, 1);
-const NUMBER6: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 4, 1);
-const NUMBER8: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 4, 1);
-const NUMBER9: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC10: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(10, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC11: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER11);
-const CODEC13: ExactArrayCodec = ExactArrayCodec(NUMBER1, NUMBER2, 1, 4);
-const NUMBER12: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC14: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER12);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeI16I64]]);
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC6), Slot(OF_H, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC6), Slot(OF_H, &CODEC7)];
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC10)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC10)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC6), Slot(OF_H, &CODEC11)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC11)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC6), Slot(OF_H, &CODEC10)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC10)];
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::SmeF8F16]]);
-const SLOTS20: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC3)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SmeF8F32]]);
-const SLOTS21: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC7)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC12)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC13), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC14)];

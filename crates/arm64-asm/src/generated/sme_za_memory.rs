@@ -73,9 +73,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -84,9 +84,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -108,9 +108,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -119,9 +119,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -143,9 +143,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -154,9 +154,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -178,9 +178,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -189,9 +189,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -213,9 +213,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -224,9 +224,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC538.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -248,9 +248,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -259,9 +259,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -283,9 +283,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -294,9 +294,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -318,9 +318,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -329,9 +329,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -353,9 +353,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -364,9 +364,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -388,9 +388,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -399,9 +399,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC537.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC538.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -423,8 +423,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC539.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC540.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -447,61 +447,61 @@ pub(super) mod forms {
     use super::*;
 
     pub static LD1B_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe01f0000, mask: 0xffff0010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0000000, mask: 0xffe00010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe01f0000, mask: 0xffff0010, slots: sme_data::SLOTS1903, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0000000, mask: 0xffe00010, slots: sme_data::SLOTS1904, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static LD1H_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe05f0000, mask: 0xffff0010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0400000, mask: 0xffe00010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe05f0000, mask: 0xffff0010, slots: sme_data::SLOTS1905, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0400000, mask: 0xffe00010, slots: sme_data::SLOTS1906, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static LD1W_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe09f0000, mask: 0xffff0010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0800000, mask: 0xffe00010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe09f0000, mask: 0xffff0010, slots: sme_data::SLOTS1907, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0800000, mask: 0xffe00010, slots: sme_data::SLOTS1908, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static LD1D_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe0df0000, mask: 0xffff0010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0c00000, mask: 0xffe00010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe0df0000, mask: 0xffff0010, slots: sme_data::SLOTS1909, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0c00000, mask: 0xffe00010, slots: sme_data::SLOTS1910, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static LD1Q_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe1df0000, mask: 0xffff0010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe1c00000, mask: 0xffe00010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe1df0000, mask: 0xffff0010, slots: sme_data::SLOTS1911, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe1c00000, mask: 0xffe00010, slots: sme_data::SLOTS1912, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ST1B_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe03f0000, mask: 0xffff0010, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0200000, mask: 0xffe00010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe03f0000, mask: 0xffff0010, slots: sme_data::SLOTS1913, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0200000, mask: 0xffe00010, slots: sme_data::SLOTS1914, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ST1H_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe07f0000, mask: 0xffff0010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0600000, mask: 0xffe00010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe07f0000, mask: 0xffff0010, slots: sme_data::SLOTS1915, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0600000, mask: 0xffe00010, slots: sme_data::SLOTS1916, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ST1W_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe0bf0000, mask: 0xffff0010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0a00000, mask: 0xffe00010, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe0bf0000, mask: 0xffff0010, slots: sme_data::SLOTS1917, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0a00000, mask: 0xffe00010, slots: sme_data::SLOTS1918, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ST1D_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe0ff0000, mask: 0xffff0010, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe0e00000, mask: 0xffe00010, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe0ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1919, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe0e00000, mask: 0xffe00010, slots: sme_data::SLOTS1920, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ST1Q_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe1ff0000, mask: 0xffff0010, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe1e00000, mask: 0xffe00010, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe1ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1921, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xe1e00000, mask: 0xffe00010, slots: sme_data::SLOTS1922, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static LDR_ZA_VECTORS_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe1000000, mask: 0xffff9c10, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe1000000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static STR_ZA_VECTORS_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe1200000, mask: 0xffff9c10, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe1200000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 }
 
@@ -519,46 +519,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LDR_ZA_VECTORS_MEM,
     &forms::STR_ZA_VECTORS_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(15, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 15, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: BracedSliceCodec = BracedSliceCodec(NUMBER1, NUMBER2, NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Zeroed);
-const NUMBER5: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER6: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC3: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER5, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER5, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 0);
-const CODEC5: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER5, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 1);
-const CODEC6: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER5, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 2);
-const CODEC7: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER5, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 3);
-const CODEC8: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER5, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 4);
-const CODEC9: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const CODEC10: WholeVectorCodec = WholeVectorCodec(NUMBER2, NUMBER3);
-const NUMBER8: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, tied: true, ..Number::ZERO };
-const CODEC11: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER5, R31::Sp), NUMBER8);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC8)];
-const SLOTS11: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC4)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC3)];
-const SLOTS20: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC9), Slot(UNSIZED, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11)];

@@ -221,9 +221,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_Q,) => (bits ^ 0x00c10000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC541.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -249,9 +249,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_Q,) => (bits ^ 0x00c10000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC542.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -277,8 +277,8 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x00c10000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC542.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -300,7 +300,7 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC543.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -325,21 +325,21 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC544.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, a_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits ^ 0x00000400, CODEC9,),
-                (OF_H, OF_H,) => (bits ^ 0x00400400, CODEC9,),
-                (OF_S, OF_S,) => (bits ^ 0x00800400, CODEC9,),
-                (OF_D, OF_D,) => (bits ^ 0x00c00400, CODEC10,),
+                (OF_B, OF_B,) => (bits ^ 0x00000400, sme_data::CODEC545,),
+                (OF_H, OF_H,) => (bits ^ 0x00400400, sme_data::CODEC545,),
+                (OF_S, OF_S,) => (bits ^ 0x00800400, sme_data::CODEC545,),
+                (OF_D, OF_D,) => (bits ^ 0x00c00400, sme_data::CODEC546,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -364,20 +364,20 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC547.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits ^ 0x00000400, CODEC14,),
-                (OF_H, OF_H,) => (bits ^ 0x00400400, CODEC14,),
-                (OF_S, OF_S,) => (bits ^ 0x00800400, CODEC14,),
-                (OF_D, OF_D,) => (bits ^ 0x00c00400, CODEC15,),
+                (OF_B, OF_B,) => (bits ^ 0x00000400, sme_data::CODEC548,),
+                (OF_H, OF_H,) => (bits ^ 0x00400400, sme_data::CODEC548,),
+                (OF_S, OF_S,) => (bits ^ 0x00800400, sme_data::CODEC548,),
+                (OF_D, OF_D,) => (bits ^ 0x00c00400, sme_data::CODEC549,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -403,20 +403,20 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC547.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits ^ 0x00000400, CODEC14,),
-                (OF_H, OF_H,) => (bits ^ 0x00400400, CODEC14,),
-                (OF_S, OF_S,) => (bits ^ 0x00800400, CODEC14,),
-                (OF_D, OF_D,) => (bits ^ 0x00c00400, CODEC15,),
+                (OF_B, OF_B,) => (bits ^ 0x00000400, sme_data::CODEC548,),
+                (OF_H, OF_H,) => (bits ^ 0x00400400, sme_data::CODEC548,),
+                (OF_S, OF_S,) => (bits ^ 0x00800400, sme_data::CODEC548,),
+                (OF_D, OF_D,) => (bits ^ 0x00c00400, sme_data::CODEC549,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
@@ -439,8 +439,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -449,8 +449,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -461,8 +461,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC529.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -473,8 +473,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC530.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -496,8 +496,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC550.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -506,8 +506,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC551.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -518,8 +518,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC550.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -530,8 +530,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC551.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -553,8 +553,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC550.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -563,8 +563,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC551.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -575,8 +575,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC550.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -587,8 +587,8 @@ pub mod shapes {
                 (OF_S, OF_S,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC20.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC551.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -610,7 +610,7 @@ pub mod shapes {
                 (OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC552.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -619,7 +619,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00020000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC22.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC535.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -628,7 +628,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC553.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -637,7 +637,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC24.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC554.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -646,7 +646,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00018000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC555.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -655,7 +655,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00028000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC26.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC556.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -664,7 +664,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00030000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC27.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC557.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -673,7 +673,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00038000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC28.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC558.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -696,168 +696,168 @@ pub(super) mod forms {
     use super::*;
 
     pub static MOVA_TILE_SLICE_GOVERNING_P_Z: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MOV_ZA_TILE_SLICE_GOVERNING_P_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MOVA_Z_GOVERNING_P_TILE_SLICE: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MOV_ZA_Z_GOVERNING_P_TILE_SLICE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MOVAZ_Z_TILE_SLICE: Form = Form { mnemonic: "movaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0020200, mask: 0xffff1e00, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0420200, mask: 0xffff1e00, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0820200, mask: 0xffff1e00, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0c20200, mask: 0xffff1e00, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0c30200, mask: 0xffff1e00, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc0020200, mask: 0xffff1e00, slots: sme_data::SLOTS1934, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0420200, mask: 0xffff1e00, slots: sme_data::SLOTS1935, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0820200, mask: 0xffff1e00, slots: sme_data::SLOTS1936, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0c20200, mask: 0xffff1e00, slots: sme_data::SLOTS1937, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0c30200, mask: 0xffff1e00, slots: sme_data::SLOTS1938, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 
     pub static ZERO_TILE_LIST: Form = Form { mnemonic: "zero", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0080000, mask: 0xffffff00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0080000, mask: 0xffffff00, slots: sme_data::SLOTS1939, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static MOVA_MULTI_TILE_SLICE_LIST_Z: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: SLOTS19, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: SLOTS20, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOV_TILE_SLICE_LIST_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: SLOTS19, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: SLOTS20, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVA_MULTI_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: SLOTS25, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: SLOTS27, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOV_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: SLOTS25, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: SLOTS27, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVAZ_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "movaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060200, mask: 0xffff1f01, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0460200, mask: 0xffff1f01, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0860200, mask: 0xffff1f01, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0c60200, mask: 0xffff1f01, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060600, mask: 0xffff1f83, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0460600, mask: 0xffff1f83, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0860600, mask: 0xffff1f83, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0c60600, mask: 0xffff1f03, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc0060200, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0460200, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0860200, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0c60200, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060600, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0460600, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0860600, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0c60600, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 
     pub static MOVA_MULTI_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS33, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS34, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS35, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS36, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS37, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS38, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS39, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS40, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOV_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS33, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS34, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS35, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS36, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: SLOTS37, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS38, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS39, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: SLOTS40, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVA_MULTI_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "mova", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS41, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS42, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS43, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS44, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS45, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS48, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOV_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS41, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS42, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS43, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS44, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: SLOTS45, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: SLOTS48, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVAZ_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "movaz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: SLOTS41, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: SLOTS42, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: SLOTS43, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: SLOTS44, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: SLOTS45, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: SLOTS46, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: SLOTS47, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: SLOTS48, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 
     pub static ZERO_ZA_VECTORS: Form = Form { mnemonic: "zero", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc00c0000, mask: 0xffff9ff8, slots: SLOTS49, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00e0000, mask: 0xffff9ff8, slots: SLOTS50, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00c8000, mask: 0xffff9ff8, slots: SLOTS51, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00d0000, mask: 0xffff9ffc, slots: SLOTS52, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00d8000, mask: 0xffff9ffc, slots: SLOTS53, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00e8000, mask: 0xffff9ffc, slots: SLOTS54, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00f0000, mask: 0xffff9ffe, slots: SLOTS55, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc00f8000, mask: 0xffff9ffe, slots: SLOTS56, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc00c0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1966, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00e0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1967, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00c8000, mask: 0xffff9ff8, slots: sme_data::SLOTS1968, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00d0000, mask: 0xffff9ffc, slots: sme_data::SLOTS1969, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00d8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1970, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00e8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1971, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00f0000, mask: 0xffff9ffe, slots: sme_data::SLOTS1972, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc00f8000, mask: 0xffff9ffe, slots: sme_data::SLOTS1973, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 }
 
@@ -880,113 +880,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::MOVAZ_LIST_Z_ZA_VECTORS,
     &forms::ZERO_ZA_VECTORS,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(15, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 15, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER3, 1);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const NUMBER5: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC5: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER7, 1);
-const NUMBER8: Number = Number { bits: [Bits(0, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC6: TilesCodec = TilesCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER9, 2);
-const NUMBER10: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER10), 2, 1);
-const NUMBER11: Number = Number { bits: [Bits(0, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC9: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER11, 4);
-const CODEC10: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER9, 4);
-const NUMBER12: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC11: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER12), 4, 1);
-const NUMBER13: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER13), 2, 1);
-const NUMBER14: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC13: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER14, 2);
-const NUMBER15: Number = Number { bits: [Bits(5, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC14: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER15, 4);
-const CODEC15: SliceCodec = SliceCodec(NUMBER1, NUMBER2, NUMBER14, 4);
-const NUMBER16: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC16: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER16), 4, 1);
-const NUMBER17: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 11, ..Number::ZERO };
-const CODEC17: ArrayCodec = ArrayCodec(NUMBER17, NUMBER9, 1, 2);
-const CODEC18: ArrayCodec = ArrayCodec(NUMBER17, NUMBER9, 1, 4);
-const CODEC19: ArrayCodec = ArrayCodec(NUMBER17, NUMBER14, 1, 2);
-const CODEC20: ArrayCodec = ArrayCodec(NUMBER17, NUMBER14, 1, 4);
-const CODEC21: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER9, 1, 2);
-const CODEC22: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER9, 1, 4);
-const NUMBER18: Number = Number { bits: [Bits(0, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
-const CODEC23: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER18, 2, 1);
-const NUMBER19: Number = Number { bits: [Bits(0, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 6, ..Number::ZERO };
-const CODEC24: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER19, 2, 2);
-const CODEC25: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER19, 2, 4);
-const NUMBER20: Number = Number { bits: [Bits(0, 2, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 12, ..Number::ZERO };
-const CODEC26: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER20, 4, 1);
-const NUMBER21: Number = Number { bits: [Bits(0, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 4, ..Number::ZERO };
-const CODEC27: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER21, 4, 2);
-const CODEC28: ExactArrayCodec = ExactArrayCodec(NUMBER17, NUMBER21, 4, 4);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_Q, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC5)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC5)];
-const SLOTS10: &[Slot] = &[Slot(OF_Q, &CODEC4), Slot(UNSIZED, &CODEC2), Slot(OF_Q, &CODEC5)];
-const SLOTS11: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2p1]]);
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_Q, &CODEC4), Slot(OF_Q, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(UNSIZED, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC8)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC8)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC8)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC9), Slot(OF_B, &CODEC11)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(OF_H, &CODEC11)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC9), Slot(OF_S, &CODEC11)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC11)];
-const SLOTS25: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(OF_B, &CODEC13)];
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(OF_H, &CODEC13)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(OF_S, &CODEC13)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(OF_D, &CODEC13)];
-const SLOTS29: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(OF_B, &CODEC14)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(OF_H, &CODEC14)];
-const SLOTS31: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(OF_S, &CODEC14)];
-const SLOTS32: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(OF_D, &CODEC15)];
-const SLOTS33: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(OF_D, &CODEC8)];
-const SLOTS34: &[Slot] = &[Slot(OF_D, &CODEC18), Slot(OF_D, &CODEC11)];
-const SLOTS35: &[Slot] = &[Slot(OF_B, &CODEC17), Slot(OF_B, &CODEC8)];
-const SLOTS36: &[Slot] = &[Slot(OF_H, &CODEC17), Slot(OF_H, &CODEC8)];
-const SLOTS37: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(OF_S, &CODEC8)];
-const SLOTS38: &[Slot] = &[Slot(OF_B, &CODEC18), Slot(OF_B, &CODEC11)];
-const SLOTS39: &[Slot] = &[Slot(OF_H, &CODEC18), Slot(OF_H, &CODEC11)];
-const SLOTS40: &[Slot] = &[Slot(OF_S, &CODEC18), Slot(OF_S, &CODEC11)];
-const SLOTS41: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(OF_D, &CODEC19)];
-const SLOTS42: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(OF_D, &CODEC20)];
-const SLOTS43: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(OF_B, &CODEC19)];
-const SLOTS44: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(OF_H, &CODEC19)];
-const SLOTS45: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(OF_S, &CODEC19)];
-const SLOTS46: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(OF_B, &CODEC20)];
-const SLOTS47: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(OF_H, &CODEC20)];
-const SLOTS48: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(OF_S, &CODEC20)];
-const SLOTS49: &[Slot] = &[Slot(OF_D, &CODEC21)];
-const SLOTS50: &[Slot] = &[Slot(OF_D, &CODEC22)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC23)];
-const SLOTS52: &[Slot] = &[Slot(OF_D, &CODEC24)];
-const SLOTS53: &[Slot] = &[Slot(OF_D, &CODEC25)];
-const SLOTS54: &[Slot] = &[Slot(OF_D, &CODEC26)];
-const SLOTS55: &[Slot] = &[Slot(OF_D, &CODEC27)];
-const SLOTS56: &[Slot] = &[Slot(OF_D, &CODEC28)];

@@ -531,10 +531,10 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -543,10 +543,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sme) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -568,11 +568,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -581,11 +581,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -594,11 +594,11 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -607,11 +607,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -620,11 +620,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_B, OF_B,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -633,11 +633,11 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED, OF_B, OF_B,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -659,11 +659,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -672,11 +672,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -685,11 +685,11 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -698,11 +698,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -724,11 +724,11 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -737,11 +737,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -763,11 +763,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -789,11 +789,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -802,11 +802,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -815,11 +815,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -841,11 +841,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -854,11 +854,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -880,11 +880,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -893,11 +893,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -906,11 +906,11 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
-            let Some(word) = CODEC6.encode(e, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC560.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(e, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -932,10 +932,10 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -944,10 +944,10 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H, UNSIZED,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -956,10 +956,10 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H, UNSIZED,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -968,10 +968,10 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -980,10 +980,10 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B, UNSIZED,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1005,10 +1005,10 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1017,10 +1017,10 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H, UNSIZED,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1042,10 +1042,10 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1054,10 +1054,10 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H, UNSIZED,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1079,10 +1079,10 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1104,10 +1104,10 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1116,10 +1116,10 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H, UNSIZED,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
-            let Some(word) = CODEC9.encode(d, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC563.encode(d, word) else { break 'row };
             return if features.has(Feature::SmeTmop) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1142,122 +1142,122 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADDHA_TILE_GOVERNING_P_GOVERNING_P_Z: Form = Form { mnemonic: "addha", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0900000, mask: 0xffff001c, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0d00000, mask: 0xffff0018, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc0900000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0d00000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227 },
     ] };
 
     pub static ADDVA_TILE_GOVERNING_P_GOVERNING_P_Z: Form = Form { mnemonic: "addva", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0910000, mask: 0xffff001c, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0d10000, mask: 0xffff0018, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc0910000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xc0d10000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227 },
     ] };
 
     pub static FMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80800000, mask: 0xffe0001c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00000, mask: 0xffe00018, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81800008, mask: 0xffe0001e, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x81a00000, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80a00000, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x80a00008, mask: 0xffe0001e, slots: SLOTS8, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x80800000, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0x80c00000, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228 },
+        Encoding { bits: 0x81800008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0x81a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0x80a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0x80a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1981, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80800010, mask: 0xffe0001c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00010, mask: 0xffe00018, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81800018, mask: 0xffe0001e, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x81a00010, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x80800010, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0x80c00010, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228 },
+        Encoding { bits: 0x81800018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214 },
+        Encoding { bits: 0x81a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static BFMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81a00008, mask: 0xffe0001e, slots: SLOTS5, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x81800000, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0x81800000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static BFMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81a00018, mask: 0xffe0001e, slots: SLOTS5, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x81800010, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81a00018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223 },
+        Encoding { bits: 0x81800010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static BMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80800008, mask: 0xffe0001c, slots: SLOTS3, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x80800008, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bmops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80800018, mask: 0xffe0001c, slots: SLOTS3, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x80800018, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0800000, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00000, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xa0800008, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0xa0800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa0c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
+        Encoding { bits: 0xa0800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0800010, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00010, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xa0800018, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0xa0800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa0c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
+        Encoding { bits: 0xa0800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sumopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0a00000, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00000, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
+        Encoding { bits: 0xa0a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa0e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
     ] };
 
     pub static SUMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sumops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0a00010, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00010, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
+        Encoding { bits: 0xa0a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa0e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
     ] };
 
     pub static USMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa1800000, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00000, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
+        Encoding { bits: 0xa1800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa1c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
     ] };
 
     pub static USMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usmops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa1800010, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00010, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
+        Encoding { bits: 0xa1800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa1c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
     ] };
 
     pub static UMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa1a00000, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00000, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xa1800008, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0xa1a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa1e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
+        Encoding { bits: 0xa1800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umops", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa1a00010, mask: 0xffe0001c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00010, mask: 0xffe00018, slots: SLOTS9, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0xa1800018, mask: 0xffe0001c, slots: SLOTS6, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0xa1a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34 },
+        Encoding { bits: 0xa1e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229 },
+        Encoding { bits: 0xa1800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "ftmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80400000, mask: 0xffe0e00c, slots: SLOTS10, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0x81400008, mask: 0xffe0e00e, slots: SLOTS11, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x81600000, mask: 0xffe0e00c, slots: SLOTS12, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0x80600000, mask: 0xffe0e00c, slots: SLOTS13, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0x80600008, mask: 0xffe0e00e, slots: SLOTS14, rules: RULES1, needs: NEEDS13 },
+        Encoding { bits: 0x80400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1983, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
+        Encoding { bits: 0x81400008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS231 },
+        Encoding { bits: 0x81600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
+        Encoding { bits: 0x80600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS232 },
+        Encoding { bits: 0x80600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1987, rules: core_data::RULES1, needs: sme_data::NEEDS233 },
     ] };
 
     pub static BFTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "bftmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81600008, mask: 0xffe0e00e, slots: SLOTS11, rules: RULES1, needs: NEEDS14 },
-        Encoding { bits: 0x81400000, mask: 0xffe0e00c, slots: SLOTS12, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x81600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS234 },
+        Encoding { bits: 0x81400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
     ] };
 
     pub static STMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "stmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80408000, mask: 0xffe0e00c, slots: SLOTS13, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0x80408008, mask: 0xffe0e00c, slots: SLOTS12, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x80408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
+        Encoding { bits: 0x80408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
     ] };
 
     pub static SUTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "sutmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80608000, mask: 0xffe0e00c, slots: SLOTS13, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x80608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
     ] };
 
     pub static USTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "ustmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81408000, mask: 0xffe0e00c, slots: SLOTS13, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x81408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
     ] };
 
     pub static UTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "utmopa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81608000, mask: 0xffe0e00c, slots: SLOTS13, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0x81408008, mask: 0xffe0e00c, slots: SLOTS12, rules: RULES1, needs: NEEDS10 },
+        Encoding { bits: 0x81608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
+        Encoding { bits: 0x81408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230 },
     ] };
 }
 
@@ -1285,52 +1285,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::USTMOPA_TILE_LIST_Z_Z_LANE_Z,
     &forms::UTMOPA_TILE_LIST_Z_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC1: TileCodec = TileCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Merged);
-const NUMBER3: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC3: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER3), Inactive::Merged);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC5: TileCodec = TileCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(0, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC7: TileCodec = TileCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 2, 1);
-const NUMBER9: Number = Number { bits: [Bits(10, 2, 0), Bits(12, 1, 3), Bits::NONE, Bits::NONE], zeros: 4, offset: 20, min: 20, max: 31, ..Number::ZERO };
-const NUMBER10: Number = Number { bits: [Bits(4, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC9: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER9), NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_S, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_D, &CODEC4)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme, Feature::SmeI16I64]]);
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC6)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::SmeF64F64]]);
-const SLOTS5: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SmeF16F16]]);
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC6)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::SmeF8F32]]);
-const SLOTS8: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::SmeF8F16]]);
-const NEEDS7: Requirement = Requirement(&[&[Feature::SmeB16B16]]);
-const NEEDS8: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const NEEDS9: Requirement = Requirement(&[&[Feature::SmeI16I64]]);
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC8), Slot(OF_S, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const NEEDS10: Requirement = Requirement(&[&[Feature::SmeTmop]]);
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const NEEDS11: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF16F16]]);
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const NEEDS12: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F32]]);
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const NEEDS13: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F16]]);
-const NEEDS14: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeB16B16]]);

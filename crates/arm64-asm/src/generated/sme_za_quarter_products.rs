@@ -586,9 +586,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -597,9 +597,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -608,9 +608,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -619,9 +619,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -630,9 +630,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -641,9 +641,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -665,9 +665,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -676,9 +676,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -687,9 +687,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -698,9 +698,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -722,9 +722,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -733,9 +733,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -744,9 +744,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -755,9 +755,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -766,9 +766,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -777,9 +777,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -801,9 +801,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -812,9 +812,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -823,9 +823,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -834,9 +834,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -858,9 +858,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -869,9 +869,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -880,9 +880,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -891,9 +891,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -902,9 +902,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -913,9 +913,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -937,9 +937,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -948,9 +948,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -959,9 +959,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -970,9 +970,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -994,9 +994,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1005,9 +1005,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1016,9 +1016,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1027,9 +1027,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1038,9 +1038,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1049,9 +1049,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1073,9 +1073,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1084,9 +1084,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF64F64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1095,9 +1095,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x01000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeF16F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1106,9 +1106,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x01200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1130,9 +1130,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1141,9 +1141,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1165,9 +1165,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1176,9 +1176,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1200,9 +1200,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1211,9 +1211,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1235,9 +1235,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC562.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeB16B16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1246,9 +1246,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1270,9 +1270,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1281,9 +1281,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1292,9 +1292,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1316,9 +1316,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1327,9 +1327,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1351,9 +1351,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1362,9 +1362,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1373,9 +1373,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1397,9 +1397,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1408,9 +1408,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1419,9 +1419,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1443,9 +1443,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1454,9 +1454,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1478,9 +1478,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1489,9 +1489,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1500,9 +1500,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC564.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1524,9 +1524,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1535,9 +1535,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1546,9 +1546,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1570,9 +1570,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1581,9 +1581,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1605,9 +1605,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1616,9 +1616,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1627,9 +1627,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC565.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1651,9 +1651,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1662,9 +1662,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00000008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1673,9 +1673,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1697,9 +1697,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1708,9 +1708,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1732,9 +1732,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1743,9 +1743,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00200008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC559.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1754,9 +1754,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x20c08008,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC561.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC567.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC566.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeMop4) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1779,283 +1779,283 @@ pub(super) mod forms {
     use super::*;
 
     pub static FMOP4A_TILE_Z_Z: Form = Form { mnemonic: "fmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80000000, mask: 0xfff1fe3c, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00008, mask: 0xfff1fe38, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81000008, mask: 0xfff1fe3e, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81200000, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80200000, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x80200008, mask: 0xfff1fe3e, slots: SLOTS6, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x80000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81000008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS238 },
+        Encoding { bits: 0x80200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1993, rules: core_data::RULES1, needs: sme_data::NEEDS239 },
     ] };
 
     pub static FMOP4S_TILE_Z_Z: Form = Form { mnemonic: "fmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80000010, mask: 0xfff1fe3c, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00018, mask: 0xfff1fe38, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81000018, mask: 0xfff1fe3e, slots: SLOTS3, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81200010, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x80000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81000018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81200010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static FMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "fmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80100000, mask: 0xfff1fe3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80d00008, mask: 0xfff1fe38, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81100008, mask: 0xfff1fe3e, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81300000, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80300000, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x80300008, mask: 0xfff1fe3e, slots: SLOTS12, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x80100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81100008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS238 },
+        Encoding { bits: 0x80300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1999, rules: core_data::RULES1, needs: sme_data::NEEDS239 },
     ] };
 
     pub static FMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "fmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80100010, mask: 0xfff1fe3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80d00018, mask: 0xfff1fe38, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81100018, mask: 0xfff1fe3e, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81300010, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x80100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81100018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81300010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static FMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "fmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80000200, mask: 0xfff1fe3c, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00208, mask: 0xfff1fe38, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81000208, mask: 0xfff1fe3e, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81200200, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80200200, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x80200208, mask: 0xfff1fe3e, slots: SLOTS18, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x80000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81000208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS238 },
+        Encoding { bits: 0x80200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2005, rules: core_data::RULES1, needs: sme_data::NEEDS239 },
     ] };
 
     pub static FMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "fmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80000210, mask: 0xfff1fe3c, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80c00218, mask: 0xfff1fe38, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81000218, mask: 0xfff1fe3e, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81200210, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x80000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81000218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81200210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static FMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80100200, mask: 0xfff1fe3c, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80d00208, mask: 0xfff1fe38, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81100208, mask: 0xfff1fe3e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81300200, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80300200, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x80300208, mask: 0xfff1fe3e, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x80100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81100208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS238 },
+        Encoding { bits: 0x80300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2011, rules: core_data::RULES1, needs: sme_data::NEEDS239 },
     ] };
 
     pub static FMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80100210, mask: 0xfff1fe3c, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80d00218, mask: 0xfff1fe38, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x81100218, mask: 0xfff1fe3e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x81300210, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x80100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236 },
+        Encoding { bits: 0x81100218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237 },
+        Encoding { bits: 0x81300210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4A_TILE_Z_Z: Form = Form { mnemonic: "bfmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81200008, mask: 0xfff1fe3e, slots: SLOTS3, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81000000, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4S_TILE_Z_Z: Form = Form { mnemonic: "bfmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81200018, mask: 0xfff1fe3e, slots: SLOTS3, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81000010, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81200018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "bfmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81300008, mask: 0xfff1fe3e, slots: SLOTS9, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81100000, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "bfmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81300018, mask: 0xfff1fe3e, slots: SLOTS9, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81100010, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81300018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "bfmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81200208, mask: 0xfff1fe3e, slots: SLOTS15, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81000200, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "bfmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81200218, mask: 0xfff1fe3e, slots: SLOTS15, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81000210, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81200218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81300208, mask: 0xfff1fe3e, slots: SLOTS21, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81100200, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static BFMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81300218, mask: 0xfff1fe3e, slots: SLOTS21, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x81100210, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x81300218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240 },
+        Encoding { bits: 0x81100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
     ] };
 
     pub static SMOP4A_TILE_Z_Z: Form = Form { mnemonic: "smop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80008000, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80008008, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00008, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4S_TILE_Z_Z: Form = Form { mnemonic: "smop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80008010, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80008018, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00018, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4A_TILE_Z_Z: Form = Form { mnemonic: "sumop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80208000, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00008, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4S_TILE_Z_Z: Form = Form { mnemonic: "sumop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80208010, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00018, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4A_TILE_Z_Z: Form = Form { mnemonic: "usmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81008000, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00008, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4S_TILE_Z_Z: Form = Form { mnemonic: "usmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81008010, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00018, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4A_TILE_Z_Z: Form = Form { mnemonic: "umop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81208000, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81008008, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00008, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4S_TILE_Z_Z: Form = Form { mnemonic: "umop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81208010, mask: 0xfff1fe3c, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81008018, mask: 0xfff1fe3c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00018, mask: 0xfff1fe38, slots: SLOTS25, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "smop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80108000, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80108008, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0d00008, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "smop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80108010, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80108018, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0d00018, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "sumop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80308000, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0f00008, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "sumop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80308010, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0f00018, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "usmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81108000, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1d00008, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "usmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81108010, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1d00018, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "umop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81308000, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81108008, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1f00008, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "umop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81308010, mask: 0xfff1fe3c, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81108018, mask: 0xfff1fe3c, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1f00018, mask: 0xfff1fe38, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "smop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80008200, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80008208, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00208, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "smop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80008210, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80008218, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0c00218, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "sumop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80208200, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00208, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "sumop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80208210, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0e00218, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "usmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81008200, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00208, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "usmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81008210, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1c00218, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "umop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81208200, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81008208, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00208, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "umop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81208210, mask: 0xfff1fe3c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81008218, mask: 0xfff1fe3c, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1e00218, mask: 0xfff1fe38, slots: SLOTS27, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "smop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80108200, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80108208, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0d00208, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "smop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80108210, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x80108218, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0d00218, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x80108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "sumop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80308200, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0f00208, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static SUMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "sumop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x80308210, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa0f00218, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x80308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa0f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81108200, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1d00208, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static USMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81108210, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1d00218, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "umop4a", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81308200, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81108208, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1f00208, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 
     pub static UMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "umop4s", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x81308210, mask: 0xfff1fe3c, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x81108218, mask: 0xfff1fe3c, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa1f00218, mask: 0xfff1fe38, slots: SLOTS28, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x81308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0x81108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235 },
+        Encoding { bits: 0xa1f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241 },
     ] };
 }
 
@@ -2109,52 +2109,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UMOP4A_TILE_LIST_Z_LIST_Z,
     &forms::UMOP4S_TILE_LIST_Z_LIST_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC1: TileCodec = TileCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(6, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(17, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 16, min: 16, max: 30, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC4: TileCodec = TileCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(0, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC5: TileCodec = TileCodec(NUMBER5);
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::SmeMop4]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF64F64]]);
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF16F16]]);
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F32]]);
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F16]]);
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC3)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC3)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC3)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC3)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC6)];
-const SLOTS21: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC6)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC6)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeB16B16]]);
-const SLOTS25: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeI16I64]]);
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC3)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC6)];

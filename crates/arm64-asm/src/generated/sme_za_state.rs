@@ -229,7 +229,7 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Name) -> Option<u32> {
         'row: {
             let word = bits;
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC568.encode(a, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -251,8 +251,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC2.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC401.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -274,9 +274,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC340.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC401.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -295,14 +295,14 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: PredicateElement) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, UNSIZED, OF_B,) => (bits, CODEC6,),
-                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, CODEC7,),
-                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, CODEC8,),
-                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, CODEC9,),
+                (UNSIZED, UNSIZED, OF_B,) => (bits, sme_data::CODEC569,),
+                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, sme_data::CODEC570,),
+                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, sme_data::CODEC571,),
+                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, sme_data::CODEC572,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
@@ -322,14 +322,14 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::P>, c: PredicateElement) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, UNSIZED, OF_B,) => (bits, CODEC6,),
-                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, CODEC7,),
-                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, CODEC8,),
-                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, CODEC9,),
+                (UNSIZED, UNSIZED, OF_B,) => (bits, sme_data::CODEC569,),
+                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, sme_data::CODEC570,),
+                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, sme_data::CODEC571,),
+                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, sme_data::CODEC572,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
@@ -349,14 +349,14 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::Pn>, c: PredicateElement) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, UNSIZED, OF_B,) => (bits, CODEC6,),
-                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, CODEC7,),
-                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, CODEC8,),
-                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, CODEC9,),
+                (UNSIZED, UNSIZED, OF_B,) => (bits, sme_data::CODEC569,),
+                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, sme_data::CODEC570,),
+                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, sme_data::CODEC571,),
+                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, sme_data::CODEC572,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC573.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
@@ -376,14 +376,14 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::Pn>, c: PredicateElement) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, UNSIZED, OF_B,) => (bits, CODEC6,),
-                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, CODEC7,),
-                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, CODEC8,),
-                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, CODEC9,),
+                (UNSIZED, UNSIZED, OF_B,) => (bits, sme_data::CODEC569,),
+                (UNSIZED, UNSIZED, OF_H,) => (bits ^ 0x000c0000, sme_data::CODEC570,),
+                (UNSIZED, UNSIZED, OF_S,) => (bits ^ 0x00140000, sme_data::CODEC571,),
+                (UNSIZED, UNSIZED, OF_D,) => (bits ^ 0x00440000, sme_data::CODEC572,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC573.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme) || features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
@@ -407,59 +407,59 @@ pub(super) mod forms {
     use super::*;
 
     pub static SMSTOP: Form = Form { mnemonic: "smstop", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503467f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503467f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMSTART: Form = Form { mnemonic: "smstart", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503477f, mask: 0xffffffff, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503477f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMSTOP_ONLY_SME_STATE: Form = Form { mnemonic: "smstop", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503407f, mask: 0xfffff9ff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503407f, mask: 0xfffff9ff, slots: sme_data::SLOTS2016, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static SMSTART_ONLY_SME_STATE: Form = Form { mnemonic: "smstart", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503417f, mask: 0xfffff9ff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xd503417f, mask: 0xfffff9ff, slots: sme_data::SLOTS2016, rules: core_data::RULES1, needs: core_data::NEEDS1 },
     ] };
 
     pub static RDSVL_REG_IMM: Form = Form { mnemonic: "rdsvl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04bf5800, mask: 0xfffff800, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x04bf5800, mask: 0xfffff800, slots: sve_data::SLOTS1127, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ADDSVL_REG_REG_IMM: Form = Form { mnemonic: "addsvl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04205800, mask: 0xffe0f800, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x04205800, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static ADDSPL_REG_REG_IMM: Form = Form { mnemonic: "addspl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04605800, mask: 0xffe0f800, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x04605800, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: core_data::NEEDS34 },
     ] };
 
     pub static PSEL_P_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2017, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2018, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2019, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2020, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
     ] };
 
     pub static PSEL_PN_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2021, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2022, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2023, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2024, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
     ] };
 
     pub static PSEL_P_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2025, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2026, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2027, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2028, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
     ] };
 
     pub static PSEL_PN_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: SLOTS19, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: SLOTS20, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2029, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2030, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2031, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2032, rules: core_data::RULES1, needs: sme_data::NEEDS242 },
     ] };
 }
 
@@ -476,53 +476,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::PSEL_P_PN_PREDICATE_ELEMENT,
     &forms::PSEL_PN_PN_PREDICATE_ELEMENT,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(9, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("sm", 1), ("za", 2)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(5, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 32, min: -32, max: 31, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER4: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER4, R31::Sp);
-const NUMBER5: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER6: Number = Number { bits: [Bits(16, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 15, ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: SelectedCodec = SelectedCodec(NUMBER5, NUMBER6, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(20, 1, 0), Bits(22, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: SelectedCodec = SelectedCodec(NUMBER5, NUMBER6, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC8: SelectedCodec = SelectedCodec(NUMBER5, NUMBER6, NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(23, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC9: SelectedCodec = SelectedCodec(NUMBER5, NUMBER6, NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC10: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC11: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER12);
-const CODEC12: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER11);
-const CODEC13: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER12);
-const SLOTS1: &[Slot] = &[];
-const NEEDS1: Requirement = Requirement(&[]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC1)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme]]);
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_X, &CODEC5), Slot(UNSIZED, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11), Slot(OF_B, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme], &[Feature::Sve2p1]]);
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC8)];
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC9)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC11), Slot(OF_B, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC8)];
-const SLOTS12: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC13), Slot(OF_B, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC13), Slot(OF_H, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC13), Slot(OF_S, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(UNSIZED, &CODEC10), Slot(UNSIZED, &CODEC13), Slot(OF_D, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(OF_B, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(OF_H, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(OF_S, &CODEC8)];
-const SLOTS20: &[Slot] = &[Slot(UNSIZED, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(OF_D, &CODEC9)];

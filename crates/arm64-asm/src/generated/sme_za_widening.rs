@@ -599,9 +599,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -610,9 +610,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -634,9 +634,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -658,9 +658,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -669,9 +669,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -680,9 +680,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000004,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -691,9 +691,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00100004,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -715,9 +715,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -726,9 +726,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -750,9 +750,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -761,9 +761,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -772,9 +772,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -783,9 +783,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00010020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -807,9 +807,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -818,9 +818,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -842,9 +842,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC577.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -853,9 +853,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00401000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC578.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -877,9 +877,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC574.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC577.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -901,9 +901,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC579.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -912,9 +912,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC579.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -923,9 +923,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000030,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC580.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -934,9 +934,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00008020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC580.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F16) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -958,9 +958,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC575.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC579.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -969,9 +969,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC576.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC579.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -993,9 +993,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1004,9 +1004,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1028,9 +1028,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC582.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1039,9 +1039,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC583.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1050,9 +1050,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC582.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1061,9 +1061,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00500000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC583.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1085,9 +1085,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1096,9 +1096,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1107,9 +1107,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1118,9 +1118,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00410000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1142,9 +1142,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC586.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1153,9 +1153,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC577.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1177,9 +1177,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1188,9 +1188,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1199,9 +1199,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC588.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1210,9 +1210,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00808000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC588.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::SmeI16I64) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1234,9 +1234,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1258,9 +1258,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC582.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1269,9 +1269,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC583.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1293,9 +1293,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1304,9 +1304,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1328,9 +1328,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC586.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1352,9 +1352,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1363,9 +1363,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1387,9 +1387,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1411,9 +1411,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC582.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1422,9 +1422,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC583.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC531.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC524.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1446,9 +1446,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC525.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1457,9 +1457,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00010000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC526.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1481,9 +1481,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC581.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC586.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1505,9 +1505,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC19.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC584.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1516,9 +1516,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00808060,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC20.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sme_data::CODEC585.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC587.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeF8F32) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1541,379 +1541,379 @@ pub(super) mod forms {
     use super::*;
 
     pub static FMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c00, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300c00, mask: 0xfff09c18, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1200c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300c00, mask: 0xfff09c18, slots: sme_data::SLOTS2034, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c08, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "bfmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c10, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "bfmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c18, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c00, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c08, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c10, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c18, mask: 0xfff09c18, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200800, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300800, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1200804, mask: 0xfff09c1c, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1300804, mask: 0xfff09c1c, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1200800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1200804, mask: 0xfff09c1c, slots: sme_data::SLOTS2037, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1300804, mask: 0xfff09c1c, slots: sme_data::SLOTS2038, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200808, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300808, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200810, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300810, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200818, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300818, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600800, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1700800, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1700800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600808, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1700808, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1700808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600810, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1700810, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1700810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1600818, mask: 0xfff09c1c, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1700818, mask: 0xfff09c1c, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1600818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1700818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00800, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a10800, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a00820, mask: 0xffe19c3c, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1a10820, mask: 0xffe39c7c, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1a00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a00820, mask: 0xffe19c3c, slots: sme_data::SLOTS2041, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1a10820, mask: 0xffe39c7c, slots: sme_data::SLOTS2042, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00808, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a10808, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00810, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a10810, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00818, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a10818, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00800, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10800, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00808, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10808, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00810, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10810, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00818, mask: 0xffe19c3c, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10818, mask: 0xffe39c7c, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1e00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1801000, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1c00000, mask: 0xfff01010, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1801000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1c00000, mask: 0xfff01010, slots: sme_data::SLOTS2044, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1801008, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1801008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "bfmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1801010, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1801010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "bfmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1801018, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1801018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01000, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1c01000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01008, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1c01008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01010, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1c01010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01018, mask: 0xfff01018, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1c01018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1901000, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1909000, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1901030, mask: 0xfff09030, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc1909020, mask: 0xfff09070, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc1901000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1909000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1901030, mask: 0xfff09030, slots: sme_data::SLOTS2047, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
+        Encoding { bits: 0xc1909020, mask: 0xfff09070, slots: sme_data::SLOTS2048, rules: core_data::RULES1, needs: sme_data::NEEDS224 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1901008, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1909008, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1901008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1909008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1901010, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1909010, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1901010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1909010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1901018, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1909018, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1901018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1909018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01000, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d09000, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1d01000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d09000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01008, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d09008, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1d01008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d09008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01010, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d09010, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1d01010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d09010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01018, mask: 0xfff09038, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1d09018, mask: 0xfff09078, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1d01018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1d09018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200400, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600400, mask: 0xfff09c1c, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600400, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200408, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600408, mask: 0xfff09c1c, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200408, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600408, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200410, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600410, mask: 0xfff09c1c, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200410, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600410, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200418, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600418, mask: 0xfff09c1c, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200418, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600418, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200000, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300000, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600000, mask: 0xfff09c1e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1700000, mask: 0xfff09c1e, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200000, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300000, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600000, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1700000, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200008, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300008, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600008, mask: 0xfff09c1e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1700008, mask: 0xfff09c1e, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200008, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300008, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600008, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1700008, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200010, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300010, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600010, mask: 0xfff09c1e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1700010, mask: 0xfff09c1e, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200010, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300010, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600010, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1700010, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200018, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300018, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1600018, mask: 0xfff09c1e, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1700018, mask: 0xfff09c1e, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1200018, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300018, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1600018, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1700018, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00000, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e00000, mask: 0xffe19c3e, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a10000, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10000, mask: 0xffe39c7e, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00008, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e00008, mask: 0xffe19c3e, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a10008, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10008, mask: 0xffe39c7e, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00010, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e00010, mask: 0xffe19c3e, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a10010, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10010, mask: 0xffe39c7e, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00018, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e00018, mask: 0xffe19c3e, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1a10018, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1e10018, mask: 0xffe39c7e, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1a00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1a10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1e10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000000, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1800000, mask: 0xfff0101c, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1000000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1800000, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000008, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1800008, mask: 0xfff0101c, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1000008, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1800008, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000010, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1800010, mask: 0xfff0101c, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1000010, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1800010, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000018, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1800018, mask: 0xfff0101c, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1000018, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1800018, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100000, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108000, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1900000, mask: 0xfff09838, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1908000, mask: 0xfff09878, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1100000, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108000, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1900000, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1908000, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100008, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108008, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1900008, mask: 0xfff09838, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1908008, mask: 0xfff09878, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1100008, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108008, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1900008, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1908008, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100010, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108010, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1900010, mask: 0xfff09838, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1908010, mask: 0xfff09878, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1100010, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108010, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1900010, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1908010, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlsll", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100018, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108018, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1900018, mask: 0xfff09838, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc1908018, mask: 0xfff09878, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc1100018, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108018, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1900018, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
+        Encoding { bits: 0xc1908018, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "usmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200404, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200404, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "usmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200004, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300004, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200004, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300004, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sumlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200014, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1300014, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1200014, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1300014, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00004, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1a10004, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1a00004, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a10004, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "usmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000004, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1000004, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "sumlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1000014, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1000014, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100020, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108020, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1100020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108020, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sumlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1100030, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc1108030, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc1100030, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1108030, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1300400, mask: 0xfff09c1c, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1300400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1200002, mask: 0xfff09c1e, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1300002, mask: 0xfff09c1e, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1200002, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1300002, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00020, mask: 0xffe19c3e, slots: SLOTS23, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a10020, mask: 0xffe39c7e, slots: SLOTS25, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1a00020, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1a10020, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1400000, mask: 0xfff0001c, slots: SLOTS27, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1400000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlall", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc1900020, mask: 0xfff09038, slots: SLOTS29, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1108040, mask: 0xfff09078, slots: SLOTS30, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc1900020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
+        Encoding { bits: 0xc1108040, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sme_data::NEEDS225 },
     ] };
 }
 
@@ -1992,82 +1992,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMLALL_ZA_VECTORS_Z_LANE_Z,
     &forms::FMLALL_ZA_VECTORS_LIST_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 11, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(0, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
-const CODEC1: ArrayCodec = ArrayCodec(NUMBER1, NUMBER2, 2, 1);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(0, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 6, ..Number::ZERO };
-const CODEC4: ArrayCodec = ArrayCodec(NUMBER1, NUMBER5, 2, 2);
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const CODEC6: ArrayCodec = ArrayCodec(NUMBER1, NUMBER5, 2, 4);
-const CODEC7: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 4, 1);
-const NUMBER6: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 2, 1);
-const NUMBER8: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 4, 1);
-const NUMBER9: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC11: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER9), 4, 1);
-const NUMBER10: Number = Number { bits: [Bits(10, 2, 0), Bits(15, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 2, 1), Bits(15, 1, 3), Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC13: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(2, 1, 0), Bits(10, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC14: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits(2, 2, 0), Bits(10, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC15: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(0, 2, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 12, ..Number::ZERO };
-const CODEC16: ArrayCodec = ArrayCodec(NUMBER1, NUMBER14, 4, 1);
-const NUMBER15: Number = Number { bits: [Bits(0, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 4, ..Number::ZERO };
-const CODEC17: SpacedArrayCodec = SpacedArrayCodec(NUMBER1, NUMBER15, 4, 2);
-const CODEC18: SpacedArrayCodec = SpacedArrayCodec(NUMBER1, NUMBER15, 4, 4);
-const CODEC19: ArrayCodec = ArrayCodec(NUMBER1, NUMBER15, 4, 2);
-const CODEC20: ArrayCodec = ArrayCodec(NUMBER1, NUMBER15, 4, 4);
-const NUMBER16: Number = Number { bits: [Bits(10, 3, 0), Bits(15, 1, 3), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC21: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(1, 2, 0), Bits(10, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC22: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits(1, 2, 0), Bits(10, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC23: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER4), NUMBER18);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::SmeF8F16]]);
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC6), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC6), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC6), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC11)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC6), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC11)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC12)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC13)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC14)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC6), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC14)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC15)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC6), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC15)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeI16I64]]);
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC3)];
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC18), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC3)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC3)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC18), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC3)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC19), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC19), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC20), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC11)];
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC20), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC11)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC21)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC12)];
-const SLOTS29: &[Slot] = &[Slot(OF_S, &CODEC19), Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC22)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC20), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC22)];
-const SLOTS31: &[Slot] = &[Slot(OF_D, &CODEC19), Slot(OF_H, &CODEC8), Slot(OF_H, &CODEC23)];
-const SLOTS32: &[Slot] = &[Slot(OF_D, &CODEC20), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC23)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SmeF8F32]]);

@@ -108,8 +108,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -131,7 +131,7 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC590.encode(a, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -153,8 +153,8 @@ pub mod shapes {
                 (OF_X, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC591.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -176,8 +176,8 @@ pub mod shapes {
                 (UNSIZED, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC591.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -199,8 +199,8 @@ pub mod shapes {
                 (UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -222,8 +222,8 @@ pub mod shapes {
                 (UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC592.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(b, word) else { break 'row };
             return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -247,9 +247,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC593.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -273,9 +273,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC594.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -286,9 +286,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x0000e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC595.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -298,9 +298,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED,) => (bits ^ 0x00101000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC594.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -310,9 +310,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED,) => (bits ^ 0x0010d000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC595.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -336,9 +336,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC596.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -362,9 +362,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC597.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -374,9 +374,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, UNSIZED,) => (bits ^ 0x0000e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC598.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -386,9 +386,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED,) => (bits ^ 0x00101000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC597.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -397,9 +397,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, UNSIZED,) => (bits ^ 0x0010d000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC598.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -421,9 +421,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(c, word) else { break 'row };
             return if features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -432,9 +432,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, UNSIZED,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p1) && features.has(Feature::SmeLutv2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -456,9 +456,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC6.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -480,9 +480,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC599.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -491,9 +491,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, UNSIZED,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sme_data::CODEC589.encode(b, word) else { break 'row };
+            let Some(word) = sme_data::CODEC599.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -516,81 +516,81 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDR_LOOKUP_TABLE_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe11f8000, mask: 0xfffffc1f, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe11f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static STR_LOOKUP_TABLE_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe13f8000, mask: 0xfffffc1f, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe13f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ZERO_LOOKUP_TABLE: Form = Form { mnemonic: "zero", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0480001, mask: 0xffffffff, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0480001, mask: 0xffffffff, slots: sme_data::SLOTS2066, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVT_REG_TABLE_PART: Form = Form { mnemonic: "movt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc04c03e0, mask: 0xffff8fe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc04c03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2067, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVT_TABLE_PART_REG: Form = Form { mnemonic: "movt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc04e03e0, mask: 0xffff8fe0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc04e03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2068, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static MOVT_LOOKUP_TABLE_Z: Form = Form { mnemonic: "movt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc04f03e0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc04f03e0, mask: 0xffffffe0, slots: sme_data::SLOTS2069, rules: core_data::RULES1, needs: sme_data::NEEDS243 },
     ] };
 
     pub static MOVT_TABLE_PART_Z: Form = Form { mnemonic: "movt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc04f03e0, mask: 0xffffcfe0, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc04f03e0, mask: 0xffffcfe0, slots: sme_data::SLOTS2070, rules: core_data::RULES1, needs: sme_data::NEEDS243 },
     ] };
 
     pub static LUTI2_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0cc0000, mask: 0xfffc3c00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0cc1000, mask: 0xfffc3c00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0cc2000, mask: 0xfffc3c00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0cc0000, mask: 0xfffc3c00, slots: sme_data::SLOTS2071, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0cc1000, mask: 0xfffc3c00, slots: sme_data::SLOTS2072, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0cc2000, mask: 0xfffc3c00, slots: sme_data::SLOTS2073, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LUTI2_LIST_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc08c4000, mask: 0xfffc7c01, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08c5000, mask: 0xfffc7c01, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08c6000, mask: 0xfffc7c01, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08c8000, mask: 0xfffcfc03, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08c9000, mask: 0xfffcfc03, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08ca000, mask: 0xfffcfc03, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc09c4000, mask: 0xfffc7c08, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc09c5000, mask: 0xfffc7c08, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc09c8000, mask: 0xfffcfc0c, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc09c9000, mask: 0xfffcfc0c, slots: SLOTS19, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc08c4000, mask: 0xfffc7c01, slots: sme_data::SLOTS2074, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08c5000, mask: 0xfffc7c01, slots: sme_data::SLOTS2075, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08c6000, mask: 0xfffc7c01, slots: sme_data::SLOTS2076, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08c8000, mask: 0xfffcfc03, slots: sme_data::SLOTS2077, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08c9000, mask: 0xfffcfc03, slots: sme_data::SLOTS2078, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08ca000, mask: 0xfffcfc03, slots: sme_data::SLOTS2079, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc09c4000, mask: 0xfffc7c08, slots: sme_data::SLOTS2080, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc09c5000, mask: 0xfffc7c08, slots: sme_data::SLOTS2081, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc09c8000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2082, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc09c9000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2083, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 
     pub static LUTI4_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0ca0000, mask: 0xfffe3c00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0ca1000, mask: 0xfffe3c00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc0ca2000, mask: 0xfffe3c00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc0ca0000, mask: 0xfffe3c00, slots: sme_data::SLOTS2084, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0ca1000, mask: 0xfffe3c00, slots: sme_data::SLOTS2085, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc0ca2000, mask: 0xfffe3c00, slots: sme_data::SLOTS2086, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LUTI4_LIST_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc08a4000, mask: 0xfffe7c01, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08a5000, mask: 0xfffe7c01, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08a6000, mask: 0xfffe7c01, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08a9000, mask: 0xfffefc03, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc08aa000, mask: 0xfffefc03, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc09a4000, mask: 0xfffe7c08, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc09a5000, mask: 0xfffe7c08, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc09a9000, mask: 0xfffefc0c, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc08a4000, mask: 0xfffe7c01, slots: sme_data::SLOTS2087, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08a5000, mask: 0xfffe7c01, slots: sme_data::SLOTS2088, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08a6000, mask: 0xfffe7c01, slots: sme_data::SLOTS2089, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08a9000, mask: 0xfffefc03, slots: sme_data::SLOTS2090, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc08aa000, mask: 0xfffefc03, slots: sme_data::SLOTS2091, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc09a4000, mask: 0xfffe7c08, slots: sme_data::SLOTS2092, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc09a5000, mask: 0xfffe7c08, slots: sme_data::SLOTS2093, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
+        Encoding { bits: 0xc09a9000, mask: 0xfffefc0c, slots: sme_data::SLOTS2094, rules: core_data::RULES1, needs: sme_data::NEEDS226 },
     ] };
 
     pub static LUTI4_LIST_Z_LOOKUP_TABLE_LIST_Z: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc08b0000, mask: 0xfffffc23, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc09b0000, mask: 0xfffffc2c, slots: SLOTS32, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xc08b0000, mask: 0xfffffc23, slots: sme_data::SLOTS2095, rules: core_data::RULES1, needs: sme_data::NEEDS243 },
+        Encoding { bits: 0xc09b0000, mask: 0xfffffc2c, slots: sme_data::SLOTS2096, rules: core_data::RULES1, needs: sme_data::NEEDS244 },
     ] };
 
     pub static LUTI6_Z_LOOKUP_TABLE_Z: Form = Form { mnemonic: "luti6", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc0c84000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc0c84000, mask: 0xfffffc00, slots: sme_data::SLOTS2097, rules: core_data::RULES1, needs: sme_data::NEEDS219 },
     ] };
 
     pub static LUTI6_LIST_Z_LOOKUP_TABLE_LIST_Z: Form = Form { mnemonic: "luti6", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc08a0000, mask: 0xfffffc63, slots: SLOTS34, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xc09a0000, mask: 0xfffffc6c, slots: SLOTS35, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xc08a0000, mask: 0xfffffc63, slots: sme_data::SLOTS2098, rules: core_data::RULES1, needs: sme_data::NEEDS219 },
+        Encoding { bits: 0xc09a0000, mask: 0xfffffc6c, slots: sme_data::SLOTS2099, rules: core_data::RULES1, needs: sme_data::NEEDS219 },
     ] };
 }
 
@@ -610,82 +610,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LUTI6_Z_LOOKUP_TABLE_Z,
     &forms::LUTI6_LIST_Z_LOOKUP_TABLE_LIST_Z,
 ];
-
-const CODEC1: Zt0Codec = Zt0Codec();
-const NUMBER1: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC2: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER1, R31::Sp), NUMBER2);
-const CODEC3: BracedZt0Codec = BracedZt0Codec();
-const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(12, 3, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 56, ..Number::ZERO };
-const CODEC5: Zt0BytesCodec = Zt0BytesCodec(NUMBER4);
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER5: Number = Number { bits: [Bits(12, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC7: Zt0VectorCodec = Zt0VectorCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(14, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC8: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER7), 2, 1);
-const NUMBER8: Number = Number { bits: [Bits(15, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC10: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC11: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER9), 4, 1);
-const NUMBER10: Number = Number { bits: [Bits(16, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(0, 3, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 8, max: 23, ..Number::ZERO };
-const CODEC13: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER11), 2, 8);
-const NUMBER12: Number = Number { bits: [Bits(0, 2, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 12, max: 19, ..Number::ZERO };
-const CODEC14: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER12), 4, 4);
-const NUMBER13: Number = Number { bits: [Bits(14, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC15: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(15, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC16: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC17: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC18: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER16), 2, 1);
-const CODEC19: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER17: Number = Number { bits: [Bits(7, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC20: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER17), 3, 1);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC5), Slot(OF_X, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC6)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::SmeLutv2]]);
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC7), Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_B, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const SLOTS8: &[Slot] = &[Slot(OF_H, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC8)];
-const SLOTS10: &[Slot] = &[Slot(OF_B, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC13), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2p1]]);
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC13), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC10)];
-const SLOTS18: &[Slot] = &[Slot(OF_B, &CODEC14), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC14), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC12)];
-const SLOTS20: &[Slot] = &[Slot(OF_B, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS21: &[Slot] = &[Slot(OF_H, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS22: &[Slot] = &[Slot(OF_S, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC9), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC17)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC17)];
-const SLOTS28: &[Slot] = &[Slot(OF_B, &CODEC13), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC13), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC14), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC17)];
-const SLOTS31: &[Slot] = &[Slot(OF_B, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC18)];
-const SLOTS32: &[Slot] = &[Slot(OF_B, &CODEC14), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC18)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sme2p1, Feature::SmeLutv2]]);
-const SLOTS33: &[Slot] = &[Slot(OF_B, &CODEC6), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC19)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sme2p3]]);
-const SLOTS34: &[Slot] = &[Slot(OF_B, &CODEC11), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC20)];
-const SLOTS35: &[Slot] = &[Slot(OF_B, &CODEC14), Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC20)];

@@ -1140,9 +1140,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1167,10 +1167,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1195,10 +1195,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC3.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1223,10 +1223,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1251,9 +1251,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1265,9 +1265,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00d00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1292,9 +1292,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1319,9 +1319,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1346,9 +1346,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC364.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1373,9 +1373,9 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC365.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1397,21 +1397,21 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC366.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, OF_H,) => (bits ^ 0x00400000, CODEC12,),
-                (OF_S, OF_S,) => (bits ^ 0x00800000, CODEC13,),
-                (OF_D, OF_D,) => (bits ^ 0x00c00000, CODEC14,),
+                (OF_H, OF_H,) => (bits ^ 0x00400000, sve_data::CODEC367,),
+                (OF_S, OF_S,) => (bits ^ 0x00800000, sve_data::CODEC368,),
+                (OF_D, OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC369,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1434,21 +1434,21 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC370.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, OF_H,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_S, OF_S,) => (bits ^ 0x00800000, CODEC17,),
-                (OF_D, OF_D,) => (bits ^ 0x00c00000, CODEC18,),
+                (OF_H, OF_H,) => (bits ^ 0x00400000, sve_data::CODEC371,),
+                (OF_S, OF_S,) => (bits ^ 0x00800000, sve_data::CODEC372,),
+                (OF_D, OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC373,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1473,9 +1473,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1486,9 +1486,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00900000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1511,9 +1511,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1523,9 +1523,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00500000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1547,9 +1547,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1558,9 +1558,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1583,10 +1583,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1610,9 +1610,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1637,9 +1637,9 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC374.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC375.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1664,9 +1664,9 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC375.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1691,9 +1691,9 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC374.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1718,9 +1718,9 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1743,9 +1743,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1754,9 +1754,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x0080c800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1765,9 +1765,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1789,9 +1789,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1800,9 +1800,9 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC377.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1811,9 +1811,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x0020c800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1822,9 +1822,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC25.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC378.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1846,9 +1846,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1870,9 +1870,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) && features.has(Feature::Sve) || features.has(Feature::I8mm) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1894,9 +1894,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::I8mm) && features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1919,8 +1919,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC26.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC379.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1929,8 +1929,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC27.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC380.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1939,8 +1939,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC28.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC381.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1963,546 +1963,546 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADD_Z_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04200000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04600000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a00000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e00000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04200000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04600000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUB_Z_Z_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04200400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04600400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a00400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e00400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04200400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQADD_Z_Z_Z: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04201000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04601000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a01000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e01000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04201000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04601000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQADD_Z_Z_Z: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04201400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04601400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a01400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e01400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04201400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQSUB_Z_Z_Z: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04201800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04601800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a01800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e01800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04201800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04601800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQSUB_Z_Z_Z: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04201c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04601c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a01c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e01c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04201c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04000000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04400000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04800000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c00000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04000000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04400000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04800000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c00000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04010000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04410000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04810000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c10000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04010000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04410000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04810000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c10000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUBR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04030000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04430000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04830000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c30000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04030000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04430000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04830000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c30000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04080000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04480000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04880000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c80000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04080000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04480000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04880000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c80000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04090000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04490000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04890000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c90000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04090000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04490000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04890000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c90000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040a0000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044a0000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048a0000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04ca0000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040a0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044a0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048a0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04ca0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040b0000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044b0000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048b0000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cb0000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040b0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044b0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048b0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04cb0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sabd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040c0000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044c0000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048c0000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cc0000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040c0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044c0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048c0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04cc0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uabd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040d0000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044d0000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048d0000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cd0000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040d0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044d0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048d0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04cd0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04100000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04500000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04900000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d00000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04100000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04500000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04900000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d00000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04120000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04520000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04920000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d20000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04120000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04520000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04920000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d20000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04130000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04530000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04930000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d30000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04130000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04530000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04930000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d30000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04004000, mask: 0xffe0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04404000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04804000, mask: 0xffe0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c04000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04004000, mask: 0xffe0e000, slots: sve_data::SLOTS1010, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04404000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04804000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04006000, mask: 0xffe0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04406000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04806000, mask: 0xffe0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c06000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04006000, mask: 0xffe0e000, slots: sve_data::SLOTS1010, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04406000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04806000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mad", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0400c000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0440c000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0480c000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c0c000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1014, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1015, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1016, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1017, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "msb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0400e000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0440e000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0480e000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c0e000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0400e000, mask: 0xffe0e000, slots: sve_data::SLOTS1014, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0440e000, mask: 0xffe0e000, slots: sve_data::SLOTS1015, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0480e000, mask: 0xffe0e000, slots: sve_data::SLOTS1016, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1017, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0416a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0456a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0496a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d6a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0406a000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0446a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0486a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c6a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0416a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0456a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0496a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0406a000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0446a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0486a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c6a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static NEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0417a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0457a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0497a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d7a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0407a000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0447a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0487a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c7a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0417a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0457a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0497a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0407a000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0447a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0487a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c7a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static CLS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0418a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0458a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0498a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d8a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0408a000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0448a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0488a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c8a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0418a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0458a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0498a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0408a000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0448a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0488a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static CLZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0419a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0459a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0499a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d9a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0409a000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0449a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0489a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c9a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0419a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0459a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0499a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d9a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0409a000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0449a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0489a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c9a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static CNT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041aa000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045aa000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049aa000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04daa000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040aa000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x044aa000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x048aa000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04caa000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x041aa000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049aa000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04daa000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x040aa000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x044aa000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x048aa000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04caa000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static CNOT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041ba000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045ba000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049ba000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dba000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040ba000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x044ba000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x048ba000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04cba000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x041ba000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045ba000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049ba000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04dba000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x040ba000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x044ba000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x048ba000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04cba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static UADDV_FP_REG_P_Z: Form = Form { mnemonic: "uaddv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04012000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04412000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04812000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c12000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04012000, mask: 0xffffe000, slots: sve_data::SLOTS1026, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04412000, mask: 0xffffe000, slots: sve_data::SLOTS1027, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04812000, mask: 0xffffe000, slots: sve_data::SLOTS1028, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c12000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "smaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04082000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04482000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04882000, mask: 0xffffe000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c82000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04082000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04482000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04882000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c82000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "umaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04092000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04492000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04892000, mask: 0xffffe000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c92000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04092000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04492000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04892000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c92000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "sminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040a2000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044a2000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048a2000, mask: 0xffffe000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04ca2000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040a2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044a2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048a2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04ca2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "uminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040b2000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044b2000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048b2000, mask: 0xffffe000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cb2000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040b2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044b2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x048b2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04cb2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMAX_Z_Z_IMM: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2528c000, mask: 0xffffe000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2568c000, mask: 0xffffe000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a8c000, mask: 0xffffe000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e8c000, mask: 0xffffe000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2528c000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2568c000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a8c000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e8c000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMAX_Z_Z_IMM: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2529c000, mask: 0xffffe000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2569c000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a9c000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e9c000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2529c000, mask: 0xffffe000, slots: sve_data::SLOTS1037, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2569c000, mask: 0xffffe000, slots: sve_data::SLOTS1038, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a9c000, mask: 0xffffe000, slots: sve_data::SLOTS1039, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e9c000, mask: 0xffffe000, slots: sve_data::SLOTS1040, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SMIN_Z_Z_IMM: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252ac000, mask: 0xffffe000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256ac000, mask: 0xffffe000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25aac000, mask: 0xffffe000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25eac000, mask: 0xffffe000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252ac000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256ac000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25aac000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25eac000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UMIN_Z_Z_IMM: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252bc000, mask: 0xffffe000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256bc000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25abc000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ebc000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252bc000, mask: 0xffffe000, slots: sve_data::SLOTS1037, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256bc000, mask: 0xffffe000, slots: sve_data::SLOTS1038, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25abc000, mask: 0xffffe000, slots: sve_data::SLOTS1039, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ebc000, mask: 0xffffe000, slots: sve_data::SLOTS1040, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MUL_Z_Z_IMM: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2530c000, mask: 0xffffe000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2570c000, mask: 0xffffe000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b0c000, mask: 0xffffe000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f0c000, mask: 0xffffe000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2530c000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2570c000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b0c000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f0c000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ADD_Z_Z_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUB_Z_Z_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUBR_Z_Z_IMM: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQADD_Z_Z_IMM: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQADD_Z_Z_IMM: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQSUB_Z_Z_IMM: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQSUB_Z_Z_IMM: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUBR_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0450a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0490a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d0a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0440a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0480a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c0a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0450a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0490a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0440a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0480a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c0a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static UXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0451a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0491a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d1a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0441a000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0481a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c1a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0451a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0491a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d1a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0441a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0481a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c1a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static SXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0492a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d2a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0482a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c2a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0492a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d2a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0482a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static UXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0493a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d3a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0483a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04c3a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0493a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d3a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0483a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static SXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04d4a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c4a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x04d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static UXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04d5a000, mask: 0xffffe000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c5a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x04d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04c5a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static SDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04940000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d40000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04940000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d40000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04950000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d50000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04950000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d50000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdivr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04960000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d60000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04960000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d60000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udivr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04970000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d70000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04970000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d70000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SADDV_FP_REG_P_Z: Form = Form { mnemonic: "saddv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04002000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04402000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04802000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04002000, mask: 0xffffe000, slots: sve_data::SLOTS1026, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04402000, mask: 0xffffe000, slots: sve_data::SLOTS1027, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04802000, mask: 0xffffe000, slots: sve_data::SLOTS1028, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INDEX_Z_IMM_IMM: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04204000, mask: 0xffe0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04604000, mask: 0xffe0fc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a04000, mask: 0xffe0fc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e04000, mask: 0xffe0fc00, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04204000, mask: 0xffe0fc00, slots: sve_data::SLOTS1049, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04604000, mask: 0xffe0fc00, slots: sve_data::SLOTS1050, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1051, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1052, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INDEX_Z_REG_IMM: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04204400, mask: 0xffe0fc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04604400, mask: 0xffe0fc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a04400, mask: 0xffe0fc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e04400, mask: 0xffe0fc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04204400, mask: 0xffe0fc00, slots: sve_data::SLOTS1053, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1054, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1055, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1056, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INDEX_Z_IMM_REG: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04204800, mask: 0xffe0fc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04604800, mask: 0xffe0fc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a04800, mask: 0xffe0fc00, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e04800, mask: 0xffe0fc00, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04204800, mask: 0xffe0fc00, slots: sve_data::SLOTS1057, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04604800, mask: 0xffe0fc00, slots: sve_data::SLOTS1058, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1059, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1060, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INDEX_Z_REG_REG: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04204c00, mask: 0xffe0fc00, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04604c00, mask: 0xffe0fc00, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a04c00, mask: 0xffe0fc00, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e04c00, mask: 0xffe0fc00, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04204c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1061, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04604c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1062, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1063, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1064, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SDOT_Z_Z_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44800000, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c00000, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4400c800, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x44400000, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x44800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x44c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1066, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x4400c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x44400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UDOT_Z_Z_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44800400, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c00400, mask: 0xffe0fc00, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4400cc00, mask: 0xffe0fc00, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x44400400, mask: 0xffe0fc00, slots: SLOTS67, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x44800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x44c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1066, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x4400cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x44400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static SDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a00000, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e00000, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480c800, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x44200000, mask: 0xffa0fc00, slots: SLOTS71, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x44a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x44e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1070, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x4480c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x44200000, mask: 0xffa0fc00, slots: sve_data::SLOTS1072, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a00400, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e00400, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480cc00, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x44200400, mask: 0xffa0fc00, slots: SLOTS71, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x44a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x44e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1070, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x4480cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x44200400, mask: 0xffa0fc00, slots: sve_data::SLOTS1072, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static USDOT_Z_Z_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44807800, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x44807800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS178 },
     ] };
 
     pub static USDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a01800, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x44a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS178 },
     ] };
 
     pub static SUDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a01c00, mask: 0xffe0fc00, slots: SLOTS68, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x44a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS178 },
     ] };
 
     pub static SMMLA_Z_Z_Z: Form = Form { mnemonic: "smmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45009800, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x45009800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179 },
     ] };
 
     pub static USMMLA_Z_Z_Z: Form = Form { mnemonic: "usmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45809800, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x45809800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179 },
     ] };
 
     pub static UMMLA_Z_Z_Z: Form = Form { mnemonic: "ummla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45c09800, mask: 0xffe0fc00, slots: SLOTS64, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x45c09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179 },
     ] };
 
     pub static ADR_Z_VECTOR_MEM: Form = Form { mnemonic: "adr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0a000, mask: 0xffe0f000, slots: SLOTS72, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x04e0a000, mask: 0xffe0f000, slots: SLOTS73, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x0420a000, mask: 0xffe0f000, slots: SLOTS74, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x0460a000, mask: 0xffe0f000, slots: SLOTS75, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x04a0a000, mask: 0xffe0f000, slots: sve_data::SLOTS1073, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x04e0a000, mask: 0xffe0f000, slots: sve_data::SLOTS1074, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x0420a000, mask: 0xffe0f000, slots: sve_data::SLOTS1075, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x0460a000, mask: 0xffe0f000, slots: sve_data::SLOTS1076, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 }
 
@@ -2586,132 +2586,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UMMLA_Z_Z_Z,
     &forms::ADR_Z_VECTOR_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC4: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const NUMBER5: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const CODEC6: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Zeroed);
-const CODEC7: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC8: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const NUMBER6: Number = Number { bits: [Bits(5, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 128, min: -128, max: 127, ..Number::ZERO };
-const CODEC9: ConstantCodec = ConstantCodec(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC11: ElementCodec = ElementCodec(8, NUMBER7, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(13, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC12: ElementCodec = ElementCodec(16, NUMBER7, NUMBER9);
-const CODEC13: ElementCodec = ElementCodec(32, NUMBER7, NUMBER9);
-const CODEC14: ElementCodec = ElementCodec(64, NUMBER7, NUMBER9);
-const CODEC15: ShiftedElementCodec = ShiftedElementCodec(8, NUMBER7, NUMBER8);
-const CODEC16: ShiftedElementCodec = ShiftedElementCodec(16, NUMBER7, NUMBER9);
-const CODEC17: ShiftedElementCodec = ShiftedElementCodec(32, NUMBER7, NUMBER9);
-const CODEC18: ShiftedElementCodec = ShiftedElementCodec(64, NUMBER7, NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 16, min: -16, max: 15, ..Number::ZERO };
-const CODEC19: ConstantCodec = ConstantCodec(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 16, min: -16, max: 15, ..Number::ZERO };
-const CODEC20: ConstantCodec = ConstantCodec(NUMBER11);
-const CODEC21: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const CODEC22: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER12: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER13: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC23: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER12), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER15: Number = Number { bits: [Bits(20, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC24: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER14), NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC25: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER12), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC26: VectorMemCodec = VectorMemCodec::VectorPlusVector(NUMBER2, VectorIndexCodec(NUMBER3, None, NUMBER17));
-const CODEC27: VectorMemCodec = VectorMemCodec::VectorPlusVector(NUMBER2, VectorIndexCodec(NUMBER3, Some(Extend::Sxtw), NUMBER17));
-const CODEC28: VectorMemCodec = VectorMemCodec::VectorPlusVector(NUMBER2, VectorIndexCodec(NUMBER3, Some(Extend::Uxtw), NUMBER17));
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC2)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC2)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC2)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC2)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC6), Slot(OF_B, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC6), Slot(OF_H, &CODEC2)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC2)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC2)];
-const SLOTS25: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_B, &CODEC2)];
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_H, &CODEC2)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_S, &CODEC2)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_D, &CODEC2)];
-const SLOTS29: &[Slot] = &[Slot(OF_B, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_B, &CODEC2)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_H, &CODEC2)];
-const SLOTS31: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(UNSIZED, &CODEC8), Slot(OF_S, &CODEC2)];
-const SLOTS32: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS33: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS34: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS35: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC9)];
-const SLOTS36: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS37: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS38: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS39: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC10)];
-const SLOTS40: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC11)];
-const SLOTS41: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC12)];
-const SLOTS42: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC13)];
-const SLOTS43: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC14)];
-const SLOTS44: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC15)];
-const SLOTS45: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC16)];
-const SLOTS46: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC17)];
-const SLOTS47: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC18)];
-const SLOTS48: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(UNSIZED, &CODEC20)];
-const SLOTS49: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(UNSIZED, &CODEC20)];
-const SLOTS50: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(UNSIZED, &CODEC20)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(UNSIZED, &CODEC20)];
-const SLOTS52: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS53: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS54: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS55: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS56: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(OF_W, &CODEC22)];
-const SLOTS57: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(OF_W, &CODEC22)];
-const SLOTS58: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(OF_W, &CODEC22)];
-const SLOTS59: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC19), Slot(OF_X, &CODEC22)];
-const SLOTS60: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC21), Slot(OF_W, &CODEC22)];
-const SLOTS61: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC21), Slot(OF_W, &CODEC22)];
-const SLOTS62: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC21), Slot(OF_W, &CODEC22)];
-const SLOTS63: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC21), Slot(OF_X, &CODEC22)];
-const SLOTS64: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS65: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS66: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const SLOTS67: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);
-const SLOTS68: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC23)];
-const SLOTS69: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC24)];
-const SLOTS70: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC23)];
-const SLOTS71: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC25)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::I8mm, Feature::Sve], &[Feature::I8mm, Feature::Sme]]);
-const NEEDS6: Requirement = Requirement(&[&[Feature::I8mm, Feature::Sve]]);
-const SLOTS72: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC26)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS73: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC26)];
-const SLOTS74: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC27)];
-const SLOTS75: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC28)];

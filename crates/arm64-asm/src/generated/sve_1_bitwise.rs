@@ -559,10 +559,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -587,9 +587,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -614,10 +614,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -628,10 +628,10 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S, OF_D,) => (bits ^ 0x00880000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -656,9 +656,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -670,9 +670,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00d00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -697,9 +697,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -711,9 +711,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c02000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -737,9 +737,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -750,9 +750,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00802000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -775,9 +775,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -787,9 +787,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00402000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -811,9 +811,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -822,9 +822,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -846,9 +846,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -859,9 +859,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -880,14 +880,14 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC9,),
-                (OF_H, OF_H,) => (bits, CODEC10,),
-                (OF_S, OF_S,) => (bits, CODEC11,),
-                (OF_D, OF_D,) => (bits, CODEC12,),
+                (OF_B, OF_B,) => (bits, sve_data::CODEC382,),
+                (OF_H, OF_H,) => (bits, sve_data::CODEC383,),
+                (OF_S, OF_S,) => (bits, sve_data::CODEC384,),
+                (OF_D, OF_D,) => (bits, sve_data::CODEC385,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -907,14 +907,14 @@ pub mod shapes {
     pub fn encode11(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC13,),
-                (OF_H, OF_H,) => (bits, CODEC14,),
-                (OF_S, OF_S,) => (bits, CODEC15,),
-                (OF_D, OF_D,) => (bits, CODEC16,),
+                (OF_B, OF_B,) => (bits, sve_data::CODEC386,),
+                (OF_H, OF_H,) => (bits, sve_data::CODEC387,),
+                (OF_S, OF_S,) => (bits, sve_data::CODEC388,),
+                (OF_D, OF_D,) => (bits, sve_data::CODEC389,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -939,9 +939,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -960,15 +960,15 @@ pub mod shapes {
     pub fn encode13(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_B, UNSIZED, OF_B,) => (bits, CODEC17,),
-                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, CODEC18,),
-                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, CODEC19,),
-                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, CODEC20,),
+                (OF_B, UNSIZED, OF_B,) => (bits, sve_data::CODEC390,),
+                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, sve_data::CODEC391,),
+                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, sve_data::CODEC392,),
+                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, sve_data::CODEC393,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -988,15 +988,15 @@ pub mod shapes {
     pub fn encode14(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_B, UNSIZED, OF_B,) => (bits, CODEC21,),
-                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, CODEC22,),
-                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, CODEC23,),
-                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, CODEC24,),
+                (OF_B, UNSIZED, OF_B,) => (bits, core_data::CODEC142,),
+                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, sve_data::CODEC394,),
+                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, sve_data::CODEC395,),
+                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, sve_data::CODEC396,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1016,14 +1016,14 @@ pub mod shapes {
     pub fn encode15(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC25,),
-                (OF_H, OF_H,) => (bits ^ 0x00180000, CODEC26,),
-                (OF_S, OF_S,) => (bits ^ 0x00480000, CODEC27,),
-                (OF_D, OF_D,) => (bits ^ 0x00880000, CODEC28,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_S, OF_S,) => (bits ^ 0x00480000, core_data::CODEC243,),
+                (OF_D, OF_D,) => (bits ^ 0x00880000, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1043,14 +1043,14 @@ pub mod shapes {
     pub fn encode16(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC29,),
-                (OF_H, OF_H,) => (bits ^ 0x00180000, CODEC30,),
-                (OF_S, OF_S,) => (bits ^ 0x00480000, CODEC31,),
-                (OF_D, OF_D,) => (bits ^ 0x00880000, CODEC32,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC139,),
+                (OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_S, OF_S,) => (bits ^ 0x00480000, core_data::CODEC16,),
+                (OF_D, OF_D,) => (bits ^ 0x00880000, sve_data::CODEC398,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1074,283 +1074,283 @@ pub(super) mod forms {
     use super::*;
 
     pub static ORR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04180000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04580000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04980000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d80000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04180000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04580000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04980000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d80000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EOR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04190000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04590000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04990000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d90000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04190000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04590000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04990000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d90000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static AND_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041a0000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045a0000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049a0000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04da0000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041a0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045a0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049a0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04da0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BIC_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041b0000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045b0000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049b0000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04db0000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041b0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045b0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049b0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04db0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORV_FP_REG_P_Z: Form = Form { mnemonic: "orv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04182000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04582000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04982000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d82000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04182000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04582000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04982000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d82000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EORV_FP_REG_P_Z: Form = Form { mnemonic: "eorv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04192000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04592000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04992000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d92000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04192000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04592000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04992000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d92000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ANDV_FP_REG_P_Z: Form = Form { mnemonic: "andv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041a2000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045a2000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049a2000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04da2000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041a2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045a2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049a2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04da2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04108000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04508000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04908000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d08000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04188000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04588000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04988000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04108000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04508000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04908000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04188000, mask: 0xffffe000, slots: sve_data::SLOTS1077, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04588000, mask: 0xffffe000, slots: sve_data::SLOTS1078, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04988000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04118000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04518000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04918000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d18000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04198000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04598000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04998000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04118000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04518000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04918000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d18000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04198000, mask: 0xffffe000, slots: sve_data::SLOTS1077, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04598000, mask: 0xffffe000, slots: sve_data::SLOTS1078, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04998000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04138000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04538000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04938000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d38000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x041b8000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045b8000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049b8000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04138000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04538000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04938000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x041b8000, mask: 0xffffe000, slots: sve_data::SLOTS1077, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045b8000, mask: 0xffffe000, slots: sve_data::SLOTS1078, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049b8000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asrr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04148000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04548000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04948000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d48000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04148000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04548000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04948000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsrr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04158000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04558000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04958000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d58000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04158000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04558000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04958000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lslr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04178000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04578000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04978000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d78000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04178000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04578000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04978000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NOT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041ea000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045ea000, mask: 0xffffe000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049ea000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dea000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040ea000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x044ea000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x048ea000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04cea000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x041ea000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x045ea000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049ea000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04dea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x040ea000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x044ea000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x048ea000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04cea000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static RBIT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05278000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05678000, mask: 0xffffe000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a78000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e78000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0527a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x0567a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x05a7a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x05e7a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05278000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05678000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a78000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e78000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0527a000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x0567a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05a7a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05e7a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static REVB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05648000, mask: 0xffffe000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a48000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e48000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0564a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x05a4a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x05e4a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05648000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a48000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e48000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0564a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05a4a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05e4a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static REVH_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05a58000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e58000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a5a000, mask: 0xffffe000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x05e5a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05a58000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e58000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a5a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05e5a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static REVW_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05e68000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e6a000, mask: 0xffffe000, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05e68000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e6a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static AND_Z_Z_Z: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORR_Z_Z_Z: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EOR_Z_Z_Z: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BIC_Z_Z_Z: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORR_Z_Z_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EOR_Z_Z_IMM: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static AND_Z_Z_IMM: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORN_Z_Z_IMM: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EON_Z_Z_IMM: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BIC_Z_Z_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASR_Z_Z_Z: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04208000, mask: 0xffe0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04608000, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a08000, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04208000, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04608000, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSR_Z_Z_Z: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04208400, mask: 0xffe0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04608400, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a08400, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSL_Z_Z_Z: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04208c00, mask: 0xffe0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04608c00, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a08c00, mask: 0xffe0fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04208c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04608c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a08c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04008100, mask: 0xffffe300, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04008200, mask: 0xffffe200, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04408000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04808000, mask: 0xffbfe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04008100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04008200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04408000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04808000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04018100, mask: 0xffffe300, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04018200, mask: 0xffffe200, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04418000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04818000, mask: 0xffbfe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04018100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04018200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04418000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04818000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04038100, mask: 0xffffe300, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04038200, mask: 0xffffe200, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04438000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04838000, mask: 0xffbfe000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04038100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04038200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04438000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04838000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASRD_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asrd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04048100, mask: 0xffffe300, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04048200, mask: 0xffffe200, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04448000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04848000, mask: 0xffbfe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04048100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04048200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04448000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04848000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ASR_Z_Z_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04289000, mask: 0xfff8fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04309000, mask: 0xfff0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04609000, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a09000, mask: 0xffa0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04289000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04309000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04609000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a09000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSR_Z_Z_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04289400, mask: 0xfff8fc00, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04309400, mask: 0xfff0fc00, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04609400, mask: 0xffe0fc00, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a09400, mask: 0xffa0fc00, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04289400, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04309400, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04609400, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a09400, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LSL_Z_Z_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04289c00, mask: 0xfff8fc00, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04309c00, mask: 0xfff0fc00, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04609c00, mask: 0xffe0fc00, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a09c00, mask: 0xffa0fc00, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04289c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04309c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04609c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04a09c00, mask: 0xffa0fc00, slots: sve_data::SLOTS1106, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 }
 
@@ -1394,109 +1394,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LSR_Z_Z_IMM,
     &forms::LSL_Z_Z_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Merged);
-const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const CODEC5: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC6: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER2);
-const CODEC7: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Zeroed);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(5, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC9: BitmaskCodec = BitmaskCodec(8, NUMBER6);
-const CODEC10: BitmaskCodec = BitmaskCodec(16, NUMBER6);
-const CODEC11: BitmaskCodec = BitmaskCodec(32, NUMBER6);
-const CODEC12: BitmaskCodec = BitmaskCodec(64, NUMBER6);
-const CODEC13: InvertedBitmaskCodec = InvertedBitmaskCodec(8, NUMBER6);
-const CODEC14: InvertedBitmaskCodec = InvertedBitmaskCodec(16, NUMBER6);
-const CODEC15: InvertedBitmaskCodec = InvertedBitmaskCodec(32, NUMBER6);
-const CODEC16: InvertedBitmaskCodec = InvertedBitmaskCodec(64, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
-const CODEC17: ConstantCodec = ConstantCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC18: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC19: ConstantCodec = ConstantCodec(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(5, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC20: ConstantCodec = ConstantCodec(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC21: ConstantCodec = ConstantCodec(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC22: ConstantCodec = ConstantCodec(NUMBER12);
-const CODEC23: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER13: Number = Number { bits: [Bits(5, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC24: ConstantCodec = ConstantCodec(NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
-const CODEC25: ConstantCodec = ConstantCodec(NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC26: ConstantCodec = ConstantCodec(NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC27: ConstantCodec = ConstantCodec(NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC28: ConstantCodec = ConstantCodec(NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC29: ConstantCodec = ConstantCodec(NUMBER18);
-const NUMBER19: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC30: ConstantCodec = ConstantCodec(NUMBER19);
-const CODEC31: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER20: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC32: ConstantCodec = ConstantCodec(NUMBER20);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_B, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_H, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS12: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC4)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC4)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC4)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC4)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_B, &CODEC4)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_H, &CODEC4)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_S, &CODEC4)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_D, &CODEC4)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC8)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC8)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC8)];
-const SLOTS24: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC9)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC12)];
-const SLOTS28: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC13)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC14)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC15)];
-const SLOTS31: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC16)];
-const SLOTS32: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_D, &CODEC8)];
-const SLOTS33: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_D, &CODEC8)];
-const SLOTS34: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(OF_D, &CODEC8)];
-const SLOTS35: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC17)];
-const SLOTS36: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC18)];
-const SLOTS37: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC19)];
-const SLOTS38: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC20)];
-const SLOTS39: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC21)];
-const SLOTS40: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC22)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC23)];
-const SLOTS42: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC24)];
-const SLOTS43: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC25)];
-const SLOTS44: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC26)];
-const SLOTS45: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC27)];
-const SLOTS46: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC28)];
-const SLOTS47: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC29)];
-const SLOTS48: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC30)];
-const SLOTS49: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC31)];
-const SLOTS50: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC32)];

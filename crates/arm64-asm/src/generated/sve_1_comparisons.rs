@@ -311,10 +311,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -325,10 +325,10 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S, OF_D,) => (bits ^ 0x0080c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -353,10 +353,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -367,10 +367,10 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S, OF_D,) => (bits ^ 0x00808000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -395,10 +395,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            let Some(word) = CODEC3.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -409,10 +409,10 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S, OF_D,) => (bits ^ 0x0080e010,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -437,10 +437,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC5.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC375.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -465,10 +465,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC400.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -491,173 +491,173 @@ pub(super) mod forms {
     use super::*;
 
     pub static CMPHS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2400c000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440c000, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480c000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440c000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPHI_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2400c010, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440c010, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480c010, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2400c010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440c010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480c010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPGE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24004000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24404000, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24804000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24004000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24404000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24804000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPGT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24004010, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24404010, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24804010, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24004010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24404010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24804010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPEQ_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2400a000, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440a000, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480a000, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c0a000, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24002000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24402000, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24802000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2400a000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440a000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480a000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c0a000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24002000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24402000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24802000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2400a010, mask: 0xffe0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440a010, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480a010, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c0a010, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24002010, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24402010, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24802010, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2400a010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440a010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480a010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c0a010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24002010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24402010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24802010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2400e010, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440e010, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480e010, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2400e010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440e010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480e010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2400e000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2440e000, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2480e000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2440e000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24006010, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24406010, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24806010, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24006010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24406010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24806010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24006000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24406000, mask: 0xffe0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24806000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24006000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24406000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24806000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPGE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25000000, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25400000, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25800000, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c00000, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25000000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25400000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25800000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPGT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25000010, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25400010, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25800010, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c00010, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25000010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25400010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25800010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25002000, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25402000, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25802000, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c02000, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25002000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25402000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25802000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c02000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25002010, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25402010, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25802010, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c02010, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25002010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25402010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25802010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c02010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPEQ_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25008000, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25408000, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25808000, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c08000, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25008000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25408000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25808000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPNE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25008010, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25408010, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25808010, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25c08010, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25008010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25408010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25808010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPHS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24200000, mask: 0xffe02010, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24600000, mask: 0xffe02010, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24a00000, mask: 0xffe02010, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24e00000, mask: 0xffe02010, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24200000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24600000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24a00000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24e00000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPHI_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24200010, mask: 0xffe02010, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24600010, mask: 0xffe02010, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24a00010, mask: 0xffe02010, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24e00010, mask: 0xffe02010, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24200010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24600010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24a00010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24e00010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLO_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24202000, mask: 0xffe02010, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24602000, mask: 0xffe02010, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24a02000, mask: 0xffe02010, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24e02000, mask: 0xffe02010, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24202000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24602000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24a02000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24e02000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CMPLS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24202010, mask: 0xffe02010, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24602010, mask: 0xffe02010, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24a02010, mask: 0xffe02010, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x24e02010, mask: 0xffe02010, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x24202010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24602010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24a02010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x24e02010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 }
 
@@ -683,37 +683,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::CMPLO_P_GOVERNING_P_Z_IMM,
     &forms::CMPLS_P_GOVERNING_P_Z_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Zeroed);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 16, min: -16, max: 15, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(14, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER6);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC3)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC6)];

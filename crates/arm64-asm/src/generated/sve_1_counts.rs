@@ -2171,9 +2171,9 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC340.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC401.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2195,8 +2195,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC401.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2218,7 +2218,7 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2240,8 +2240,8 @@ pub mod shapes {
                 (OF_X,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2263,8 +2263,8 @@ pub mod shapes {
                 (OF_X, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC403.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2286,9 +2286,9 @@ pub mod shapes {
                 (OF_X, OF_W,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC403.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2311,7 +2311,7 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2334,8 +2334,8 @@ pub mod shapes {
                 (OF_X,) => (bits ^ 0x00100000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2357,7 +2357,7 @@ pub mod shapes {
                 (OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2379,7 +2379,7 @@ pub mod shapes {
                 (OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2401,7 +2401,7 @@ pub mod shapes {
                 (OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2423,8 +2423,8 @@ pub mod shapes {
                 (OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2446,8 +2446,8 @@ pub mod shapes {
                 (OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2469,8 +2469,8 @@ pub mod shapes {
                 (OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC402.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2495,9 +2495,9 @@ pub mod shapes {
                 (OF_X, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2522,8 +2522,8 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2548,9 +2548,9 @@ pub mod shapes {
                 (OF_X, OF_D, OF_W,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC403.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2579,8 +2579,8 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits ^ 0x00c00400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2604,8 +2604,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2616,8 +2616,8 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC7.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2640,588 +2640,588 @@ pub(super) mod forms {
     use super::*;
 
     pub static ADDVL_REG_REG_IMM: Form = Form { mnemonic: "addvl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04205000, mask: 0xffe0f800, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04205000, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ADDPL_REG_REG_IMM: Form = Form { mnemonic: "addpl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04605000, mask: 0xffe0f800, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04605000, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static RDVL_REG_IMM: Form = Form { mnemonic: "rdvl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04bf5000, mask: 0xfffff800, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04bf5000, mask: 0xfffff800, slots: sve_data::SLOTS1127, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTB_REG: Form = Form { mnemonic: "cntb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTH_REG: Form = Form { mnemonic: "cnth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTW_REG: Form = Form { mnemonic: "cntw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTD_REG: Form = Form { mnemonic: "cntd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTB_WITH_REG_PATTERN: Form = Form { mnemonic: "cntb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTH_WITH_REG_PATTERN: Form = Form { mnemonic: "cnth", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTW_WITH_REG_PATTERN: Form = Form { mnemonic: "cntw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTD_WITH_REG_PATTERN: Form = Form { mnemonic: "cntd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCB_REG: Form = Form { mnemonic: "incb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCH_REG: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCW_REG: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCD_REG: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0e3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECB_REG: Form = Form { mnemonic: "decb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430e7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECH_REG: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470e7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECW_REG: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0e7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECD_REG: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0e7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCB_WITH_REG_PATTERN: Form = Form { mnemonic: "incb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCH_WITH_REG_PATTERN: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCW_WITH_REG_PATTERN: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCD_WITH_REG_PATTERN: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0e000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECB_WITH_REG_PATTERN: Form = Form { mnemonic: "decb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430e400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECH_WITH_REG_PATTERN: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470e400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECW_WITH_REG_PATTERN: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0e400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECD_WITH_REG_PATTERN: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0e400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCB_REG: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430f3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_REG: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470f3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_REG: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0f3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_REG: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0f3e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECB_REG: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430fbe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_REG: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470fbe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_REG: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0fbe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_REG: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0fbe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430f000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470f000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0f000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0f000, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0430f800, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0430f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470f800, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0f800, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0f800, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCB_WORD_REG_REG: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420f3e0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_WORD_REG_REG: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460f3e0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_WORD_REG_REG: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0f3e0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_WORD_REG_REG: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0f3e0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECB_WORD_REG_REG: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420fbe0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_WORD_REG_REG: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460fbe0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_WORD_REG_REG: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0fbe0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_WORD_REG_REG: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0fbe0, mask: 0xffffffe0, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420f000, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460f000, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0f000, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0f000, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420f800, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460f800, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0f800, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0f800, mask: 0xfff0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCB_REG: Form = Form { mnemonic: "uqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420f7e0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0430f7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0430f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCH_REG: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460f7e0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0470f7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0470f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCW_REG: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0f7e0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04b0f7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04b0f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCD_REG: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0f7e0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04f0f7e0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04f0f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECB_REG: Form = Form { mnemonic: "uqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420ffe0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0430ffe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0430ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECH_REG: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460ffe0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0470ffe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0470ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECW_REG: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0ffe0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04b0ffe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04b0ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECD_REG: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0ffe0, mask: 0xffffffe0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04f0ffe0, mask: 0xffffffe0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04f0ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420f400, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0430f400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0430f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460f400, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0470f400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0470f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0f400, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04b0f400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04b0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0f400, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04f0f400, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04f0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0420fc00, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0430fc00, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0430fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460fc00, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0470fc00, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0470fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0fc00, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04b0fc00, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04b0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0fc00, mask: 0xfff0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04f0fc00, mask: 0xfff0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04f0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCH_Z: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470c3e0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCW_Z: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0c3e0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCD_Z: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0c3e0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECH_Z: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470c7e0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECW_Z: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0c7e0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECD_Z: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0c7e0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCH_WITH_Z_PATTERN: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470c000, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCW_WITH_Z_PATTERN: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0c000, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCD_WITH_Z_PATTERN: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0c000, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECH_WITH_Z_PATTERN: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0470c400, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0470c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECW_WITH_Z_PATTERN: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04b0c400, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04b0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECD_WITH_Z_PATTERN: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04f0c400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04f0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_Z: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460c3e0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_Z: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0c3e0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_Z: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0c3e0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_Z: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460cbe0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_Z: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0cbe0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_Z: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0cbe0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460c000, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0c000, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0c000, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460c800, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0c800, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0c800, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCH_Z: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460c7e0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCW_Z: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0c7e0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCD_Z: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0c7e0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECH_Z: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460cfe0, mask: 0xffffffe0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECW_Z: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0cfe0, mask: 0xffffffe0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECD_Z: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0cfe0, mask: 0xffffffe0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460c400, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0c400, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0c400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460cc00, mask: 0xfff0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0460cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04a0cc00, mask: 0xfff0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04a0cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04e0cc00, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04e0cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CNTP_REG_P_P: Form = Form { mnemonic: "cntp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25208000, mask: 0xffffc200, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25608000, mask: 0xffffc200, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a08000, mask: 0xffffc200, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e08000, mask: 0xffffc200, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25208000, mask: 0xffffc200, slots: sve_data::SLOTS1139, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25608000, mask: 0xffffc200, slots: sve_data::SLOTS1140, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a08000, mask: 0xffffc200, slots: sve_data::SLOTS1141, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e08000, mask: 0xffffc200, slots: sve_data::SLOTS1142, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCP_REG_P: Form = Form { mnemonic: "incp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252c8800, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256c8800, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ac8800, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ec8800, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252c8800, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256c8800, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ac8800, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ec8800, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECP_REG_P: Form = Form { mnemonic: "decp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252d8800, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256d8800, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ad8800, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ed8800, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252d8800, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256d8800, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ad8800, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ed8800, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCP_REG_P: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25288c00, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25688c00, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a88c00, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e88c00, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25288c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25688c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a88c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e88c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECP_REG_P: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252a8c00, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256a8c00, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25aa8c00, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ea8c00, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252a8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256a8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25aa8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ea8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCP_WORD_REG_P_REG: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25288800, mask: 0xfffffe00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25688800, mask: 0xfffffe00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a88800, mask: 0xfffffe00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e88800, mask: 0xfffffe00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25288800, mask: 0xfffffe00, slots: sve_data::SLOTS1147, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25688800, mask: 0xfffffe00, slots: sve_data::SLOTS1148, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a88800, mask: 0xfffffe00, slots: sve_data::SLOTS1149, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e88800, mask: 0xfffffe00, slots: sve_data::SLOTS1150, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECP_WORD_REG_P_REG: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252a8800, mask: 0xfffffe00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256a8800, mask: 0xfffffe00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25aa8800, mask: 0xfffffe00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ea8800, mask: 0xfffffe00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252a8800, mask: 0xfffffe00, slots: sve_data::SLOTS1147, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256a8800, mask: 0xfffffe00, slots: sve_data::SLOTS1148, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25aa8800, mask: 0xfffffe00, slots: sve_data::SLOTS1149, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ea8800, mask: 0xfffffe00, slots: sve_data::SLOTS1150, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCP_REG_P: Form = Form { mnemonic: "uqincp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25298800, mask: 0xfffffe00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25698800, mask: 0xfffffe00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a98800, mask: 0xfffffe00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e98800, mask: 0xfffffe00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25298c00, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25698c00, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a98c00, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e98c00, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25298800, mask: 0xfffffe00, slots: sve_data::SLOTS1151, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25698800, mask: 0xfffffe00, slots: sve_data::SLOTS1152, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a98800, mask: 0xfffffe00, slots: sve_data::SLOTS1153, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e98800, mask: 0xfffffe00, slots: sve_data::SLOTS1154, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25298c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25698c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a98c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e98c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECP_REG_P: Form = Form { mnemonic: "uqdecp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252b8800, mask: 0xfffffe00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256b8800, mask: 0xfffffe00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ab8800, mask: 0xfffffe00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25eb8800, mask: 0xfffffe00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x252b8c00, mask: 0xfffffe00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256b8c00, mask: 0xfffffe00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ab8c00, mask: 0xfffffe00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25eb8c00, mask: 0xfffffe00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x252b8800, mask: 0xfffffe00, slots: sve_data::SLOTS1151, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256b8800, mask: 0xfffffe00, slots: sve_data::SLOTS1152, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ab8800, mask: 0xfffffe00, slots: sve_data::SLOTS1153, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25eb8800, mask: 0xfffffe00, slots: sve_data::SLOTS1154, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x252b8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256b8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ab8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25eb8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INCP_Z_P: Form = Form { mnemonic: "incp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x256c8000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ac8000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256c8000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ac8000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x256c8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ac8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256c8000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ac8000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DECP_Z_P: Form = Form { mnemonic: "decp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x256d8000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ad8000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256d8000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ad8000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x256d8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ad8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256d8000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ad8000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQINCP_Z_P: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25688000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a88000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25688000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a88000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25688000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a88000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25688000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a88000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SQDECP_Z_P: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x256a8000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25aa8000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256a8000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25aa8000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x256a8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25aa8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256a8000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25aa8000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQINCP_Z_P: Form = Form { mnemonic: "uqincp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25698000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a98000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25698000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a98000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25698000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a98000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25698000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a98000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UQDECP_Z_P: Form = Form { mnemonic: "uqdecp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x256b8000, mask: 0xfffffe00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ab8000, mask: 0xfffffe00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25eb8000, mask: 0xfffffe00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x256b8000, mask: 0xfffffe00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25ab8000, mask: 0xfffffe00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25eb8000, mask: 0xfffffe00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x256b8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ab8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25eb8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x256b8000, mask: 0xfffffe00, slots: sve_data::SLOTS1158, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25ab8000, mask: 0xfffffe00, slots: sve_data::SLOTS1159, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25eb8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 }
 
@@ -3353,59 +3353,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UQINCP_Z_P,
     &forms::UQDECP_Z_P,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const NUMBER2: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER3: Number = Number { bits: [Bits(5, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 32, min: -32, max: 31, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const CODEC4: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 16, ..Number::ZERO };
-const CODEC5: PatternCodec = PatternCodec(NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
-const CODEC7: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER7: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER8);
-const SLOTS1: &[Slot] = &[Slot(OF_X, &CODEC1), Slot(OF_X, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_X, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS5: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_W, &CODEC6)];
-const SLOTS6: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_W, &CODEC6), Slot(UNSIZED, &CODEC5)];
-const SLOTS7: &[Slot] = &[Slot(OF_W, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(UNSIZED, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC7)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC7)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(UNSIZED, &CODEC5)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(UNSIZED, &CODEC5)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC8), Slot(OF_B, &CODEC9)];
-const SLOTS16: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC8), Slot(OF_H, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC8), Slot(OF_S, &CODEC9)];
-const SLOTS18: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(UNSIZED, &CODEC8), Slot(OF_D, &CODEC9)];
-const SLOTS19: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_B, &CODEC9)];
-const SLOTS20: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_H, &CODEC9)];
-const SLOTS21: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_S, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_D, &CODEC9)];
-const SLOTS23: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_B, &CODEC9), Slot(OF_W, &CODEC6)];
-const SLOTS24: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_H, &CODEC9), Slot(OF_W, &CODEC6)];
-const SLOTS25: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_S, &CODEC9), Slot(OF_W, &CODEC6)];
-const SLOTS26: &[Slot] = &[Slot(OF_X, &CODEC4), Slot(OF_D, &CODEC9), Slot(OF_W, &CODEC6)];
-const SLOTS27: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_B, &CODEC9)];
-const SLOTS28: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_H, &CODEC9)];
-const SLOTS29: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_S, &CODEC9)];
-const SLOTS30: &[Slot] = &[Slot(OF_W, &CODEC4), Slot(OF_D, &CODEC9)];
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC9)];
-const SLOTS32: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC9)];
-const SLOTS33: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC9)];
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC7), Slot(UNSIZED, &CODEC9)];
-const SLOTS35: &[Slot] = &[Slot(OF_S, &CODEC7), Slot(UNSIZED, &CODEC9)];
-const SLOTS36: &[Slot] = &[Slot(OF_D, &CODEC7), Slot(UNSIZED, &CODEC9)];

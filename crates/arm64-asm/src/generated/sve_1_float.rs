@@ -1626,9 +1626,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1652,9 +1652,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1678,10 +1678,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1705,10 +1705,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC406.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1732,10 +1732,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC7.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC407.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1759,10 +1759,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC8.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC408.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1786,10 +1786,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC3.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1813,11 +1813,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
-            let Some(word) = CODEC9.encode(e, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC409.encode(e, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1841,11 +1841,11 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC3.encode(d, word) else { break 'row };
-            let Some(word) = CODEC10.encode(e, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC253.encode(e, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1869,9 +1869,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1882,9 +1882,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00900000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1908,9 +1908,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1921,9 +1921,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01982000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1947,9 +1947,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1960,9 +1960,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01990000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1986,9 +1986,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1999,9 +1999,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x019a6000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2025,9 +2025,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2038,9 +2038,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x019b4000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2064,9 +2064,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2077,9 +2077,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x019d2000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2103,9 +2103,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2116,9 +2116,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x019f6000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2142,9 +2142,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2155,9 +2155,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x019e4000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2181,9 +2181,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2194,9 +2194,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01972000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2220,9 +2220,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2233,9 +2233,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01960000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2259,8 +2259,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2284,8 +2284,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::SsveFexpa) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2309,10 +2309,10 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC12.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC139.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2336,9 +2336,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2362,10 +2362,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC410.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2389,10 +2389,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC3.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2416,10 +2416,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2443,10 +2443,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC17.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2465,13 +2465,13 @@ pub mod shapes {
     pub fn encode28(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC18,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00800000, CODEC19,),
-                (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000, CODEC20,),
+                (OF_H, OF_H, OF_H,) => (bits, sve_data::CODEC378,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00800000, sve_data::CODEC376,),
+                (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC377,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -2491,14 +2491,14 @@ pub mod shapes {
     pub fn encode29(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC19,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00400000, CODEC20,),
+                (OF_H, OF_H, OF_H,) => (bits, sve_data::CODEC376,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00400000, sve_data::CODEC377,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            let Some(word) = CODEC21.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC411.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2525,9 +2525,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x00430000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2541,9 +2541,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x01524000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2571,9 +2571,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00840000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2588,9 +2588,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x018f6000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2618,9 +2618,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00840000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2635,9 +2635,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x018e4000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2665,9 +2665,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00840000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2682,9 +2682,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01856000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2712,9 +2712,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00840000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2729,9 +2729,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01844000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2753,9 +2753,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2764,9 +2764,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits ^ 0x01106000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2788,9 +2788,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2799,9 +2799,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits ^ 0x00080000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2823,9 +2823,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2847,9 +2847,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2871,9 +2871,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) || features.has(Feature::Bf16) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2895,9 +2895,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Bf16) && features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2906,9 +2906,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00800400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveB16Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2930,9 +2930,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2941,9 +2941,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2952,9 +2952,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveF16F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2963,9 +2963,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) && features.has(Feature::F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2974,9 +2974,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00800400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::F8F32Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2985,9 +2985,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00c00400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::F8F16Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3010,646 +3010,646 @@ pub(super) mod forms {
     use super::*;
 
     pub static FADD_Z_Z_Z: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65400000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65800000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c00000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSUB_Z_Z_Z: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65400400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65800400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c00400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMUL_Z_Z_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65400800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65800800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c00800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FTSMUL_Z_Z_Z: Form = Form { mnemonic: "ftsmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65400c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65800c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65c00c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x65400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static FRECPS_Z_Z_Z: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65401800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65801800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c01800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65401800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65801800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FRSQRTS_Z_Z_Z: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65401c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65801c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c01c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65401c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65801c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65408000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65808000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c08000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65408000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65808000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65418000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65818000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c18000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65418000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65818000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c18000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65428000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65828000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c28000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65428000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65828000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c28000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsubr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65438000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65838000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c38000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65438000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65838000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAXNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65448000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65848000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c48000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65448000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65848000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMINNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65458000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65858000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c58000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65458000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65858000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65468000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65868000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c68000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65468000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65868000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65478000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65878000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c78000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65478000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65878000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65488000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65888000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c88000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65488000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65888000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c88000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSCALE_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65498000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65898000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c98000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65498000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65898000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c98000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMULX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654a8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658a8000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65ca8000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x654a8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658a8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65ca8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdivr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654c8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658c8000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cc8000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x654c8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658c8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cc8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654d8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658d8000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cd8000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x654d8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658d8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cd8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FADD_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65588000, mask: 0xffffe3c0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65988000, mask: 0xffffe3c0, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d88000, mask: 0xffffe3c0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65588000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65988000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d88000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSUB_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65598000, mask: 0xffffe3c0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65998000, mask: 0xffffe3c0, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d98000, mask: 0xffffe3c0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65598000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65998000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d98000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMUL_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655a8000, mask: 0xffffe3c0, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659a8000, mask: 0xffffe3c0, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65da8000, mask: 0xffffe3c0, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655a8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1164, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659a8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1165, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65da8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1166, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FSUBR_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsubr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655b8000, mask: 0xffffe3c0, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659b8000, mask: 0xffffe3c0, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65db8000, mask: 0xffffe3c0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655b8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659b8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65db8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAXNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655c8000, mask: 0xffffe3c0, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659c8000, mask: 0xffffe3c0, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dc8000, mask: 0xffffe3c0, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655c8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659c8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dc8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMINNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655d8000, mask: 0xffffe3c0, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659d8000, mask: 0xffffe3c0, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dd8000, mask: 0xffffe3c0, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655d8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659d8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dd8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAX_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655e8000, mask: 0xffffe3c0, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659e8000, mask: 0xffffe3c0, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65de8000, mask: 0xffffe3c0, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655e8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659e8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65de8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMIN_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655f8000, mask: 0xffffe3c0, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659f8000, mask: 0xffffe3c0, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65df8000, mask: 0xffffe3c0, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x655f8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659f8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65df8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65600000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a00000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e00000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65600000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65602000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a02000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e02000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65602000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a02000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e02000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FNMLA_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65604000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a04000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e04000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65604000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FNMLS_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65606000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a06000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e06000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65606000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmad", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65608000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a08000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e08000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65608000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e08000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6560a000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a0a000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e0a000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6560a000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FNMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmad", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6560c000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a0c000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e0c000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FNMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6560e000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65a0e000, mask: 0xffe0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65e0e000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6560e000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65e0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCADD_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64408000, mask: 0xfffee000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64808000, mask: 0xfffee000, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64c08000, mask: 0xfffee000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64408000, mask: 0xfffee000, slots: sve_data::SLOTS1170, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64808000, mask: 0xfffee000, slots: sve_data::SLOTS1171, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64c08000, mask: 0xfffee000, slots: sve_data::SLOTS1172, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLA_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64400000, mask: 0xffe08000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64800000, mask: 0xffe08000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64c00000, mask: 0xffe08000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64400000, mask: 0xffe08000, slots: sve_data::SLOTS1173, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64800000, mask: 0xffe08000, slots: sve_data::SLOTS1174, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64c00000, mask: 0xffe08000, slots: sve_data::SLOTS1175, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x045ca000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049ca000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dca000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044ca000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x048ca000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x04cca000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x045ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04dca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044ca000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x048ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04cca000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x045da000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049da000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dda000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044da000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x048da000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x04cda000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x045da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x049da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04dda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x044da000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x048da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x04cda000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTN_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64588000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64988000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d88000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6540a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64588000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64988000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d88000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6541a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6581a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c1a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6458a000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6498a000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d8a000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6541a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6581a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c1a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6458a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6498a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTM_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6542a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6582a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c2a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6458c000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6498c000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d8c000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6542a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6582a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6458c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6498c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d8c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6543a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6583a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c3a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6458e000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6498e000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d8e000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6543a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6583a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6458e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6498e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d8e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTA_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6544a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6584a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c4a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64598000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64998000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d98000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6544a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6584a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64598000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64998000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d98000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6546a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6586a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c6a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6459c000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6499c000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d9c000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6546a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6586a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6459c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6499c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d9c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINTI_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6547a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6587a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c7a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6459e000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x6499e000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64d9e000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6547a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6587a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6459e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6499e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64d9e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRECPX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frecpx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654ca000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658ca000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cca000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645b8000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649b8000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64db8000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645b8000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649b8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64db8000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FSQRT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654da000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658da000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cda000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645ba000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649ba000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dba000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645ba000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649ba000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRECPE_Z_Z: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654e3000, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658e3000, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65ce3000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x654e3000, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658e3000, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65ce3000, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FRSQRTE_Z_Z: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654f3000, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x658f3000, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cf3000, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x654f3000, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x658f3000, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cf3000, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FEXPA_Z_Z: Form = Form { mnemonic: "fexpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460b800, mask: 0xfffffc00, slots: SLOTS31, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x04a0b800, mask: 0xfffffc00, slots: SLOTS32, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x04e0b800, mask: 0xfffffc00, slots: SLOTS33, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x0460b800, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS180 },
+        Encoding { bits: 0x04a0b800, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS180 },
+        Encoding { bits: 0x04e0b800, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS180 },
     ] };
 
     pub static FTSSEL_Z_Z_Z: Form = Form { mnemonic: "ftssel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0460b000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04a0b000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x04e0b000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x0460b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x04a0b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x04e0b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static FTMAD_Z_Z_Z_IMM: Form = Form { mnemonic: "ftmad", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65508000, mask: 0xfff8fc00, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65908000, mask: 0xfff8fc00, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65d08000, mask: 0xfff8fc00, slots: SLOTS36, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x65508000, mask: 0xfff8fc00, slots: sve_data::SLOTS1179, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65908000, mask: 0xfff8fc00, slots: sve_data::SLOTS1180, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65d08000, mask: 0xfff8fc00, slots: sve_data::SLOTS1181, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static FADDV_FP_REG_P_Z: Form = Form { mnemonic: "faddv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65402000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65802000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c02000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65402000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65802000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c02000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAXNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxnmv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65442000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65842000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c42000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65442000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65842000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c42000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMINNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminnmv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65452000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65852000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c52000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65452000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65852000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c52000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65462000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65862000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c62000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65462000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65862000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c62000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65472000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65872000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c72000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65472000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65872000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c72000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FADDA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "fadda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65582000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65982000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x65d82000, mask: 0xffffe000, slots: SLOTS42, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x65582000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65982000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x65d82000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static FCMGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMEQ_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65406000, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65806000, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c06000, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65406000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65806000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c06000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65406010, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65806010, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c06010, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65406010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65806010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c06010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMUO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmuo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540c000, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580c000, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0c000, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6540c000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0c000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FACGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FACGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FACLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FACLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMGE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65502000, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65902000, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d02000, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65502000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65902000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d02000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMGT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65502010, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65902010, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d02010, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65502010, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65902010, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d02010, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65512000, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65912000, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d12000, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65512000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65912000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d12000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65512010, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65912010, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d12010, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65512010, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65912010, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d12010, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMEQ_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65522000, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65922000, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d22000, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65522000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65922000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d22000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMNE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65532000, mask: 0xffffe010, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65932000, mask: 0xffffe010, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d32000, mask: 0xffffe010, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65532000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65932000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d32000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64200000, mask: 0xffa0fc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a00000, mask: 0xffe0fc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64e00000, mask: 0xffe0fc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64200000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64200400, mask: 0xffa0fc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a00400, mask: 0xffe0fc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64e00400, mask: 0xffe0fc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64200400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64202000, mask: 0xffa0fc00, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a02000, mask: 0xffe0fc00, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64e02000, mask: 0xffe0fc00, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64202000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64a02000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64e02000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a01000, mask: 0xffe0f000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64e01000, mask: 0xffe0f000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64a01000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x64e01000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6588a000, mask: 0xffffe000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6589a000, mask: 0xffffe000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c8a000, mask: 0xffffe000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65c9a000, mask: 0xffffe000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65caa000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65cba000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x649a8000, mask: 0xffffe000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649aa000, mask: 0xffffe000, slots: SLOTS64, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64da8000, mask: 0xffffe000, slots: SLOTS65, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64daa000, mask: 0xffffe000, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dac000, mask: 0xffffe000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dae000, mask: 0xffffe000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6588a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6589a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c8a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65c9a000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65caa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65cba000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x649a8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649aa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64da8000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64daa000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dae000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static SCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6552a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6554a000, mask: 0xffffe000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6556a000, mask: 0xffffe000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6594a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d0a000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d4a000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d6a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645cc000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645d8000, mask: 0xffffe000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645dc000, mask: 0xffffe000, slots: SLOTS65, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649d8000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dc8000, mask: 0xffffe000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dd8000, mask: 0xffffe000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64ddc000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6552a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6554a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6556a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6594a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645cc000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645d8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645dc000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dc8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dd8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64ddc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static UCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6553a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6555a000, mask: 0xffffe000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6557a000, mask: 0xffffe000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6595a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d1a000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d5a000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d7a000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645ce000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645da000, mask: 0xffffe000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645de000, mask: 0xffffe000, slots: SLOTS65, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649da000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dca000, mask: 0xffffe000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dda000, mask: 0xffffe000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dde000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x6553a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6555a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6557a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x6595a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d1a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645ce000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645da000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645de000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dca000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dda000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dde000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FCVTZS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655aa000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x655ca000, mask: 0xffffe000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x655ea000, mask: 0xffffe000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659ca000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d8a000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dca000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dea000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645ec000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645f8000, mask: 0xffffe000, slots: SLOTS64, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645fc000, mask: 0xffffe000, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649f8000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64de8000, mask: 0xffffe000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64df8000, mask: 0xffffe000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dfc000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x655aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x655ca000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x655ea000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dca000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645ec000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645f8000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645fc000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649f8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64de8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64df8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dfc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FCVTZU_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x655ba000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x655da000, mask: 0xffffe000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x655fa000, mask: 0xffffe000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x659da000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65d9a000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dda000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x65dfa000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x645ee000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645fa000, mask: 0xffffe000, slots: SLOTS64, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x645fe000, mask: 0xffffe000, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x649fa000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dea000, mask: 0xffffe000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dfa000, mask: 0xffffe000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x64dfe000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x655ba000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x655da000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x655fa000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x659da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65d9a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dda000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x65dfa000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x645ee000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645fa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x645fe000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x649fa000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dea000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dfa000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64dfe000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static BFCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x658aa000, mask: 0xffffe000, slots: SLOTS57, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x649ac000, mask: 0xffffe000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x658aa000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
+        Encoding { bits: 0x649ac000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static BFCVTNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvtnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x648aa000, mask: 0xffffe000, slots: SLOTS57, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x6482a000, mask: 0xffffe000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x648aa000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
+        Encoding { bits: 0x6482a000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static BFDOT_Z_Z_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64608000, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64608000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64604000, mask: 0xffe0fc00, slots: SLOTS70, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64604000, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFMLALB_Z_Z_Z: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e08000, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64e08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFMLALT_Z_Z_Z: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e08400, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64e08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e04000, mask: 0xffe0f400, slots: SLOTS71, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64e04000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e04400, mask: 0xffe0f400, slots: SLOTS71, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x64e04400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS181 },
     ] };
 
     pub static BFMMLA_Z_Z_Z: Form = Form { mnemonic: "bfmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6460e400, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS6 },
-        Encoding { bits: 0x64e0e000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x6460e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS182 },
+        Encoding { bits: 0x64e0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS183 },
     ] };
 
     pub static FMMLA_Z_Z_Z: Form = Form { mnemonic: "fmmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a0e400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS8 },
-        Encoding { bits: 0x64e0e400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS9 },
-        Encoding { bits: 0x6420e400, mask: 0xffe0fc00, slots: SLOTS69, rules: RULES1, needs: NEEDS10 },
-        Encoding { bits: 0x64a0e000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS11 },
-        Encoding { bits: 0x6420e000, mask: 0xffe0fc00, slots: SLOTS72, rules: RULES1, needs: NEEDS12 },
-        Encoding { bits: 0x6460e000, mask: 0xffe0fc00, slots: SLOTS73, rules: RULES1, needs: NEEDS13 },
+        Encoding { bits: 0x64a0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS184 },
+        Encoding { bits: 0x64e0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
+        Encoding { bits: 0x6420e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS186 },
+        Encoding { bits: 0x64a0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS187 },
+        Encoding { bits: 0x6420e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS188 },
+        Encoding { bits: 0x6460e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS189 },
     ] };
 }
 
@@ -3750,131 +3750,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BFMMLA_Z_Z_Z,
     &forms::FMMLA_Z_Z_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC4: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const NUMBER5: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 2, ..Number::ZERO };
-const CODEC6: HalvesCodec = HalvesCodec(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: 3, offset: 1, min: 1, max: 4, ..Number::ZERO };
-const CODEC7: HalvesCodec = HalvesCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(5, 1, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 2, ..Number::ZERO };
-const CODEC8: HalvesCodec = HalvesCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 45, offset: 90, min: 90, max: 270, ..Number::ZERO };
-const CODEC9: ConstantCodec = ConstantCodec(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(13, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER10);
-const CODEC11: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Zeroed);
-const NUMBER11: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ConstantCodec = ConstantCodec(NUMBER11);
-const CODEC13: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC14: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const CODEC15: ScalarCodec = ScalarCodec(NUMBER5);
-const NUMBER12: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC16: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER12);
-const CODEC17: FloatZeroCodec = FloatZeroCodec();
-const NUMBER13: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC18: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER11), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC19: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER11), NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER16: Number = Number { bits: [Bits(20, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC20: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER15), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(10, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
-const CODEC21: ConstantCodec = ConstantCodec(NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits(11, 1, 0), Bits(19, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC22: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER11), NUMBER18);
-const SLOTS1: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS28: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC2)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS29: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC2)];
-const SLOTS30: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC2)];
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS32: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2)];
-const SLOTS33: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve], &[Feature::SsveFexpa]]);
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS35: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS36: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS37: &[Slot] = &[Slot(OF_H, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC2)];
-const SLOTS38: &[Slot] = &[Slot(OF_S, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC2)];
-const SLOTS39: &[Slot] = &[Slot(OF_D, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC2)];
-const SLOTS40: &[Slot] = &[Slot(OF_H, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC15), Slot(OF_H, &CODEC2)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC15), Slot(OF_S, &CODEC2)];
-const SLOTS42: &[Slot] = &[Slot(OF_D, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC15), Slot(OF_D, &CODEC2)];
-const SLOTS43: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS44: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS45: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS46: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC2)];
-const SLOTS47: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC2)];
-const SLOTS48: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC2)];
-const SLOTS49: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC17)];
-const SLOTS50: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC2), Slot(UNSIZED, &CODEC17)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC2), Slot(UNSIZED, &CODEC17)];
-const SLOTS52: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC18)];
-const SLOTS53: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC19)];
-const SLOTS54: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC20)];
-const SLOTS55: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC19), Slot(UNSIZED, &CODEC21)];
-const SLOTS56: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC20), Slot(UNSIZED, &CODEC21)];
-const SLOTS57: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS58: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS59: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS60: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS61: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS62: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS63: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC2)];
-const SLOTS64: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC2)];
-const SLOTS65: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC2)];
-const SLOTS66: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_H, &CODEC2)];
-const SLOTS67: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_D, &CODEC2)];
-const SLOTS68: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC11), Slot(OF_S, &CODEC2)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Bf16, Feature::Sve], &[Feature::Bf16, Feature::Sme]]);
-const SLOTS69: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS70: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC19)];
-const SLOTS71: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC22)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Bf16, Feature::Sve]]);
-const NEEDS7: Requirement = Requirement(&[&[Feature::SveB16Mm]]);
-const NEEDS8: Requirement = Requirement(&[&[Feature::F32Mm]]);
-const NEEDS9: Requirement = Requirement(&[&[Feature::F64Mm]]);
-const NEEDS10: Requirement = Requirement(&[&[Feature::SveF16F32Mm]]);
-const NEEDS11: Requirement = Requirement(&[&[Feature::Sve2p2, Feature::F16Mm]]);
-const SLOTS72: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS12: Requirement = Requirement(&[&[Feature::Sve2, Feature::F8F32Mm]]);
-const SLOTS73: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS13: Requirement = Requirement(&[&[Feature::Sve2, Feature::F8F16Mm]]);

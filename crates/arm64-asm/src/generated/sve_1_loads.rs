@@ -1726,8 +1726,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1749,8 +1749,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1772,8 +1772,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1798,9 +1798,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1812,9 +1812,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0060e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1836,9 +1836,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1847,9 +1847,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0000e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1873,9 +1873,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1886,9 +1886,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0040e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1911,9 +1911,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1923,9 +1923,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x0020e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1948,9 +1948,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1960,9 +1960,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0020e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1971,9 +1971,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00508000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1982,9 +1982,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00402000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2008,9 +2008,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2021,9 +2021,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x0040e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2045,9 +2045,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2056,9 +2056,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0000e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2067,9 +2067,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00708000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2078,9 +2078,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2105,9 +2105,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2129,9 +2129,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2155,9 +2155,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2180,9 +2180,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2205,9 +2205,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2231,9 +2231,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2258,9 +2258,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2272,9 +2272,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x007f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2296,9 +2296,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2307,9 +2307,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2333,9 +2333,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2346,9 +2346,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x005f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2371,9 +2371,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2383,9 +2383,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x003f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2408,9 +2408,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2420,9 +2420,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x003f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2446,9 +2446,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2459,9 +2459,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x005f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2483,9 +2483,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2494,9 +2494,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x001f0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2521,9 +2521,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC425.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2545,9 +2545,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC426.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2571,9 +2571,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC427.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2596,9 +2596,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC427.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2621,9 +2621,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC426.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2647,9 +2647,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC425.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2671,9 +2671,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC428.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2695,9 +2695,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2706,9 +2706,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2730,9 +2730,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2741,9 +2741,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2765,9 +2765,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2776,9 +2776,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2800,9 +2800,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2811,9 +2811,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2835,9 +2835,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2846,9 +2846,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2870,9 +2870,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2881,9 +2881,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2905,9 +2905,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2916,9 +2916,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2940,9 +2940,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2951,9 +2951,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC21.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2975,9 +2975,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2986,9 +2986,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3010,9 +3010,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3021,9 +3021,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3045,9 +3045,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3056,9 +3056,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3080,9 +3080,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3091,9 +3091,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3115,9 +3115,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3126,9 +3126,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3150,9 +3150,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3161,9 +3161,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3185,9 +3185,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3196,9 +3196,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3220,9 +3220,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3231,9 +3231,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC25.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3255,9 +3255,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC435.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3266,9 +3266,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3290,9 +3290,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC435.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3301,9 +3301,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3325,9 +3325,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC435.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3336,9 +3336,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3360,9 +3360,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC435.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3371,9 +3371,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3395,9 +3395,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC436.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3406,9 +3406,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3430,9 +3430,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC436.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3441,9 +3441,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3465,9 +3465,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC436.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3476,9 +3476,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3500,9 +3500,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC436.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3511,9 +3511,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3535,9 +3535,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC29.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3546,9 +3546,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3557,9 +3557,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3568,9 +3568,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC29.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3579,9 +3579,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3590,9 +3590,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3601,9 +3601,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3625,9 +3625,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC33.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3636,9 +3636,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3647,9 +3647,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3658,9 +3658,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC34.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3669,9 +3669,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC35.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3680,9 +3680,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC33.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3691,9 +3691,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3702,9 +3702,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3713,9 +3713,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3724,9 +3724,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC36.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC444.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3735,9 +3735,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC34.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3746,9 +3746,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC35.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3770,9 +3770,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC37.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3781,9 +3781,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3792,9 +3792,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3803,9 +3803,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC38.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3814,9 +3814,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC39.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3825,9 +3825,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC37.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3836,9 +3836,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3847,9 +3847,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3858,9 +3858,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3869,9 +3869,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC40.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC448.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3880,9 +3880,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC38.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3891,9 +3891,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC39.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -3915,9 +3915,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC37.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3926,9 +3926,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3937,9 +3937,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3948,9 +3948,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3959,9 +3959,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC40.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC448.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3970,9 +3970,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC38.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -3981,9 +3981,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC39.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -4005,9 +4005,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC41.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC449.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4016,9 +4016,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4027,9 +4027,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00208000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4038,9 +4038,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00608000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4049,9 +4049,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC42.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC450.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4060,9 +4060,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC43.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC451.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -4071,9 +4071,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC44.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC452.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -4096,489 +4096,489 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDR_Z_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85804000, mask: 0xffc0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85804000, mask: 0xffc0e000, slots: sve_data::SLOTS1206, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDR_P_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: sve_data::SLOTS1207, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDR_PN_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: sve_data::SLOTS1208, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa400a000, mask: 0xfff0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa420a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa440a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa460a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4004000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4204000, mask: 0xffe0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4404000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4604000, mask: 0xffe0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa400a000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa420a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa440a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa460a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4004000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4204000, mask: 0xffe0e000, slots: sve_data::SLOTS1214, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4404000, mask: 0xffe0e000, slots: sve_data::SLOTS1215, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4604000, mask: 0xffe0e000, slots: sve_data::SLOTS1216, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa480a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4804000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa480a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4804000, mask: 0xffe0e000, slots: sve_data::SLOTS1217, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4a0a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4c0a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4e0a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4a04000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4c04000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4e04000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4a0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4c0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4e0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1219, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1220, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa500a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa520a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5004000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5204000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa500a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa520a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5004000, mask: 0xffe0e000, slots: sve_data::SLOTS1220, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5204000, mask: 0xffe0e000, slots: sve_data::SLOTS1219, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa540a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa560a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5404000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5604000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5102000, mask: 0xfff0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xa5008000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xa540a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa560a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5404000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5604000, mask: 0xffe0e000, slots: sve_data::SLOTS1217, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5102000, mask: 0xfff0e000, slots: sve_data::SLOTS1222, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
+        Encoding { bits: 0xa5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1223, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static LD1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa580a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5a0a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5c0a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5804000, mask: 0xffe0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5a04000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5c04000, mask: 0xffe0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa580a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5a0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5c0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5804000, mask: 0xffe0e000, slots: sve_data::SLOTS1216, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1215, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1214, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5e0a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5e04000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5902000, mask: 0xfff0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xa5808000, mask: 0xffe0e000, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xa5e0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5902000, mask: 0xfff0e000, slots: sve_data::SLOTS1222, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
+        Encoding { bits: 0xa5808000, mask: 0xffe0e000, slots: sve_data::SLOTS1225, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static LDNF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa410a000, mask: 0xfff0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa430a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa450a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa470a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa410a000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa430a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa450a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa470a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa490a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa490a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4b0a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4d0a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4f0a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa4b0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4d0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4f0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa510a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa530a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa510a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa530a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa550a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa570a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa550a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa570a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa590a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5b0a000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5d0a000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa590a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5b0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5d0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDNF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5f0a000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa5f0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa41f6000, mask: 0xffffe000, slots: SLOTS21, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa43f6000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa45f6000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa47f6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4006000, mask: 0xffe0e000, slots: SLOTS25, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4206000, mask: 0xffe0e000, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4406000, mask: 0xffe0e000, slots: SLOTS27, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4606000, mask: 0xffe0e000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa41f6000, mask: 0xffffe000, slots: sve_data::SLOTS1226, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa43f6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa45f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa47f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4006000, mask: 0xffe0e000, slots: sve_data::SLOTS1230, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4206000, mask: 0xffe0e000, slots: sve_data::SLOTS1231, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4406000, mask: 0xffe0e000, slots: sve_data::SLOTS1232, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4606000, mask: 0xffe0e000, slots: sve_data::SLOTS1233, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa49f6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4806000, mask: 0xffe0e000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa49f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4806000, mask: 0xffe0e000, slots: sve_data::SLOTS1234, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4bf6000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4df6000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4ff6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4a06000, mask: 0xffe0e000, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4c06000, mask: 0xffe0e000, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4e06000, mask: 0xffe0e000, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa4bf6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4df6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4ff6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1235, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1236, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1237, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa51f6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa53f6000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5006000, mask: 0xffe0e000, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5206000, mask: 0xffe0e000, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa51f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa53f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5006000, mask: 0xffe0e000, slots: sve_data::SLOTS1237, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5206000, mask: 0xffe0e000, slots: sve_data::SLOTS1236, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa55f6000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa57f6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5406000, mask: 0xffe0e000, slots: SLOTS33, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5606000, mask: 0xffe0e000, slots: SLOTS29, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa55f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa57f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5406000, mask: 0xffe0e000, slots: sve_data::SLOTS1238, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1234, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa59f6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5bf6000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5df6000, mask: 0xffffe000, slots: SLOTS22, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5806000, mask: 0xffe0e000, slots: SLOTS28, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5a06000, mask: 0xffe0e000, slots: SLOTS27, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5c06000, mask: 0xffe0e000, slots: SLOTS26, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa59f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5bf6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5df6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5806000, mask: 0xffe0e000, slots: sve_data::SLOTS1233, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1232, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1231, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5ff6000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5e06000, mask: 0xffe0e000, slots: SLOTS34, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa5ff6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xa5e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1239, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1RB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84408000, mask: 0xffc0e000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8440a000, mask: 0xffc0e000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8440c000, mask: 0xffc0e000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8440e000, mask: 0xffc0e000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x84408000, mask: 0xffc0e000, slots: sve_data::SLOTS1240, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8440a000, mask: 0xffc0e000, slots: sve_data::SLOTS1241, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8440c000, mask: 0xffc0e000, slots: sve_data::SLOTS1242, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8440e000, mask: 0xffc0e000, slots: sve_data::SLOTS1243, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RSW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84c08000, mask: 0xffc0e000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x84c08000, mask: 0xffc0e000, slots: sve_data::SLOTS1244, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84c0a000, mask: 0xffc0e000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x84c0c000, mask: 0xffc0e000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x84c0e000, mask: 0xffc0e000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x84c0a000, mask: 0xffc0e000, slots: sve_data::SLOTS1245, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x84c0c000, mask: 0xffc0e000, slots: sve_data::SLOTS1246, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x84c0e000, mask: 0xffc0e000, slots: sve_data::SLOTS1247, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RSH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85408000, mask: 0xffc0e000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8540a000, mask: 0xffc0e000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85408000, mask: 0xffc0e000, slots: sve_data::SLOTS1247, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8540a000, mask: 0xffc0e000, slots: sve_data::SLOTS1246, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8540c000, mask: 0xffc0e000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8540e000, mask: 0xffc0e000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x8540c000, mask: 0xffc0e000, slots: sve_data::SLOTS1248, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8540e000, mask: 0xffc0e000, slots: sve_data::SLOTS1244, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RSB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c08000, mask: 0xffc0e000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x85c0a000, mask: 0xffc0e000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x85c0c000, mask: 0xffc0e000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c08000, mask: 0xffc0e000, slots: sve_data::SLOTS1243, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x85c0a000, mask: 0xffc0e000, slots: sve_data::SLOTS1242, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x85c0c000, mask: 0xffc0e000, slots: sve_data::SLOTS1241, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c0e000, mask: 0xffc0e000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c0e000, mask: 0xffc0e000, slots: sve_data::SLOTS1249, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDNT1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa400e000, mask: 0xfff0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa400c000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa400e000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDNT1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa480e000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa480c000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa480e000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDNT1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa500e000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa500c000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa500e000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LDNT1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa580e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa580c000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa580e000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD2B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa420e000, mask: 0xfff0e000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa420c000, mask: 0xffe0e000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa420e000, mask: 0xfff0e000, slots: sve_data::SLOTS1250, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa420c000, mask: 0xffe0e000, slots: sve_data::SLOTS1251, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD2H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4a0e000, mask: 0xfff0e000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4a0c000, mask: 0xffe0e000, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1252, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1253, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD2W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa520e000, mask: 0xfff0e000, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa520c000, mask: 0xffe0e000, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa520e000, mask: 0xfff0e000, slots: sve_data::SLOTS1254, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1255, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD2D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5a0e000, mask: 0xfff0e000, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5a0c000, mask: 0xffe0e000, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa5a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1256, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1257, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD3B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa440e000, mask: 0xfff0e000, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa440c000, mask: 0xffe0e000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa440e000, mask: 0xfff0e000, slots: sve_data::SLOTS1258, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1259, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD3H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4c0e000, mask: 0xfff0e000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4c0c000, mask: 0xffe0e000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1260, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1261, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD3W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa540e000, mask: 0xfff0e000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa540c000, mask: 0xffe0e000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa540e000, mask: 0xfff0e000, slots: sve_data::SLOTS1262, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa540c000, mask: 0xffe0e000, slots: sve_data::SLOTS1263, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD3D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5c0e000, mask: 0xfff0e000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5c0c000, mask: 0xffe0e000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa5c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1264, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1265, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD4B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa460e000, mask: 0xfff0e000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa460c000, mask: 0xffe0e000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa460e000, mask: 0xfff0e000, slots: sve_data::SLOTS1266, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa460c000, mask: 0xffe0e000, slots: sve_data::SLOTS1267, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD4H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4e0e000, mask: 0xfff0e000, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4e0c000, mask: 0xffe0e000, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1268, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1269, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD4W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa560e000, mask: 0xfff0e000, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa560c000, mask: 0xffe0e000, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa560e000, mask: 0xfff0e000, slots: sve_data::SLOTS1270, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1271, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD4D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5e0e000, mask: 0xfff0e000, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5e0c000, mask: 0xffe0e000, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa5e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1272, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1273, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RQB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4002000, mask: 0xfff0e000, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4000000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4002000, mask: 0xfff0e000, slots: sve_data::SLOTS1274, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4000000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RQH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4802000, mask: 0xfff0e000, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa4800000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa4802000, mask: 0xfff0e000, slots: sve_data::SLOTS1275, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa4800000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RQW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5002000, mask: 0xfff0e000, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5000000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa5002000, mask: 0xfff0e000, slots: sve_data::SLOTS1276, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5000000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1RQD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5802000, mask: 0xfff0e000, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xa5800000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xa5802000, mask: 0xfff0e000, slots: sve_data::SLOTS1277, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xa5800000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LD1ROB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rob", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4202000, mask: 0xfff0e000, slots: SLOTS73, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa4200000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xa4202000, mask: 0xfff0e000, slots: sve_data::SLOTS1278, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
+        Encoding { bits: 0xa4200000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static LD1ROH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1roh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa4a02000, mask: 0xfff0e000, slots: SLOTS74, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa4a00000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xa4a02000, mask: 0xfff0e000, slots: sve_data::SLOTS1279, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
+        Encoding { bits: 0xa4a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static LD1ROW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1row", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5202000, mask: 0xfff0e000, slots: SLOTS75, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa5200000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xa5202000, mask: 0xfff0e000, slots: sve_data::SLOTS1280, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
+        Encoding { bits: 0xa5200000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static LD1ROD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rod", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa5a02000, mask: 0xfff0e000, slots: SLOTS76, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa5a00000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0xa5a02000, mask: 0xfff0e000, slots: sve_data::SLOTS1281, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
+        Encoding { bits: 0xa5a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static LD1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84208000, mask: 0xffe0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84000000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84400000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4208000, mask: 0xffe0e000, slots: SLOTS80, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4408000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4000000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4400000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x84208000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84000000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84400000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4208000, mask: 0xffe0e000, slots: sve_data::SLOTS1285, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4408000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4000000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4400000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8420c000, mask: 0xffe0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84004000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84404000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc420c000, mask: 0xffe0e000, slots: SLOTS80, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc440c000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4004000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4404000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x8420c000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84004000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84404000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc420c000, mask: 0xffe0e000, slots: sve_data::SLOTS1285, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4004000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4404000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84a08000, mask: 0xffe0e000, slots: SLOTS84, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84800000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84c00000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84a00000, mask: 0xffe0e000, slots: SLOTS85, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84e00000, mask: 0xffe0e000, slots: SLOTS86, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a08000, mask: 0xffe0e000, slots: SLOTS87, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c08000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4800000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c00000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e08000, mask: 0xffe0e000, slots: SLOTS88, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a00000, mask: 0xffe0e000, slots: SLOTS89, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e00000, mask: 0xffe0e000, slots: SLOTS90, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x84a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84800000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84c00000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1290, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1291, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1292, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c08000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4800000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c00000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e08000, mask: 0xffe0e000, slots: sve_data::SLOTS1293, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1294, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84a0c000, mask: 0xffe0e000, slots: SLOTS84, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84804000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84c04000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84a04000, mask: 0xffe0e000, slots: SLOTS85, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84e04000, mask: 0xffe0e000, slots: SLOTS86, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a0c000, mask: 0xffe0e000, slots: SLOTS87, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c0c000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4804000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c04000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e0c000, mask: 0xffe0e000, slots: SLOTS88, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a04000, mask: 0xffe0e000, slots: SLOTS89, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e04000, mask: 0xffe0e000, slots: SLOTS90, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x84a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84804000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1290, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1291, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1292, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4804000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1293, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1294, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8520c000, mask: 0xffe0e000, slots: SLOTS91, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85004000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85404000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85204000, mask: 0xffe0e000, slots: SLOTS92, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85604000, mask: 0xffe0e000, slots: SLOTS93, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc520c000, mask: 0xffe0e000, slots: SLOTS94, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc540c000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5004000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5404000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc560c000, mask: 0xffe0e000, slots: SLOTS95, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5204000, mask: 0xffe0e000, slots: SLOTS96, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5604000, mask: 0xffe0e000, slots: SLOTS97, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x8520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1296, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85004000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85404000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85204000, mask: 0xffe0e000, slots: sve_data::SLOTS1297, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85604000, mask: 0xffe0e000, slots: sve_data::SLOTS1298, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc540c000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5004000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5404000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1300, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5204000, mask: 0xffe0e000, slots: sve_data::SLOTS1301, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5604000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8420a000, mask: 0xffe0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84002000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84402000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc420a000, mask: 0xffe0e000, slots: SLOTS80, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc440a000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4002000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4402000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x8420a000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84002000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84402000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc420a000, mask: 0xffe0e000, slots: sve_data::SLOTS1285, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc440a000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4002000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8420e000, mask: 0xffe0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84006000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84406000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc420e000, mask: 0xffe0e000, slots: SLOTS80, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc440e000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4006000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4406000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x8420e000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84006000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84406000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc420e000, mask: 0xffe0e000, slots: sve_data::SLOTS1285, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc440e000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4006000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4406000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84a0a000, mask: 0xffe0e000, slots: SLOTS84, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84802000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84c02000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84a02000, mask: 0xffe0e000, slots: SLOTS85, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84e02000, mask: 0xffe0e000, slots: SLOTS86, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a0a000, mask: 0xffe0e000, slots: SLOTS87, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c0a000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4802000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c02000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e0a000, mask: 0xffe0e000, slots: SLOTS88, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a02000, mask: 0xffe0e000, slots: SLOTS89, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e02000, mask: 0xffe0e000, slots: SLOTS90, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x84a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84802000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84a02000, mask: 0xffe0e000, slots: sve_data::SLOTS1290, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84e02000, mask: 0xffe0e000, slots: sve_data::SLOTS1291, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1292, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4802000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1293, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a02000, mask: 0xffe0e000, slots: sve_data::SLOTS1294, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e02000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84a0e000, mask: 0xffe0e000, slots: SLOTS84, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84806000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84c06000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84a06000, mask: 0xffe0e000, slots: SLOTS85, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x84e06000, mask: 0xffe0e000, slots: SLOTS86, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a0e000, mask: 0xffe0e000, slots: SLOTS87, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c0e000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4806000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4c06000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e0e000, mask: 0xffe0e000, slots: SLOTS88, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4a06000, mask: 0xffe0e000, slots: SLOTS89, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc4e06000, mask: 0xffe0e000, slots: SLOTS90, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x84a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84806000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1290, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1291, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1292, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4806000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1293, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1294, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8520e000, mask: 0xffe0e000, slots: SLOTS91, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85006000, mask: 0xffe0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85406000, mask: 0xffe0e000, slots: SLOTS79, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85206000, mask: 0xffe0e000, slots: SLOTS92, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x85606000, mask: 0xffe0e000, slots: SLOTS93, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc520e000, mask: 0xffe0e000, slots: SLOTS94, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc540e000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5006000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5406000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc560e000, mask: 0xffe0e000, slots: SLOTS95, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5206000, mask: 0xffe0e000, slots: SLOTS96, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5606000, mask: 0xffe0e000, slots: SLOTS97, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x8520e000, mask: 0xffe0e000, slots: sve_data::SLOTS1296, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85006000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85406000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85206000, mask: 0xffe0e000, slots: sve_data::SLOTS1297, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x85606000, mask: 0xffe0e000, slots: sve_data::SLOTS1298, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc520e000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc540e000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5006000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5406000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc560e000, mask: 0xffe0e000, slots: sve_data::SLOTS1300, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5206000, mask: 0xffe0e000, slots: sve_data::SLOTS1301, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc5208000, mask: 0xffe0e000, slots: SLOTS94, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5408000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5000000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5400000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5608000, mask: 0xffe0e000, slots: SLOTS95, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5200000, mask: 0xffe0e000, slots: SLOTS96, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5600000, mask: 0xffe0e000, slots: SLOTS97, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc5208000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5408000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5000000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5400000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5608000, mask: 0xffe0e000, slots: sve_data::SLOTS1300, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5200000, mask: 0xffe0e000, slots: sve_data::SLOTS1301, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5600000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LD1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc5a0c000, mask: 0xffe0e000, slots: SLOTS98, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5c0c000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5804000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5c04000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5e0c000, mask: 0xffe0e000, slots: SLOTS99, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5a04000, mask: 0xffe0e000, slots: SLOTS100, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5e04000, mask: 0xffe0e000, slots: SLOTS101, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc5a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1303, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5804000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1304, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1305, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1306, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc520a000, mask: 0xffe0e000, slots: SLOTS94, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc540a000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5002000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5402000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc560a000, mask: 0xffe0e000, slots: SLOTS95, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5202000, mask: 0xffe0e000, slots: SLOTS96, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5602000, mask: 0xffe0e000, slots: SLOTS97, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc520a000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc540a000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5402000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc560a000, mask: 0xffe0e000, slots: sve_data::SLOTS1300, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5202000, mask: 0xffe0e000, slots: sve_data::SLOTS1301, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5602000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static LDFF1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc5a0e000, mask: 0xffe0e000, slots: SLOTS98, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5c0e000, mask: 0xffe0e000, slots: SLOTS81, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5806000, mask: 0xffe0e000, slots: SLOTS82, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5c06000, mask: 0xffe0e000, slots: SLOTS83, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5e0e000, mask: 0xffe0e000, slots: SLOTS99, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5a06000, mask: 0xffe0e000, slots: SLOTS100, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc5e06000, mask: 0xffe0e000, slots: SLOTS101, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xc5a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1303, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5c0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5806000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5e0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1304, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1305, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc5e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1306, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 }
 
@@ -4653,178 +4653,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LDFF1SW_LIST_Z_GOVERNING_P_VECTOR_MEM,
     &forms::LDFF1D_LIST_Z_GOVERNING_P_VECTOR_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 6, 3), Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC2: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const CODEC4: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER4);
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 1, 1);
-const NUMBER5: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC6: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER5), Inactive::Zeroed);
-const NUMBER6: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 8, min: -8, max: 7, ..Number::ZERO };
-const CODEC7: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC8: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 0);
-const CODEC9: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 2);
-const CODEC10: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 1);
-const CODEC11: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 3);
-const NUMBER8: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC12: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC13: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER9, R31::Zero), 0);
-const CODEC14: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER9, R31::Zero), 2);
-const CODEC15: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER9, R31::Zero), 1);
-const CODEC16: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER9, R31::Zero), 3);
-const NUMBER10: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC17: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(16, 6, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 252, ..Number::ZERO };
-const CODEC18: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(16, 6, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 126, ..Number::ZERO };
-const CODEC19: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits(16, 6, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 504, ..Number::ZERO };
-const CODEC20: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER13);
-const CODEC21: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER14: Number = Number { bits: [Bits(16, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, sign: 16, min: -16, max: 14, ..Number::ZERO };
-const CODEC22: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER14);
-const CODEC23: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 3, 1);
-const NUMBER15: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 8, step: 3, min: -24, max: 21, ..Number::ZERO };
-const CODEC24: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER15);
-const CODEC25: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 4, 1);
-const NUMBER16: Number = Number { bits: [Bits(16, 4, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 32, min: -32, max: 28, ..Number::ZERO };
-const CODEC26: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(16, 4, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 128, min: -128, max: 112, ..Number::ZERO };
-const CODEC27: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits(16, 4, 5), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 31, sign: 256, min: -256, max: 224, ..Number::ZERO };
-const CODEC28: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER18);
-const CODEC29: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER9);
-const CODEC30: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Uxtw), NUMBER8));
-const CODEC31: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Sxtw), NUMBER8));
-const CODEC32: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, None, NUMBER8));
-const NUMBER19: Number = Number { bits: [Bits(16, 5, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 62, ..Number::ZERO };
-const CODEC33: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER19);
-const NUMBER20: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC34: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Uxtw), NUMBER20));
-const CODEC35: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Sxtw), NUMBER20));
-const CODEC36: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, None, NUMBER20));
-const NUMBER21: Number = Number { bits: [Bits(16, 5, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 124, ..Number::ZERO };
-const CODEC37: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER21);
-const NUMBER22: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 2, min: 2, max: 2, ..Number::ZERO };
-const CODEC38: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Uxtw), NUMBER22));
-const CODEC39: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Sxtw), NUMBER22));
-const CODEC40: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, None, NUMBER22));
-const NUMBER23: Number = Number { bits: [Bits(16, 5, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 248, ..Number::ZERO };
-const CODEC41: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER23);
-const NUMBER24: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 3, min: 3, max: 3, ..Number::ZERO };
-const CODEC42: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, None, NUMBER24));
-const CODEC43: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Uxtw), NUMBER24));
-const CODEC44: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER9, Some(Extend::Sxtw), NUMBER24));
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS5: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS17: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1]]);
-const SLOTS18: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS20: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC12)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC12)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC12)];
-const SLOTS25: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS29: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC14)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS31: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS32: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS33: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC14)];
-const SLOTS34: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC16)];
-const SLOTS35: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS36: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS37: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS38: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS39: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC18)];
-const SLOTS40: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC19)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC19)];
-const SLOTS42: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC19)];
-const SLOTS43: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC18)];
-const SLOTS44: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC20)];
-const SLOTS45: &[Slot] = &[Slot(OF_B, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC22)];
-const SLOTS46: &[Slot] = &[Slot(OF_B, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS47: &[Slot] = &[Slot(OF_H, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC22)];
-const SLOTS48: &[Slot] = &[Slot(OF_H, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS49: &[Slot] = &[Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC22)];
-const SLOTS50: &[Slot] = &[Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC22)];
-const SLOTS52: &[Slot] = &[Slot(OF_D, &CODEC21), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS53: &[Slot] = &[Slot(OF_B, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC24)];
-const SLOTS54: &[Slot] = &[Slot(OF_B, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS55: &[Slot] = &[Slot(OF_H, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC24)];
-const SLOTS56: &[Slot] = &[Slot(OF_H, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS57: &[Slot] = &[Slot(OF_S, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC24)];
-const SLOTS58: &[Slot] = &[Slot(OF_S, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS59: &[Slot] = &[Slot(OF_D, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC24)];
-const SLOTS60: &[Slot] = &[Slot(OF_D, &CODEC23), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS61: &[Slot] = &[Slot(OF_B, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC26)];
-const SLOTS62: &[Slot] = &[Slot(OF_B, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS63: &[Slot] = &[Slot(OF_H, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC26)];
-const SLOTS64: &[Slot] = &[Slot(OF_H, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS65: &[Slot] = &[Slot(OF_S, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC26)];
-const SLOTS66: &[Slot] = &[Slot(OF_S, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS67: &[Slot] = &[Slot(OF_D, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC26)];
-const SLOTS68: &[Slot] = &[Slot(OF_D, &CODEC25), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS69: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC27)];
-const SLOTS70: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC27)];
-const SLOTS71: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC27)];
-const SLOTS72: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC27)];
-const SLOTS73: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC28)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::F64Mm]]);
-const SLOTS74: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC28)];
-const SLOTS75: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC28)];
-const SLOTS76: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC28)];
-const SLOTS77: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC29)];
-const SLOTS78: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC30)];
-const SLOTS79: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC31)];
-const SLOTS80: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC29)];
-const SLOTS81: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC32)];
-const SLOTS82: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC30)];
-const SLOTS83: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC31)];
-const SLOTS84: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC33)];
-const SLOTS85: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC34)];
-const SLOTS86: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC35)];
-const SLOTS87: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC33)];
-const SLOTS88: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC36)];
-const SLOTS89: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC34)];
-const SLOTS90: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC35)];
-const SLOTS91: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC37)];
-const SLOTS92: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC38)];
-const SLOTS93: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC39)];
-const SLOTS94: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC37)];
-const SLOTS95: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC40)];
-const SLOTS96: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC38)];
-const SLOTS97: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC39)];
-const SLOTS98: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC41)];
-const SLOTS99: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC42)];
-const SLOTS100: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC43)];
-const SLOTS101: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC44)];

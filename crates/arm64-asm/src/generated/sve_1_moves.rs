@@ -327,8 +327,8 @@ pub mod shapes {
                 (UNSIZED, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -354,9 +354,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -368,9 +368,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c10000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -393,8 +393,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 5).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -420,10 +420,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -448,9 +448,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC453.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 0, 5).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -476,8 +476,8 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -502,9 +502,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC5.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -529,9 +529,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -550,14 +550,14 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Scalable<bank::Z>, b: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC10,),
-                (OF_H, OF_H,) => (bits ^ 0x00030000, CODEC11,),
-                (OF_S, OF_S,) => (bits ^ 0x00050000, CODEC12,),
-                (OF_D, OF_D,) => (bits ^ 0x00090000, CODEC13,),
-                (OF_Q, OF_Q,) => (bits ^ 0x00110000, CODEC14,),
+                (OF_B, OF_B,) => (bits, sve_data::CODEC454,),
+                (OF_H, OF_H,) => (bits ^ 0x00030000, sve_data::CODEC455,),
+                (OF_S, OF_S,) => (bits ^ 0x00050000, sve_data::CODEC456,),
+                (OF_D, OF_D,) => (bits ^ 0x00090000, sve_data::CODEC457,),
+                (OF_Q, OF_Q,) => (bits ^ 0x00110000, sve_data::CODEC458,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -584,8 +584,8 @@ pub mod shapes {
                 (OF_Q, OF_Q,) => (bits ^ 0x00110000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -607,19 +607,19 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC459.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_H,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_S,) => (bits ^ 0x00800000, CODEC17,),
-                (OF_D,) => (bits ^ 0x00c00000, CODEC18,),
+                (OF_H,) => (bits ^ 0x00400000, sve_data::CODEC460,),
+                (OF_S,) => (bits ^ 0x00800000, sve_data::CODEC461,),
+                (OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC462,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -642,19 +642,19 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC463.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_H,) => (bits ^ 0x00400000, CODEC20,),
-                (OF_S,) => (bits ^ 0x00800000, CODEC21,),
-                (OF_D,) => (bits ^ 0x00c00000, CODEC22,),
+                (OF_H,) => (bits ^ 0x00400000, sve_data::CODEC464,),
+                (OF_S,) => (bits ^ 0x00800000, sve_data::CODEC465,),
+                (OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC466,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -677,42 +677,42 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC15.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC459.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_H,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_S,) => (bits ^ 0x00800000, CODEC17,),
-                (OF_D,) => (bits ^ 0x00c00000, CODEC18,),
+                (OF_H,) => (bits ^ 0x00400000, sve_data::CODEC460,),
+                (OF_S,) => (bits ^ 0x00800000, sve_data::CODEC461,),
+                (OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC462,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_H,) => (bits ^ 0x20f8c000, CODEC23,),
-                (OF_S,) => (bits ^ 0x20f8c000, CODEC24,),
-                (OF_D,) => (bits ^ 0x20f8c000, CODEC25,),
+                (OF_H,) => (bits ^ 0x20f8c000, sve_data::CODEC467,),
+                (OF_S,) => (bits ^ 0x20f8c000, sve_data::CODEC468,),
+                (OF_D,) => (bits ^ 0x20f8c000, sve_data::CODEC469,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_S,) => (bits ^ 0x20f8c000, CODEC26,),
-                (OF_D,) => (bits ^ 0x20f8c000, CODEC27,),
+                (OF_S,) => (bits ^ 0x20f8c000, sve_data::CODEC470,),
+                (OF_D,) => (bits ^ 0x20f8c000, sve_data::CODEC471,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -735,9 +735,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC28.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC472.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC459.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -746,34 +746,34 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC459.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, UNSIZED,) => (bits ^ 0x00400000, CODEC16,),
-                (OF_S, UNSIZED,) => (bits ^ 0x00800000, CODEC17,),
-                (OF_D, UNSIZED,) => (bits ^ 0x00c00000, CODEC18,),
+                (OF_H, UNSIZED,) => (bits ^ 0x00400000, sve_data::CODEC460,),
+                (OF_S, UNSIZED,) => (bits ^ 0x00800000, sve_data::CODEC461,),
+                (OF_D, UNSIZED,) => (bits ^ 0x00c00000, sve_data::CODEC462,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC28.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC472.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, UNSIZED,) => (bits ^ 0x00404000, CODEC16,),
-                (OF_S, UNSIZED,) => (bits ^ 0x00804000, CODEC17,),
-                (OF_D, UNSIZED,) => (bits ^ 0x00c04000, CODEC18,),
+                (OF_H, UNSIZED,) => (bits ^ 0x00404000, sve_data::CODEC460,),
+                (OF_S, UNSIZED,) => (bits ^ 0x00804000, sve_data::CODEC461,),
+                (OF_D, UNSIZED,) => (bits ^ 0x00c04000, sve_data::CODEC462,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -796,9 +796,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC28.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC472.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC463.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -807,34 +807,34 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00004000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC463.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, UNSIZED,) => (bits ^ 0x00400000, CODEC20,),
-                (OF_S, UNSIZED,) => (bits ^ 0x00800000, CODEC21,),
-                (OF_D, UNSIZED,) => (bits ^ 0x00c00000, CODEC22,),
+                (OF_H, UNSIZED,) => (bits ^ 0x00400000, sve_data::CODEC464,),
+                (OF_S, UNSIZED,) => (bits ^ 0x00800000, sve_data::CODEC465,),
+                (OF_D, UNSIZED,) => (bits ^ 0x00c00000, sve_data::CODEC466,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC28.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC472.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, UNSIZED,) => (bits ^ 0x00404000, CODEC20,),
-                (OF_S, UNSIZED,) => (bits ^ 0x00804000, CODEC21,),
-                (OF_D, UNSIZED,) => (bits ^ 0x00c04000, CODEC22,),
+                (OF_H, UNSIZED,) => (bits ^ 0x00404000, sve_data::CODEC464,),
+                (OF_S, UNSIZED,) => (bits ^ 0x00804000, sve_data::CODEC465,),
+                (OF_D, UNSIZED,) => (bits ^ 0x00c04000, sve_data::CODEC466,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -859,8 +859,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC30.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC474.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -884,8 +884,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC30.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC474.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -896,8 +896,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00810000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC31.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -921,9 +921,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC474.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -947,9 +947,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC474.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -960,9 +960,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00808000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC29.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC473.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC226.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -981,13 +981,13 @@ pub mod shapes {
     pub fn encode20(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Imm) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(),) {
-                (OF_B,) => (bits, CODEC32,),
-                (OF_H,) => (bits, CODEC33,),
-                (OF_S,) => (bits, CODEC34,),
-                (OF_D,) => (bits, CODEC35,),
+                (OF_B,) => (bits, sve_data::CODEC382,),
+                (OF_H,) => (bits, sve_data::CODEC383,),
+                (OF_S,) => (bits, sve_data::CODEC384,),
+                (OF_D,) => (bits, sve_data::CODEC385,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1011,216 +1011,216 @@ pub(super) mod forms {
     use super::*;
 
     pub static MOVPRFX_Z_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
-        Encoding { bits: 0x0420bc00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0420bc00, mask: 0xfffffc00, slots: sve_data::SLOTS1307, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOVPRFX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
-        Encoding { bits: 0x04102000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04502000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04902000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d02000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04112000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04512000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04912000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04d12000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04102000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04502000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04902000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d02000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04112000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04512000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04912000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x04d12000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1178, rules: core_data::RULES2, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SEL_Z_P_Z_Z: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1308, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1309, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1310, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1311, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: SLOTS15, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: SLOTS16, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: SLOTS17, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: SLOTS18, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1312, rules: sve_data::RULES14, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1313, rules: sve_data::RULES14, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1314, rules: sve_data::RULES14, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1315, rules: sve_data::RULES14, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DUP_Z_REG: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DUP_Z_LANE_Z: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xfffffc00, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05222000, mask: 0xfffffc00, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05242000, mask: 0xfffffc00, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05282000, mask: 0xfffffc00, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05302000, mask: 0xfffffc00, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05212000, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05222000, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05242000, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05282000, mask: 0xfffffc00, slots: sve_data::SLOTS1336, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05302000, mask: 0xfffffc00, slots: sve_data::SLOTS1337, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_LANE_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DUP_Z_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DUP_Z_SHIFTED_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1346, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1347, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1348, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1349, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1350, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_Z_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: SLOTS59, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: SLOTS60, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: SLOTS61, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: SLOTS62, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: SLOTS63, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: SLOTS64, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: SLOTS65, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: SLOTS66, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: SLOTS67, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: SLOTS68, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: SLOTS69, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FDUP_Z_F64: Form = Form { mnemonic: "fdup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMOV_Z_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: SLOTS70, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: SLOTS71, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: SLOTS72, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2578c000, mask: 0xffffffe0, slots: SLOTS73, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffffe0, slots: SLOTS74, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffffe0, slots: SLOTS75, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2578c000, mask: 0xffffffe0, slots: sve_data::SLOTS1370, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1371, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1372, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FCPY_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fcpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static FMOV_SVE_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: SLOTS76, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: SLOTS77, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: SLOTS78, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05504000, mask: 0xfff0ffe0, slots: SLOTS79, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05904000, mask: 0xfff0ffe0, slots: SLOTS80, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0ffe0, slots: SLOTS81, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05504000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1376, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05904000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1377, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1378, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static DUPM_Z_IMM: Form = Form { mnemonic: "dupm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS82, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS83, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS84, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: SLOTS85, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1379, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1380, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1381, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1382, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 }
 
@@ -1253,144 +1253,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMOV_SVE_Z_GOVERNING_P_F64,
     &forms::DUPM_Z_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC3: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER3), Inactive::Zeroed);
-const CODEC4: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER3), Inactive::Merged);
-const NUMBER4: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const CODEC7: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const CODEC8: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const CODEC9: ScalarCodec = ScalarCodec(NUMBER2);
-const NUMBER6: Number = Number { bits: [Bits(17, 4, 0), Bits(22, 2, 4), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC10: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(18, 3, 0), Bits(22, 2, 3), Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC11: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(20, 1, 0), Bits(22, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC13: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC14: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(5, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 128, min: -128, max: 127, ..Number::ZERO };
-const NUMBER12: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC15: ElementCodec = ElementCodec(8, NUMBER11, NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits(13, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC16: ElementCodec = ElementCodec(16, NUMBER11, NUMBER13);
-const CODEC17: ElementCodec = ElementCodec(32, NUMBER11, NUMBER13);
-const CODEC18: ElementCodec = ElementCodec(64, NUMBER11, NUMBER13);
-const CODEC19: ShiftedElementCodec = ShiftedElementCodec(8, NUMBER11, NUMBER12);
-const CODEC20: ShiftedElementCodec = ShiftedElementCodec(16, NUMBER11, NUMBER13);
-const CODEC21: ShiftedElementCodec = ShiftedElementCodec(32, NUMBER11, NUMBER13);
-const CODEC22: ShiftedElementCodec = ShiftedElementCodec(64, NUMBER11, NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(5, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC23: ShortElementMaskCodec = ShortElementMaskCodec(16, NUMBER14);
-const CODEC24: ShortElementMaskCodec = ShortElementMaskCodec(32, NUMBER14);
-const CODEC25: ShortElementMaskCodec = ShortElementMaskCodec(64, NUMBER14);
-const CODEC26: ElementMaskCodec = ElementMaskCodec(32, NUMBER14);
-const CODEC27: ElementMaskCodec = ElementMaskCodec(64, NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC28: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER15), Inactive::Zeroed);
-const CODEC29: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER15), Inactive::Merged);
-const NUMBER16: Number = Number { bits: [Bits(5, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC30: Float8Codec = Float8Codec(NUMBER16);
-const CODEC31: FloatZeroCodec = FloatZeroCodec();
-const CODEC32: BitmaskCodec = BitmaskCodec(8, NUMBER14);
-const CODEC33: BitmaskCodec = BitmaskCodec(16, NUMBER14);
-const CODEC34: BitmaskCodec = BitmaskCodec(32, NUMBER14);
-const CODEC35: BitmaskCodec = BitmaskCodec(64, NUMBER14);
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC3), Slot(OF_B, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC3), Slot(OF_H, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC3), Slot(OF_S, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC3), Slot(OF_D, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS10: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2)];
-const RULES2: &[Rule] = &[Rule::Copy(16, 5, 5)];
-const SLOTS11: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_B, &CODEC2)];
-const RULES3: &[Rule] = &[Rule::Copy(16, 0, 5)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_H, &CODEC2)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_S, &CODEC2)];
-const SLOTS18: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_D, &CODEC2)];
-const SLOTS19: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC8)];
-const SLOTS20: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC8)];
-const SLOTS21: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC8)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC8)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_W, &CODEC8)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_W, &CODEC8)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_W, &CODEC8)];
-const SLOTS26: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_X, &CODEC8)];
-const SLOTS27: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC9)];
-const SLOTS28: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC9)];
-const SLOTS29: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC9)];
-const SLOTS30: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC9)];
-const SLOTS31: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC10)];
-const SLOTS32: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC11)];
-const SLOTS33: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC12)];
-const SLOTS34: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC13)];
-const SLOTS35: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(OF_Q, &CODEC14)];
-const SLOTS36: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC9)];
-const SLOTS37: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC9)];
-const SLOTS38: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC9)];
-const SLOTS39: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC9)];
-const SLOTS40: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(OF_Q, &CODEC9)];
-const SLOTS41: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS42: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS43: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC17)];
-const SLOTS44: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC18)];
-const SLOTS45: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC19)];
-const SLOTS46: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC20)];
-const SLOTS47: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC21)];
-const SLOTS48: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC22)];
-const SLOTS49: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC23)];
-const SLOTS50: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC24)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC25)];
-const SLOTS52: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC26)];
-const SLOTS53: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC27)];
-const SLOTS54: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC15)];
-const SLOTS55: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC15)];
-const SLOTS56: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC16)];
-const SLOTS57: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC16)];
-const SLOTS58: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC17)];
-const SLOTS59: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC17)];
-const SLOTS60: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC18)];
-const SLOTS61: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC18)];
-const SLOTS62: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC19)];
-const SLOTS63: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC19)];
-const SLOTS64: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC20)];
-const SLOTS65: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC20)];
-const SLOTS66: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC21)];
-const SLOTS67: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC21)];
-const SLOTS68: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC28), Slot(UNSIZED, &CODEC22)];
-const SLOTS69: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC22)];
-const SLOTS70: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC30)];
-const SLOTS71: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC30)];
-const SLOTS72: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC30)];
-const SLOTS73: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC31)];
-const SLOTS74: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC31)];
-const SLOTS75: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC31)];
-const SLOTS76: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC30)];
-const SLOTS77: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC30)];
-const SLOTS78: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC30)];
-const SLOTS79: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC31)];
-const SLOTS80: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC31)];
-const SLOTS81: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC29), Slot(UNSIZED, &CODEC31)];
-const SLOTS82: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC32)];
-const SLOTS83: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC33)];
-const SLOTS84: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC34)];
-const SLOTS85: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC35)];

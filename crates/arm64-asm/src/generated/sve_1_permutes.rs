@@ -435,9 +435,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -446,9 +446,9 @@ pub mod shapes {
                 (OF_Q, OF_Q, OF_Q,) => (bits ^ 0x00806000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -473,9 +473,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -484,9 +484,9 @@ pub mod shapes {
                 (OF_Q, OF_Q, OF_Q,) => (bits ^ 0x00806800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::F64Mm) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -511,9 +511,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC475.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -538,8 +538,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -564,8 +564,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -590,8 +590,8 @@ pub mod shapes {
                 (OF_D, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -616,8 +616,8 @@ pub mod shapes {
                 (OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC224.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -642,9 +642,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -656,9 +656,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c01800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -680,10 +680,10 @@ pub mod shapes {
                 (OF_B, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
-            let Some(word) = CODEC12.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC478.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -708,9 +708,9 @@ pub mod shapes {
                 (OF_X, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -735,9 +735,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -762,10 +762,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -790,10 +790,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC410.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -818,10 +818,10 @@ pub mod shapes {
                 (OF_X, UNSIZED, OF_X, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC13.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
-            let Some(word) = CODEC2.encode(d, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC403.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -845,8 +845,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -868,8 +868,8 @@ pub mod shapes {
                 (OF_H, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -892,9 +892,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -904,9 +904,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC14.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -929,252 +929,252 @@ pub(super) mod forms {
     use super::*;
 
     pub static ZIP1_Z_Z_Z: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05206000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05606000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a06000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e06000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a00000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05206000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static ZIP2_Z_Z_Z: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05206400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05606400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a06400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e06400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a00400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05206400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static UZP1_Z_Z_Z: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05206800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05606800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a06800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e06800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a00800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05206800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static UZP2_Z_Z_Z: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05206c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05606c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a06c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e06c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a00c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05206c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static TRN1_Z_Z_Z: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05207000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05607000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a07000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e07000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a01800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05207000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static TRN2_Z_Z_Z: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05207400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05607400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a07400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e07400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a01c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x05207400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185 },
     ] };
 
     pub static ZIP1_P_P_P: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05204000, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05604000, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a04000, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e04000, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05204000, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05604000, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a04000, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e04000, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ZIP2_P_P_P: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05204400, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05604400, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a04400, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e04400, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05204400, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05604400, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a04400, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e04400, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UZP1_P_P_P: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05204800, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05604800, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a04800, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e04800, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05204800, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05604800, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a04800, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e04800, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UZP2_P_P_P: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05204c00, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05604c00, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a04c00, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e04c00, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05204c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05604c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a04c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e04c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static TRN1_P_P_P: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05205000, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05605000, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a05000, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e05000, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05205000, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05605000, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a05000, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e05000, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static TRN2_P_P_P: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05205400, mask: 0xfff0fe10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05605400, mask: 0xfff0fe10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a05400, mask: 0xfff0fe10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e05400, mask: 0xfff0fe10, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05205400, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05605400, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a05400, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e05400, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static REV_Z_Z: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05383800, mask: 0xfffffc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05783800, mask: 0xfffffc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b83800, mask: 0xfffffc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f83800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05383800, mask: 0xfffffc00, slots: sve_data::SLOTS1388, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05783800, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b83800, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f83800, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static REV_P_P: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05344000, mask: 0xfffffe10, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05744000, mask: 0xfffffe10, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b44000, mask: 0xfffffe10, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f44000, mask: 0xfffffe10, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05344000, mask: 0xfffffe10, slots: sve_data::SLOTS1389, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05744000, mask: 0xfffffe10, slots: sve_data::SLOTS1390, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b44000, mask: 0xfffffe10, slots: sve_data::SLOTS1391, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f44000, mask: 0xfffffe10, slots: sve_data::SLOTS1392, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INSR_Z_REG: Form = Form { mnemonic: "insr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05243800, mask: 0xfffffc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05643800, mask: 0xfffffc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a43800, mask: 0xfffffc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e43800, mask: 0xfffffc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05243800, mask: 0xfffffc00, slots: sve_data::SLOTS1393, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05643800, mask: 0xfffffc00, slots: sve_data::SLOTS1394, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a43800, mask: 0xfffffc00, slots: sve_data::SLOTS1395, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e43800, mask: 0xfffffc00, slots: sve_data::SLOTS1396, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static INSR_Z_FP_REG: Form = Form { mnemonic: "insr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05343800, mask: 0xfffffc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05743800, mask: 0xfffffc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b43800, mask: 0xfffffc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f43800, mask: 0xfffffc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05343800, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05743800, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b43800, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f43800, mask: 0xfffffc00, slots: sve_data::SLOTS1336, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static TBL_Z_LIST_Z_Z: Form = Form { mnemonic: "tbl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203000, mask: 0xffe0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05603000, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a03000, mask: 0xffe0fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e03000, mask: 0xffe0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05202800, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05602800, mask: 0xffe0fc00, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05a02800, mask: 0xffe0fc00, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05e02800, mask: 0xffe0fc00, slots: SLOTS33, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x05203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1397, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1398, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1399, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1400, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05202800, mask: 0xffe0fc00, slots: sve_data::SLOTS1401, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05602800, mask: 0xffe0fc00, slots: sve_data::SLOTS1402, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05a02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1403, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05e02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1404, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static EXT_Z_Z_Z_IMM: Form = Form { mnemonic: "ext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05200000, mask: 0xffe0e000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05200000, mask: 0xffe0e000, slots: sve_data::SLOTS1405, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LASTA_REG_P_Z: Form = Form { mnemonic: "lasta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0520a000, mask: 0xffffe000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0560a000, mask: 0xffffe000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a0a000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e0a000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0520a000, mask: 0xffffe000, slots: sve_data::SLOTS1406, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0560a000, mask: 0xffffe000, slots: sve_data::SLOTS1407, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a0a000, mask: 0xffffe000, slots: sve_data::SLOTS1408, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e0a000, mask: 0xffffe000, slots: sve_data::SLOTS1409, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LASTB_REG_P_Z: Form = Form { mnemonic: "lastb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0521a000, mask: 0xffffe000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0561a000, mask: 0xffffe000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a1a000, mask: 0xffffe000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e1a000, mask: 0xffffe000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0521a000, mask: 0xffffe000, slots: sve_data::SLOTS1406, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0561a000, mask: 0xffffe000, slots: sve_data::SLOTS1407, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a1a000, mask: 0xffffe000, slots: sve_data::SLOTS1408, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e1a000, mask: 0xffffe000, slots: sve_data::SLOTS1409, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LASTA_FP_REG_P_Z: Form = Form { mnemonic: "lasta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05228000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05628000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a28000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e28000, mask: 0xffffe000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05228000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05628000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a28000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e28000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static LASTB_FP_REG_P_Z: Form = Form { mnemonic: "lastb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05238000, mask: 0xffffe000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05638000, mask: 0xffffe000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a38000, mask: 0xffffe000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e38000, mask: 0xffffe000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05238000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05638000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a38000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e38000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTA_Z_P_Z_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05288000, mask: 0xffffe000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05688000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a88000, mask: 0xffffe000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e88000, mask: 0xffffe000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05288000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05688000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a88000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e88000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTB_Z_P_Z_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05298000, mask: 0xffffe000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05698000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a98000, mask: 0xffffe000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e98000, mask: 0xffffe000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05298000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05698000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05a98000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05e98000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052a8000, mask: 0xffffe000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x056a8000, mask: 0xffffe000, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05aa8000, mask: 0xffffe000, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ea8000, mask: 0xffffe000, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x052a8000, mask: 0xffffe000, slots: sve_data::SLOTS1414, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x056a8000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05aa8000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05ea8000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTB_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052b8000, mask: 0xffffe000, slots: SLOTS47, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x056b8000, mask: 0xffffe000, slots: SLOTS48, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ab8000, mask: 0xffffe000, slots: SLOTS49, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05eb8000, mask: 0xffffe000, slots: SLOTS50, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x052b8000, mask: 0xffffe000, slots: sve_data::SLOTS1414, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x056b8000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05ab8000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05eb8000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTA_REG_P_REG_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0530a000, mask: 0xffffe000, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0570a000, mask: 0xffffe000, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b0a000, mask: 0xffffe000, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f0a000, mask: 0xffffe000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0530a000, mask: 0xffffe000, slots: sve_data::SLOTS1415, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0570a000, mask: 0xffffe000, slots: sve_data::SLOTS1416, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b0a000, mask: 0xffffe000, slots: sve_data::SLOTS1417, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f0a000, mask: 0xffffe000, slots: sve_data::SLOTS1418, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CLASTB_REG_P_REG_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0531a000, mask: 0xffffe000, slots: SLOTS51, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x0571a000, mask: 0xffffe000, slots: SLOTS52, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b1a000, mask: 0xffffe000, slots: SLOTS53, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f1a000, mask: 0xffffe000, slots: SLOTS54, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x0531a000, mask: 0xffffe000, slots: sve_data::SLOTS1415, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x0571a000, mask: 0xffffe000, slots: sve_data::SLOTS1416, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b1a000, mask: 0xffffe000, slots: sve_data::SLOTS1417, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f1a000, mask: 0xffffe000, slots: sve_data::SLOTS1418, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SPLICE_Z_P_Z_Z: Form = Form { mnemonic: "splice", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052c8000, mask: 0xffffe000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x056c8000, mask: 0xffffe000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ac8000, mask: 0xffffe000, slots: SLOTS45, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ec8000, mask: 0xffffe000, slots: SLOTS46, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x052c8000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x056c8000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05ac8000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05ec8000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUNPKLO_Z_Z: Form = Form { mnemonic: "sunpklo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05703800, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b03800, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f03800, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05703800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b03800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f03800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SUNPKHI_Z_Z: Form = Form { mnemonic: "sunpkhi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05713800, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b13800, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f13800, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05713800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b13800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f13800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UUNPKLO_Z_Z: Form = Form { mnemonic: "uunpklo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05723800, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b23800, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f23800, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05723800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b23800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f23800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static UUNPKHI_Z_Z: Form = Form { mnemonic: "uunpkhi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05733800, mask: 0xfffffc00, slots: SLOTS55, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05b33800, mask: 0xfffffc00, slots: SLOTS56, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05f33800, mask: 0xfffffc00, slots: SLOTS57, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05733800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05b33800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x05f33800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PUNPKLO_P_P: Form = Form { mnemonic: "punpklo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05304000, mask: 0xfffffe10, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05304000, mask: 0xfffffe10, slots: sve_data::SLOTS1422, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PUNPKHI_P_P: Form = Form { mnemonic: "punpkhi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05314000, mask: 0xfffffe10, slots: SLOTS58, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05314000, mask: 0xfffffe10, slots: sve_data::SLOTS1422, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static COMPACT_Z_P_Z: Form = Form { mnemonic: "compact", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05a18000, mask: 0xffffe000, slots: SLOTS59, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x05e18000, mask: 0xffffe000, slots: SLOTS60, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x05218000, mask: 0xffffe000, slots: SLOTS61, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x05618000, mask: 0xffffe000, slots: SLOTS62, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x05a18000, mask: 0xffffe000, slots: sve_data::SLOTS1423, rules: core_data::RULES1, needs: sve_data::NEEDS192 },
+        Encoding { bits: 0x05e18000, mask: 0xffffe000, slots: sve_data::SLOTS1424, rules: core_data::RULES1, needs: sve_data::NEEDS192 },
+        Encoding { bits: 0x05218000, mask: 0xffffe000, slots: sve_data::SLOTS1425, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05618000, mask: 0xffffe000, slots: sve_data::SLOTS1426, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 }
 
@@ -1216,98 +1216,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::PUNPKHI_P_P,
     &forms::COMPACT_Z_P_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER6);
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const CODEC8: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 1, 1);
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC11: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 5, 3), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC12: ConstantCodec = ConstantCodec(NUMBER8);
-const CODEC13: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER9: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC14: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER9);
-const CODEC15: ScalarCodec = ScalarCodec(NUMBER1);
-const CODEC16: ScalarCodec = ScalarCodec(NUMBER7);
-const CODEC17: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(OF_Q, &CODEC2), Slot(OF_Q, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::F64Mm]]);
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2)];
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2)];
-const SLOTS13: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC5)];
-const SLOTS18: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC7)];
-const SLOTS20: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC7)];
-const SLOTS21: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC7)];
-const SLOTS22: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC8)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC8)];
-const SLOTS24: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC8)];
-const SLOTS25: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC8)];
-const SLOTS26: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC9), Slot(OF_B, &CODEC3)];
-const SLOTS27: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC9), Slot(OF_H, &CODEC3)];
-const SLOTS28: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC9), Slot(OF_S, &CODEC3)];
-const SLOTS29: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC9), Slot(OF_D, &CODEC3)];
-const SLOTS30: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC3)];
-const SLOTS32: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC3)];
-const SLOTS33: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC3)];
-const SLOTS34: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC11), Slot(OF_B, &CODEC2), Slot(UNSIZED, &CODEC12)];
-const SLOTS35: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_B, &CODEC2)];
-const SLOTS36: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC2)];
-const SLOTS37: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC2)];
-const SLOTS38: &[Slot] = &[Slot(OF_X, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC2)];
-const SLOTS39: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_B, &CODEC2)];
-const SLOTS40: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC2)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC2)];
-const SLOTS42: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC2)];
-const SLOTS43: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_B, &CODEC11), Slot(OF_B, &CODEC2)];
-const SLOTS44: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC11), Slot(OF_H, &CODEC2)];
-const SLOTS45: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC11), Slot(OF_S, &CODEC2)];
-const SLOTS46: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC11), Slot(OF_D, &CODEC2)];
-const SLOTS47: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_B, &CODEC16), Slot(OF_B, &CODEC2)];
-const SLOTS48: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC16), Slot(OF_H, &CODEC2)];
-const SLOTS49: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC16), Slot(OF_S, &CODEC2)];
-const SLOTS50: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC16), Slot(OF_D, &CODEC2)];
-const SLOTS51: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_W, &CODEC17), Slot(OF_B, &CODEC2)];
-const SLOTS52: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_W, &CODEC17), Slot(OF_H, &CODEC2)];
-const SLOTS53: &[Slot] = &[Slot(OF_W, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_W, &CODEC17), Slot(OF_S, &CODEC2)];
-const SLOTS54: &[Slot] = &[Slot(OF_X, &CODEC13), Slot(UNSIZED, &CODEC14), Slot(OF_X, &CODEC17), Slot(OF_D, &CODEC2)];
-const SLOTS55: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2)];
-const SLOTS56: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS57: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC2)];
-const SLOTS58: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_B, &CODEC5)];
-const SLOTS59: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_S, &CODEC2)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme2p2]]);
-const SLOTS60: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_D, &CODEC2)];
-const SLOTS61: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_B, &CODEC2)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS62: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC14), Slot(OF_H, &CODEC2)];

@@ -1010,7 +1010,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1035,8 +1035,8 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC479.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1058,7 +1058,7 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1080,7 +1080,7 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1102,8 +1102,8 @@ pub mod shapes {
                 (UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1125,9 +1125,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC480.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1152,9 +1152,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC480.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1176,10 +1176,10 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC8.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC475.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1201,10 +1201,10 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC8.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC475.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1226,8 +1226,8 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 4).apply(word) else { break 'row };
             let Some(word) = Rule::Copy(10, 5, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
@@ -1251,8 +1251,8 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC482.encode(b, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 4).apply(word) else { break 'row };
             let Some(word) = Rule::Copy(10, 5, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
@@ -1276,9 +1276,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1288,9 +1288,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits ^ 0x00000210,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC453.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 0, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1313,9 +1313,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 5, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1338,9 +1338,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             let Some(word) = Rule::Copy(16, 10, 4).apply(word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1363,9 +1363,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1374,9 +1374,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits ^ 0x00000010,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC453.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1398,9 +1398,9 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1422,10 +1422,10 @@ pub mod shapes {
                 (OF_B, UNSIZED, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC481.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC480.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1454,9 +1454,9 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c01000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1479,8 +1479,8 @@ pub mod shapes {
                 (OF_X, OF_X,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1520,7 +1520,7 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1542,7 +1542,7 @@ pub mod shapes {
                 (OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1564,8 +1564,8 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC483.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1588,259 +1588,259 @@ pub(super) mod forms {
     use super::*;
 
     pub static PTRUE_P: Form = Form { mnemonic: "ptrue", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2518e3e0, mask: 0xfffffff0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2558e3e0, mask: 0xfffffff0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2598e3e0, mask: 0xfffffff0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25d8e3e0, mask: 0xfffffff0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2518e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2558e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1428, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2598e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1429, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25d8e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1430, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PTRUES_P: Form = Form { mnemonic: "ptrues", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2519e3e0, mask: 0xfffffff0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2559e3e0, mask: 0xfffffff0, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2599e3e0, mask: 0xfffffff0, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25d9e3e0, mask: 0xfffffff0, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2519e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2559e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1428, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2599e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1429, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25d9e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1430, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PTRUE_WITH_P_PATTERN: Form = Form { mnemonic: "ptrue", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2518e000, mask: 0xfffffc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2558e000, mask: 0xfffffc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2598e000, mask: 0xfffffc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25d8e000, mask: 0xfffffc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2518e000, mask: 0xfffffc10, slots: sve_data::SLOTS1431, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2558e000, mask: 0xfffffc10, slots: sve_data::SLOTS1432, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2598e000, mask: 0xfffffc10, slots: sve_data::SLOTS1433, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25d8e000, mask: 0xfffffc10, slots: sve_data::SLOTS1434, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PTRUES_WITH_P_PATTERN: Form = Form { mnemonic: "ptrues", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2519e000, mask: 0xfffffc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2559e000, mask: 0xfffffc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2599e000, mask: 0xfffffc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25d9e000, mask: 0xfffffc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2519e000, mask: 0xfffffc10, slots: sve_data::SLOTS1431, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2559e000, mask: 0xfffffc10, slots: sve_data::SLOTS1432, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2599e000, mask: 0xfffffc10, slots: sve_data::SLOTS1433, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25d9e000, mask: 0xfffffc10, slots: sve_data::SLOTS1434, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PFALSE_P: Form = Form { mnemonic: "pfalse", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PFALSE_PN: Form = Form { mnemonic: "pfalse", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: sve_data::SLOTS1435, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PTEST_P_P: Form = Form { mnemonic: "ptest", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2550c000, mask: 0xffffc21f, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2550c000, mask: 0xffffc21f, slots: sve_data::SLOTS1436, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PFIRST_P_P_P: Form = Form { mnemonic: "pfirst", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2558c000, mask: 0xfffffe10, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2558c000, mask: 0xfffffe10, slots: sve_data::SLOTS1437, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PNEXT_P_P_P: Form = Form { mnemonic: "pnext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2519c400, mask: 0xfffffe10, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2559c400, mask: 0xfffffe10, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x2599c400, mask: 0xfffffe10, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25d9c400, mask: 0xfffffe10, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2519c400, mask: 0xfffffe10, slots: sve_data::SLOTS1437, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2559c400, mask: 0xfffffe10, slots: sve_data::SLOTS1438, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x2599c400, mask: 0xfffffe10, slots: sve_data::SLOTS1439, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25d9c400, mask: 0xfffffe10, slots: sve_data::SLOTS1440, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static AND_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ANDS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BIC_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25004010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BICS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25404010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25404010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EOR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static EORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eors", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SEL_P_P_P_P: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: sve_data::SLOTS1442, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORRS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orrs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORN_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25804010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ORNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orns", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25c04010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25c04010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NOR_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nor", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804200, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25804200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nors", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25c04200, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25c04200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NAND_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nand", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804210, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25804210, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NANDS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nands", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25c04210, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25c04210, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_P_P: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: SLOTS17, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1389, rules: sve_data::RULES15, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOVS_P_P: Form = Form { mnemonic: "movs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: SLOTS17, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: sve_data::SLOTS1389, rules: sve_data::RULES15, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_PN_PN: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: SLOTS18, rules: RULES2, needs: NEEDS1 },
+        Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1443, rules: sve_data::RULES15, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOV_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: SLOTS19, rules: RULES3, needs: NEEDS1 },
-        Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: SLOTS20, rules: RULES4, needs: NEEDS1 },
+        Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES16, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: sve_data::SLOTS1445, rules: sve_data::RULES17, needs: sve_data::NEEDS174 },
     ] };
 
     pub static MOVS_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "movs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: SLOTS19, rules: RULES3, needs: NEEDS1 },
+        Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES16, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NOT_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: SLOTS19, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES18, needs: sve_data::NEEDS174 },
     ] };
 
     pub static NOTS_P_GOVERNING_P_P: Form = Form { mnemonic: "nots", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: SLOTS19, rules: RULES5, needs: NEEDS1 },
+        Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES18, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKA_P_GOVERNING_P_P: Form = Form { mnemonic: "brka", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25104000, mask: 0xffffc210, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25104010, mask: 0xffffc210, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25104000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25104010, mask: 0xffffc210, slots: sve_data::SLOTS1445, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKAS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25504000, mask: 0xffffc210, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25504000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKB_P_GOVERNING_P_P: Form = Form { mnemonic: "brkb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25904000, mask: 0xffffc210, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25904010, mask: 0xffffc210, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25904000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25904010, mask: 0xffffc210, slots: sve_data::SLOTS1445, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKBS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkbs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25d04000, mask: 0xffffc210, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25d04000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKN_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25184000, mask: 0xffffc210, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25184000, mask: 0xffffc210, slots: sve_data::SLOTS1446, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkns", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25584000, mask: 0xffffc210, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25584000, mask: 0xffffc210, slots: sve_data::SLOTS1446, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKPA_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2500c000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2500c000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKPAS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2540c000, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2540c000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKPB_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2500c010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2500c010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static BRKPBS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpbs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2540c010, mask: 0xfff0c210, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x2540c010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static WHILELT_P_REG_REG: Form = Form { mnemonic: "whilelt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200400, mask: 0xffe0fc10, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201400, mask: 0xffe0fc10, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600400, mask: 0xffe0fc10, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601400, mask: 0xffe0fc10, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00400, mask: 0xffe0fc10, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01400, mask: 0xffe0fc10, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00400, mask: 0xffe0fc10, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01400, mask: 0xffe0fc10, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200400, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25201400, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25600400, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25601400, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a00400, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a01400, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e00400, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e01400, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static WHILELE_P_REG_REG: Form = Form { mnemonic: "whilele", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200410, mask: 0xffe0fc10, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201410, mask: 0xffe0fc10, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600410, mask: 0xffe0fc10, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601410, mask: 0xffe0fc10, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00410, mask: 0xffe0fc10, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01410, mask: 0xffe0fc10, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00410, mask: 0xffe0fc10, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01410, mask: 0xffe0fc10, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200410, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25201410, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25600410, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25601410, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a00410, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a01410, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e00410, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e01410, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static WHILELO_P_REG_REG: Form = Form { mnemonic: "whilelo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200c00, mask: 0xffe0fc10, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201c00, mask: 0xffe0fc10, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600c00, mask: 0xffe0fc10, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601c00, mask: 0xffe0fc10, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00c00, mask: 0xffe0fc10, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01c00, mask: 0xffe0fc10, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00c00, mask: 0xffe0fc10, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01c00, mask: 0xffe0fc10, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25201c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25600c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25601c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a00c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a01c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e00c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e01c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static WHILELS_P_REG_REG: Form = Form { mnemonic: "whilels", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200c10, mask: 0xffe0fc10, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201c10, mask: 0xffe0fc10, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600c10, mask: 0xffe0fc10, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601c10, mask: 0xffe0fc10, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00c10, mask: 0xffe0fc10, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01c10, mask: 0xffe0fc10, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00c10, mask: 0xffe0fc10, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01c10, mask: 0xffe0fc10, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25201c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25600c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25601c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a00c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25a01c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e00c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e01c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CTERMEQ_REG_REG: Form = Form { mnemonic: "ctermeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25a02000, mask: 0xffe0fc1f, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e02000, mask: 0xffe0fc1f, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25a02000, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e02000, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static CTERMNE_REG_REG: Form = Form { mnemonic: "ctermne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25a02010, mask: 0xffe0fc1f, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e02010, mask: 0xffe0fc1f, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25a02010, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x25e02010, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static SETFFR: Form = Form { mnemonic: "setffr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x252c9000, mask: 0xffffffff, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x252c9000, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static WRFFR_P: Form = Form { mnemonic: "wrffr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25289000, mask: 0xfffffe1f, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25289000, mask: 0xfffffe1f, slots: sve_data::SLOTS1455, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static RDFFR_P: Form = Form { mnemonic: "rdffr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2519f000, mask: 0xfffffff0, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2519f000, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static RDFFR_SVE_P_GOVERNING_P: Form = Form { mnemonic: "rdffr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2518f000, mask: 0xfffffe10, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2518f000, mask: 0xfffffe10, slots: sve_data::SLOTS1456, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static RDFFRS_P_GOVERNING_P: Form = Form { mnemonic: "rdffrs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2558f000, mask: 0xfffffe10, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x2558f000, mask: 0xfffffe10, slots: sve_data::SLOTS1456, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 }
 
@@ -1898,66 +1898,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::RDFFR_SVE_P_GOVERNING_P,
     &forms::RDFFRS_P_GOVERNING_P,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC2: PatternCodec = PatternCodec(NUMBER2, NUMBER3);
-const CODEC3: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER1);
-const NUMBER4: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, tied: true, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER6);
-const CODEC7: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Zeroed);
-const NUMBER7: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC8: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER7);
-const CODEC9: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER5);
-const CODEC10: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const CODEC11: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER8: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC12: GeneralCodec = GeneralCodec(NUMBER8, R31::Zero);
-const CODEC13: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER5), Inactive::Zeroed);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC5)];
-const SLOTS11: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC8)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC8)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5)];
-const RULES2: &[Rule] = &[Rule::Copy(16, 5, 4), Rule::Copy(10, 5, 4)];
-const SLOTS18: &[Slot] = &[Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC9)];
-const SLOTS19: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_B, &CODEC5)];
-const RULES3: &[Rule] = &[Rule::Copy(16, 5, 4)];
-const SLOTS20: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC10), Slot(OF_B, &CODEC5)];
-const RULES4: &[Rule] = &[Rule::Copy(16, 0, 4)];
-const RULES5: &[Rule] = &[Rule::Copy(16, 10, 4)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC11), Slot(OF_W, &CODEC12)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_X, &CODEC11), Slot(OF_X, &CODEC12)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC11), Slot(OF_W, &CODEC12)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_X, &CODEC11), Slot(OF_X, &CODEC12)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC11), Slot(OF_W, &CODEC12)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_X, &CODEC11), Slot(OF_X, &CODEC12)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_W, &CODEC11), Slot(OF_W, &CODEC12)];
-const SLOTS29: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC11), Slot(OF_X, &CODEC12)];
-const SLOTS30: &[Slot] = &[Slot(OF_W, &CODEC11), Slot(OF_W, &CODEC12)];
-const SLOTS31: &[Slot] = &[Slot(OF_X, &CODEC11), Slot(OF_X, &CODEC12)];
-const SLOTS32: &[Slot] = &[];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS33: &[Slot] = &[Slot(OF_B, &CODEC5)];
-const SLOTS34: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC13)];

@@ -202,9 +202,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -213,9 +213,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x01c0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -237,9 +237,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -248,9 +248,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x0140e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -272,9 +272,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -283,9 +283,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x00c08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -307,9 +307,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -318,9 +318,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x0040a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -342,9 +342,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -353,9 +353,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x01c0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -377,9 +377,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -388,9 +388,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x0140e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -412,9 +412,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -423,9 +423,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x00c08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -447,9 +447,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC485.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -458,9 +458,9 @@ pub mod shapes {
                 (UNSIZED,) => (bits ^ 0x0040a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -483,9 +483,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -495,9 +495,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4020e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -507,9 +507,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4060e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -518,9 +518,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -543,9 +543,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -555,9 +555,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40a0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -567,9 +567,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40e0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -578,9 +578,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40e04000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC444.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -603,9 +603,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -615,9 +615,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4120a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -627,9 +627,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4160a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -638,9 +638,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC448.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -663,9 +663,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC449.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -675,9 +675,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41a08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC451.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -687,9 +687,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41e08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC452.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -698,9 +698,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41e00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC484.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC450.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -723,9 +723,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -735,9 +735,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4020e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -747,9 +747,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4060e000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -758,9 +758,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -783,9 +783,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -795,9 +795,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40a0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -807,9 +807,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40e0c000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -818,9 +818,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40e04000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC16.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC444.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -843,9 +843,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -855,9 +855,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4120a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -867,9 +867,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x4160a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -878,9 +878,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC448.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -903,9 +903,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC449.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -915,9 +915,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41a08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC451.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -927,9 +927,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41e08000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC452.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -938,9 +938,9 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x41e00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC486.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC450.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -963,123 +963,123 @@ pub(super) mod forms {
     use super::*;
 
     pub static PRFB_PREFETCH_P_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1458, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFH_PREFETCH_P_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1459, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFW_PREFETCH_P_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: sve_data::SLOTS1460, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFD_PREFETCH_P_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1461, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFB_IMM_P_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1463, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFH_IMM_P_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1464, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFW_IMM_P_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: sve_data::SLOTS1465, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFD_IMM_P_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1466, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static PRFB_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84600000, mask: 0xffe0e010, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4200000, mask: 0xffe0e010, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4600000, mask: 0xffe0e010, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1467, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1468, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: sve_data::SLOTS1469, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84600000, mask: 0xffe0e010, slots: sve_data::SLOTS1470, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4200000, mask: 0xffe0e010, slots: sve_data::SLOTS1471, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4600000, mask: 0xffe0e010, slots: sve_data::SLOTS1472, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: sve_data::SLOTS1473, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFH_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84602000, mask: 0xffe0e010, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4202000, mask: 0xffe0e010, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4602000, mask: 0xffe0e010, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1474, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1475, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: sve_data::SLOTS1476, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84602000, mask: 0xffe0e010, slots: sve_data::SLOTS1477, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4202000, mask: 0xffe0e010, slots: sve_data::SLOTS1478, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4602000, mask: 0xffe0e010, slots: sve_data::SLOTS1479, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: sve_data::SLOTS1480, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFW_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84604000, mask: 0xffe0e010, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4204000, mask: 0xffe0e010, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4604000, mask: 0xffe0e010, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1481, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1482, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: sve_data::SLOTS1483, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84604000, mask: 0xffe0e010, slots: sve_data::SLOTS1484, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4204000, mask: 0xffe0e010, slots: sve_data::SLOTS1485, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4604000, mask: 0xffe0e010, slots: sve_data::SLOTS1486, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: sve_data::SLOTS1487, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFD_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: SLOTS33, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: SLOTS34, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84606000, mask: 0xffe0e010, slots: SLOTS35, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4206000, mask: 0xffe0e010, slots: SLOTS36, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4606000, mask: 0xffe0e010, slots: SLOTS37, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460e000, mask: 0xffe0e010, slots: SLOTS38, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1488, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1489, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: sve_data::SLOTS1490, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84606000, mask: 0xffe0e010, slots: sve_data::SLOTS1491, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4206000, mask: 0xffe0e010, slots: sve_data::SLOTS1492, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4606000, mask: 0xffe0e010, slots: sve_data::SLOTS1493, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460e000, mask: 0xffe0e010, slots: sve_data::SLOTS1494, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFB_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: SLOTS39, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: SLOTS40, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: SLOTS41, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84600000, mask: 0xffe0e010, slots: SLOTS42, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4200000, mask: 0xffe0e010, slots: SLOTS43, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4600000, mask: 0xffe0e010, slots: SLOTS44, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: SLOTS45, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1495, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1496, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: sve_data::SLOTS1497, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84600000, mask: 0xffe0e010, slots: sve_data::SLOTS1498, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4200000, mask: 0xffe0e010, slots: sve_data::SLOTS1499, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4600000, mask: 0xffe0e010, slots: sve_data::SLOTS1500, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: sve_data::SLOTS1501, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFH_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: SLOTS46, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: SLOTS47, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: SLOTS48, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84602000, mask: 0xffe0e010, slots: SLOTS49, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4202000, mask: 0xffe0e010, slots: SLOTS50, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4602000, mask: 0xffe0e010, slots: SLOTS51, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: SLOTS52, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1502, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1503, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: sve_data::SLOTS1504, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84602000, mask: 0xffe0e010, slots: sve_data::SLOTS1505, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4202000, mask: 0xffe0e010, slots: sve_data::SLOTS1506, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4602000, mask: 0xffe0e010, slots: sve_data::SLOTS1507, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: sve_data::SLOTS1508, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFW_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: SLOTS53, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: SLOTS54, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: SLOTS55, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84604000, mask: 0xffe0e010, slots: SLOTS56, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4204000, mask: 0xffe0e010, slots: SLOTS57, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4604000, mask: 0xffe0e010, slots: SLOTS58, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: SLOTS59, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1509, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1510, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: sve_data::SLOTS1511, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84604000, mask: 0xffe0e010, slots: sve_data::SLOTS1512, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4204000, mask: 0xffe0e010, slots: sve_data::SLOTS1513, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4604000, mask: 0xffe0e010, slots: sve_data::SLOTS1514, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: sve_data::SLOTS1515, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static PRFD_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: SLOTS60, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: SLOTS61, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: SLOTS62, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x84606000, mask: 0xffe0e010, slots: SLOTS63, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4206000, mask: 0xffe0e010, slots: SLOTS64, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc4606000, mask: 0xffe0e010, slots: SLOTS65, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc460e000, mask: 0xffe0e010, slots: SLOTS66, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1516, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1517, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: sve_data::SLOTS1518, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0x84606000, mask: 0xffe0e010, slots: sve_data::SLOTS1519, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4206000, mask: 0xffe0e010, slots: sve_data::SLOTS1520, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc4606000, mask: 0xffe0e010, slots: sve_data::SLOTS1521, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xc460e000, mask: 0xffe0e010, slots: sve_data::SLOTS1522, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 }
 
@@ -1101,110 +1101,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::PRFW_IMM_P_VECTOR_MEM,
     &forms::PRFD_IMM_P_VECTOR_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("pstl1keep", 8), ("pstl1strm", 9), ("pstl2keep", 10), ("pstl2strm", 11), ("pstl3keep", 12), ("pstl3strm", 13)], NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER4: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 32, min: -32, max: 31, ..Number::ZERO };
-const CODEC3: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC4: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER5, R31::Zero), 0);
-const CODEC5: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER5, R31::Zero), 1);
-const CODEC6: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER5, R31::Zero), 2);
-const CODEC7: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER5, R31::Zero), 3);
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER1);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER3, NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC10: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Uxtw), NUMBER7));
-const CODEC11: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Sxtw), NUMBER7));
-const CODEC12: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, None, NUMBER7));
-const NUMBER8: Number = Number { bits: [Bits(16, 5, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 62, ..Number::ZERO };
-const CODEC13: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER3, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC14: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Uxtw), NUMBER9));
-const CODEC15: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Sxtw), NUMBER9));
-const CODEC16: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, None, NUMBER9));
-const NUMBER10: Number = Number { bits: [Bits(16, 5, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 124, ..Number::ZERO };
-const CODEC17: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER3, NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 2, min: 2, max: 2, ..Number::ZERO };
-const CODEC18: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Uxtw), NUMBER11));
-const CODEC19: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Sxtw), NUMBER11));
-const CODEC20: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, None, NUMBER11));
-const NUMBER12: Number = Number { bits: [Bits(16, 5, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 248, ..Number::ZERO };
-const CODEC21: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER3, NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 3, min: 3, max: 3, ..Number::ZERO };
-const CODEC22: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Uxtw), NUMBER13));
-const CODEC23: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, Some(Extend::Sxtw), NUMBER13));
-const CODEC24: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER3, R31::Sp), VectorIndexCodec(NUMBER6, None, NUMBER13));
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS4: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS5: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC5)];
-const SLOTS9: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC9)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS12: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC10)];
-const SLOTS14: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC11)];
-const SLOTS15: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC10)];
-const SLOTS16: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC11)];
-const SLOTS17: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC12)];
-const SLOTS18: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC13)];
-const SLOTS19: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC13)];
-const SLOTS20: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC14)];
-const SLOTS21: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC15)];
-const SLOTS22: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC14)];
-const SLOTS23: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC15)];
-const SLOTS24: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC16)];
-const SLOTS25: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC17)];
-const SLOTS26: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC17)];
-const SLOTS27: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC18)];
-const SLOTS28: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC19)];
-const SLOTS29: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC18)];
-const SLOTS30: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC19)];
-const SLOTS31: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC20)];
-const SLOTS32: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC21)];
-const SLOTS33: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC21)];
-const SLOTS34: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC22)];
-const SLOTS35: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC23)];
-const SLOTS36: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC22)];
-const SLOTS37: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC23)];
-const SLOTS38: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC24)];
-const SLOTS39: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC9)];
-const SLOTS40: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC9)];
-const SLOTS41: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC10)];
-const SLOTS42: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC11)];
-const SLOTS43: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC10)];
-const SLOTS44: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC11)];
-const SLOTS45: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC12)];
-const SLOTS46: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC13)];
-const SLOTS47: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC13)];
-const SLOTS48: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC14)];
-const SLOTS49: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC15)];
-const SLOTS50: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC14)];
-const SLOTS51: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC15)];
-const SLOTS52: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC16)];
-const SLOTS53: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC17)];
-const SLOTS54: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC17)];
-const SLOTS55: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC18)];
-const SLOTS56: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC19)];
-const SLOTS57: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC18)];
-const SLOTS58: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC19)];
-const SLOTS59: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC20)];
-const SLOTS60: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC21)];
-const SLOTS61: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC21)];
-const SLOTS62: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC22)];
-const SLOTS63: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC23)];
-const SLOTS64: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC22)];
-const SLOTS65: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC23)];
-const SLOTS66: &[Slot] = &[Slot(UNSIZED, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC24)];

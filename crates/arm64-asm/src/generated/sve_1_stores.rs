@@ -682,8 +682,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -705,8 +705,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC3.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -728,8 +728,8 @@ pub mod shapes {
                 (UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC414.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC413.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -754,9 +754,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -768,9 +768,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0060a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -794,9 +794,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -807,9 +807,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0040a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -832,9 +832,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -844,9 +844,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0020a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -855,9 +855,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -866,9 +866,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x0040a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -890,9 +890,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -901,9 +901,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x0000a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -912,9 +912,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -923,9 +923,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x0020a000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -947,9 +947,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -958,9 +958,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -982,9 +982,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -993,9 +993,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1017,9 +1017,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1028,9 +1028,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1052,9 +1052,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC416.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1063,9 +1063,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1087,9 +1087,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1098,9 +1098,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1122,9 +1122,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1133,9 +1133,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1157,9 +1157,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1168,9 +1168,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1192,9 +1192,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1203,9 +1203,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1227,9 +1227,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1238,9 +1238,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1262,9 +1262,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1273,9 +1273,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1297,9 +1297,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1308,9 +1308,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1332,9 +1332,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC15.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1343,9 +1343,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC14.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1367,9 +1367,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1378,9 +1378,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC417.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1402,9 +1402,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1413,9 +1413,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC419.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1437,9 +1437,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1448,9 +1448,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC418.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1472,9 +1472,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC17.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1483,9 +1483,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00108000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC420.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1507,9 +1507,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1518,9 +1518,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00202000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1529,9 +1529,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1540,9 +1540,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC437.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1551,9 +1551,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1562,9 +1562,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1573,9 +1573,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1597,9 +1597,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1608,9 +1608,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00202000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1619,9 +1619,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1630,9 +1630,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1641,9 +1641,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1652,9 +1652,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC22.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC441.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1663,9 +1663,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1674,9 +1674,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1685,9 +1685,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1696,9 +1696,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC25.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC444.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1707,9 +1707,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00402000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC23.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC442.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1718,9 +1718,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00406000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC24.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC443.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1742,9 +1742,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1753,9 +1753,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00202000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1764,9 +1764,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00206000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1775,9 +1775,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1786,9 +1786,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1797,9 +1797,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC26.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC445.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1808,9 +1808,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1819,9 +1819,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1830,9 +1830,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1841,9 +1841,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC29.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC448.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1852,9 +1852,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00402000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC27.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC446.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1863,9 +1863,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00406000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC28.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC447.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1887,9 +1887,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC30.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC449.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1898,9 +1898,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC21.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC440.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1909,9 +1909,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00402000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC438.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1920,9 +1920,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00406000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC439.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1931,9 +1931,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00600000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC31.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC450.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1942,9 +1942,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00602000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC32.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC451.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1953,9 +1953,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00606000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC33.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC452.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1978,181 +1978,181 @@ pub(super) mod forms {
     use super::*;
 
     pub static STR_Z_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5804000, mask: 0xffc0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5804000, mask: 0xffc0e000, slots: sve_data::SLOTS1206, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static STR_P_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: sve_data::SLOTS1207, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static STR_PN_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: sve_data::SLOTS1208, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST1B_LIST_Z_P_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe400e000, mask: 0xfff0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe420e000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe440e000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe460e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4004000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4204000, mask: 0xffe0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4404000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4604000, mask: 0xffe0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe400e000, mask: 0xfff0e000, slots: sve_data::SLOTS1523, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe420e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe440e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe460e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4004000, mask: 0xffe0e000, slots: sve_data::SLOTS1527, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4204000, mask: 0xffe0e000, slots: sve_data::SLOTS1528, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4404000, mask: 0xffe0e000, slots: sve_data::SLOTS1529, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4604000, mask: 0xffe0e000, slots: sve_data::SLOTS1530, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST1H_LIST_Z_P_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4a0e000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4c0e000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4e0e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4a04000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4c04000, mask: 0xffe0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4e04000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1531, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1532, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1533, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST1W_LIST_Z_P_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe540e000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe560e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5404000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5604000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe500e000, mask: 0xfff0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xe5004000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xe540e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe560e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5404000, mask: 0xffe0e000, slots: sve_data::SLOTS1534, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5604000, mask: 0xffe0e000, slots: sve_data::SLOTS1535, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe500e000, mask: 0xfff0e000, slots: sve_data::SLOTS1536, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
+        Encoding { bits: 0xe5004000, mask: 0xffe0e000, slots: sve_data::SLOTS1537, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static ST1D_LIST_Z_P_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5e0e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5e04000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5c0e000, mask: 0xfff0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xe5c04000, mask: 0xffe0e000, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xe5e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1538, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1536, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
+        Encoding { bits: 0xe5c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1539, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static STNT1B_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe410e000, mask: 0xfff0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4006000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe410e000, mask: 0xfff0e000, slots: sve_data::SLOTS1523, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4006000, mask: 0xffe0e000, slots: sve_data::SLOTS1527, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static STNT1H_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe490e000, mask: 0xfff0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4806000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe490e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4806000, mask: 0xffe0e000, slots: sve_data::SLOTS1531, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static STNT1W_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe510e000, mask: 0xfff0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5006000, mask: 0xffe0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe510e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5006000, mask: 0xffe0e000, slots: sve_data::SLOTS1534, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static STNT1D_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe590e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5806000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe590e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5806000, mask: 0xffe0e000, slots: sve_data::SLOTS1538, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST2B_LIST_Z_P_MEM: Form = Form { mnemonic: "st2b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe430e000, mask: 0xfff0e000, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4206000, mask: 0xffe0e000, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe430e000, mask: 0xfff0e000, slots: sve_data::SLOTS1540, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4206000, mask: 0xffe0e000, slots: sve_data::SLOTS1541, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST2H_LIST_Z_P_MEM: Form = Form { mnemonic: "st2h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4b0e000, mask: 0xfff0e000, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4a06000, mask: 0xffe0e000, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4b0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1542, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1543, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST2W_LIST_Z_P_MEM: Form = Form { mnemonic: "st2w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe530e000, mask: 0xfff0e000, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5206000, mask: 0xffe0e000, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe530e000, mask: 0xfff0e000, slots: sve_data::SLOTS1544, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5206000, mask: 0xffe0e000, slots: sve_data::SLOTS1545, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST2D_LIST_Z_P_MEM: Form = Form { mnemonic: "st2d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5b0e000, mask: 0xfff0e000, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5a06000, mask: 0xffe0e000, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5b0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1546, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1547, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST3B_LIST_Z_P_MEM: Form = Form { mnemonic: "st3b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe450e000, mask: 0xfff0e000, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4406000, mask: 0xffe0e000, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe450e000, mask: 0xfff0e000, slots: sve_data::SLOTS1548, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4406000, mask: 0xffe0e000, slots: sve_data::SLOTS1549, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST3H_LIST_Z_P_MEM: Form = Form { mnemonic: "st3h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4d0e000, mask: 0xfff0e000, slots: SLOTS31, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4c06000, mask: 0xffe0e000, slots: SLOTS32, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4d0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1550, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1551, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST3W_LIST_Z_P_MEM: Form = Form { mnemonic: "st3w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe550e000, mask: 0xfff0e000, slots: SLOTS33, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5406000, mask: 0xffe0e000, slots: SLOTS34, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe550e000, mask: 0xfff0e000, slots: sve_data::SLOTS1552, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5406000, mask: 0xffe0e000, slots: sve_data::SLOTS1553, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST3D_LIST_Z_P_MEM: Form = Form { mnemonic: "st3d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5d0e000, mask: 0xfff0e000, slots: SLOTS35, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5c06000, mask: 0xffe0e000, slots: SLOTS36, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5d0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1554, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1555, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST4B_LIST_Z_P_MEM: Form = Form { mnemonic: "st4b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe470e000, mask: 0xfff0e000, slots: SLOTS37, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4606000, mask: 0xffe0e000, slots: SLOTS38, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe470e000, mask: 0xfff0e000, slots: sve_data::SLOTS1556, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4606000, mask: 0xffe0e000, slots: sve_data::SLOTS1557, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST4H_LIST_Z_P_MEM: Form = Form { mnemonic: "st4h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4f0e000, mask: 0xfff0e000, slots: SLOTS39, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4e06000, mask: 0xffe0e000, slots: SLOTS40, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4f0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1558, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1559, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST4W_LIST_Z_P_MEM: Form = Form { mnemonic: "st4w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe570e000, mask: 0xfff0e000, slots: SLOTS41, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5606000, mask: 0xffe0e000, slots: SLOTS42, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe570e000, mask: 0xfff0e000, slots: sve_data::SLOTS1560, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1561, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST4D_LIST_Z_P_MEM: Form = Form { mnemonic: "st4d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5f0e000, mask: 0xfff0e000, slots: SLOTS43, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5e06000, mask: 0xffe0e000, slots: SLOTS44, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5f0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1562, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
+        Encoding { bits: 0xe5e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1563, rules: core_data::RULES1, needs: sve_data::NEEDS174 },
     ] };
 
     pub static ST1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe460a000, mask: 0xffe0e000, slots: SLOTS45, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4408000, mask: 0xffe0e000, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe440c000, mask: 0xffe0e000, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe440a000, mask: 0xffe0e000, slots: SLOTS48, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe400a000, mask: 0xffe0e000, slots: SLOTS49, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4008000, mask: 0xffe0e000, slots: SLOTS50, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe400c000, mask: 0xffe0e000, slots: SLOTS51, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe460a000, mask: 0xffe0e000, slots: sve_data::SLOTS1564, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4408000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe440a000, mask: 0xffe0e000, slots: sve_data::SLOTS1567, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1568, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4008000, mask: 0xffe0e000, slots: sve_data::SLOTS1569, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1570, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static ST1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4e0a000, mask: 0xffe0e000, slots: SLOTS52, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4c08000, mask: 0xffe0e000, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4c0c000, mask: 0xffe0e000, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4e08000, mask: 0xffe0e000, slots: SLOTS53, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4e0c000, mask: 0xffe0e000, slots: SLOTS54, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4c0a000, mask: 0xffe0e000, slots: SLOTS55, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe480a000, mask: 0xffe0e000, slots: SLOTS49, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4808000, mask: 0xffe0e000, slots: SLOTS50, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe480c000, mask: 0xffe0e000, slots: SLOTS51, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4a0a000, mask: 0xffe0e000, slots: SLOTS56, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4a08000, mask: 0xffe0e000, slots: SLOTS57, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4a0c000, mask: 0xffe0e000, slots: SLOTS58, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe4e0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1571, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4c08000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4e08000, mask: 0xffe0e000, slots: sve_data::SLOTS1572, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1573, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4c0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1574, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe480a000, mask: 0xffe0e000, slots: sve_data::SLOTS1568, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4808000, mask: 0xffe0e000, slots: sve_data::SLOTS1569, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1570, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1575, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1576, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe4a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1577, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static ST1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe560a000, mask: 0xffe0e000, slots: SLOTS59, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5408000, mask: 0xffe0e000, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe540c000, mask: 0xffe0e000, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5608000, mask: 0xffe0e000, slots: SLOTS60, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe560c000, mask: 0xffe0e000, slots: SLOTS61, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe540a000, mask: 0xffe0e000, slots: SLOTS62, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe500a000, mask: 0xffe0e000, slots: SLOTS49, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5008000, mask: 0xffe0e000, slots: SLOTS50, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe500c000, mask: 0xffe0e000, slots: SLOTS51, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe520a000, mask: 0xffe0e000, slots: SLOTS63, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5208000, mask: 0xffe0e000, slots: SLOTS64, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe520c000, mask: 0xffe0e000, slots: SLOTS65, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe560a000, mask: 0xffe0e000, slots: sve_data::SLOTS1578, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5408000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe540c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5608000, mask: 0xffe0e000, slots: sve_data::SLOTS1579, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1580, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe540a000, mask: 0xffe0e000, slots: sve_data::SLOTS1581, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe500a000, mask: 0xffe0e000, slots: sve_data::SLOTS1568, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1569, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1570, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe520a000, mask: 0xffe0e000, slots: sve_data::SLOTS1582, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5208000, mask: 0xffe0e000, slots: sve_data::SLOTS1583, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1584, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 
     pub static ST1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5c0a000, mask: 0xffe0e000, slots: SLOTS66, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe580a000, mask: 0xffe0e000, slots: SLOTS49, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5808000, mask: 0xffe0e000, slots: SLOTS50, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe580c000, mask: 0xffe0e000, slots: SLOTS51, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5a0a000, mask: 0xffe0e000, slots: SLOTS67, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5a08000, mask: 0xffe0e000, slots: SLOTS68, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe5a0c000, mask: 0xffe0e000, slots: SLOTS69, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe5c0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1585, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe580a000, mask: 0xffe0e000, slots: sve_data::SLOTS1568, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5808000, mask: 0xffe0e000, slots: sve_data::SLOTS1569, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1570, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1586, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1587, rules: core_data::RULES1, needs: core_data::NEEDS53 },
+        Encoding { bits: 0xe5a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1588, rules: core_data::RULES1, needs: core_data::NEEDS53 },
     ] };
 }
 
@@ -2185,128 +2185,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::ST1W_LIST_Z_P_VECTOR_MEM,
     &forms::ST1D_LIST_Z_P_VECTOR_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER3: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 6, 3), Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC2: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const CODEC4: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER4);
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 1, 1);
-const NUMBER5: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 8, min: -8, max: 7, ..Number::ZERO };
-const CODEC7: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC8: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 0);
-const CODEC9: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 1);
-const CODEC10: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 2);
-const CODEC11: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER2, R31::Sp), GeneralCodec(NUMBER7, R31::Zero), 3);
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER8: Number = Number { bits: [Bits(16, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, sign: 16, min: -16, max: 14, ..Number::ZERO };
-const CODEC13: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER8);
-const CODEC14: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 3, 1);
-const NUMBER9: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 8, step: 3, min: -24, max: 21, ..Number::ZERO };
-const CODEC15: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER9);
-const CODEC16: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 4, 1);
-const NUMBER10: Number = Number { bits: [Bits(16, 4, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 32, min: -32, max: 28, ..Number::ZERO };
-const CODEC17: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC18: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC19: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Uxtw), NUMBER12));
-const CODEC20: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Sxtw), NUMBER12));
-const CODEC21: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, None, NUMBER12));
-const NUMBER13: Number = Number { bits: [Bits(16, 5, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 62, ..Number::ZERO };
-const CODEC22: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC23: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Uxtw), NUMBER14));
-const CODEC24: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Sxtw), NUMBER14));
-const CODEC25: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, None, NUMBER14));
-const NUMBER15: Number = Number { bits: [Bits(16, 5, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 124, ..Number::ZERO };
-const CODEC26: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 2, min: 2, max: 2, ..Number::ZERO };
-const CODEC27: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Uxtw), NUMBER16));
-const CODEC28: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Sxtw), NUMBER16));
-const CODEC29: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, None, NUMBER16));
-const NUMBER17: Number = Number { bits: [Bits(16, 5, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 248, ..Number::ZERO };
-const CODEC30: VectorMemCodec = VectorMemCodec::VectorPlusOffset(NUMBER2, NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 3, min: 3, max: 3, ..Number::ZERO };
-const CODEC31: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, None, NUMBER18));
-const CODEC32: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Uxtw), NUMBER18));
-const CODEC33: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(NUMBER2, R31::Sp), VectorIndexCodec(NUMBER11, Some(Extend::Sxtw), NUMBER18));
-const SLOTS1: &[Slot] = &[Slot(UNSIZED, &CODEC1), Slot(UNSIZED, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(UNSIZED, &CODEC3), Slot(UNSIZED, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS5: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS7: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS12: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS17: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC7)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1]]);
-const SLOTS18: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS20: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS22: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS25: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC13)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS29: &[Slot] = &[Slot(OF_B, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS30: &[Slot] = &[Slot(OF_B, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS32: &[Slot] = &[Slot(OF_H, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS33: &[Slot] = &[Slot(OF_S, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS34: &[Slot] = &[Slot(OF_S, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS35: &[Slot] = &[Slot(OF_D, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC15)];
-const SLOTS36: &[Slot] = &[Slot(OF_D, &CODEC14), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS37: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS38: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC8)];
-const SLOTS39: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS40: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC9)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS42: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC10)];
-const SLOTS43: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC17)];
-const SLOTS44: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC6), Slot(UNSIZED, &CODEC11)];
-const SLOTS45: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC18)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve]]);
-const SLOTS46: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC19)];
-const SLOTS47: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC20)];
-const SLOTS48: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC18)];
-const SLOTS49: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC21)];
-const SLOTS50: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC19)];
-const SLOTS51: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC20)];
-const SLOTS52: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC22)];
-const SLOTS53: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC23)];
-const SLOTS54: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC24)];
-const SLOTS55: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC22)];
-const SLOTS56: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC25)];
-const SLOTS57: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC23)];
-const SLOTS58: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC24)];
-const SLOTS59: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC26)];
-const SLOTS60: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC27)];
-const SLOTS61: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_S, &CODEC28)];
-const SLOTS62: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC26)];
-const SLOTS63: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC29)];
-const SLOTS64: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC27)];
-const SLOTS65: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC28)];
-const SLOTS66: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC30)];
-const SLOTS67: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC31)];
-const SLOTS68: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC32)];
-const SLOTS69: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(UNSIZED, &CODEC6), Slot(OF_D, &CODEC33)];

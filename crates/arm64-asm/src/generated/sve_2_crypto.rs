@@ -240,8 +240,8 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
             return if features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -263,9 +263,9 @@ pub mod shapes {
                 (OF_B, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::SveAes) && features.has(Feature::Sve) || features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -287,9 +287,9 @@ pub mod shapes {
                 (OF_Q, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SvePmull128) && features.has(Feature::Sve) || features.has(Feature::SvePmull128) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -299,9 +299,9 @@ pub mod shapes {
                 (OF_D, OF_S, OF_S,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -323,9 +323,9 @@ pub mod shapes {
                 (OF_B, OF_B, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC489.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC490.encode(c, word) else { break 'row };
             return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -334,9 +334,9 @@ pub mod shapes {
                 (OF_B, OF_B, OF_Q,) => (bits ^ 0x00040000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC492.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC490.encode(c, word) else { break 'row };
             return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -358,9 +358,9 @@ pub mod shapes {
                 (OF_Q, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveAes2) && features.has(Feature::Sve) || features.has(Feature::SveAes2) && features.has(Feature::SsveAes) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -382,9 +382,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::SveSm4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -406,9 +406,9 @@ pub mod shapes {
                 (OF_S, OF_S, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveSm4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -430,9 +430,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveSha3) && features.has(Feature::Sve) || features.has(Feature::SveSha3) && features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -455,71 +455,71 @@ pub(super) mod forms {
     use super::*;
 
     pub static AESMC_Z_Z: Form = Form { mnemonic: "aesmc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520e000, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4520e000, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196 },
     ] };
 
     pub static AESIMC_Z_Z: Form = Form { mnemonic: "aesimc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520e400, mask: 0xffffffe0, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4520e400, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196 },
     ] };
 
     pub static AESE_SVE_Z_Z_Z: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4522e000, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4522e000, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196 },
     ] };
 
     pub static AESD_SVE_Z_Z_Z: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4522e400, mask: 0xfffffc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4522e400, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196 },
     ] };
 
     pub static PMULLB_Z_Z_Z: Form = Form { mnemonic: "pmullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45006800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x45406800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x45c06800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x45006800, mask: 0xffe0fc00, slots: sve_data::SLOTS1600, rules: core_data::RULES1, needs: sve_data::NEEDS197 },
+        Encoding { bits: 0x45406800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static PMULLT_Z_Z_Z: Form = Form { mnemonic: "pmullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45006c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x45406c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x45c06c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x45006c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1600, rules: core_data::RULES1, needs: sve_data::NEEDS197 },
+        Encoding { bits: 0x45406c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static AESE_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4522e800, mask: 0xffe7fc01, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4526e800, mask: 0xffe7fc03, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4522e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
+        Encoding { bits: 0x4526e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static AESD_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4522ec00, mask: 0xffe7fc01, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4526ec00, mask: 0xffe7fc03, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4522ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
+        Encoding { bits: 0x4526ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static AESEMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesemc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4523e800, mask: 0xffe7fc01, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4527e800, mask: 0xffe7fc03, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4523e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
+        Encoding { bits: 0x4527e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static AESDIMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesdimc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4523ec00, mask: 0xffe7fc01, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x4527ec00, mask: 0xffe7fc03, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4523ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
+        Encoding { bits: 0x4527ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static PMULL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmull", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520f800, mask: 0xffe0fc01, slots: SLOTS8, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4520f800, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static PMLAL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmlal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520fc00, mask: 0xffe0fc01, slots: SLOTS8, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4520fc00, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198 },
     ] };
 
     pub static SM4E_SVE_Z_Z_Z: Form = Form { mnemonic: "sm4e", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4523e000, mask: 0xfffffc00, slots: SLOTS9, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x4523e000, mask: 0xfffffc00, slots: sve_data::SLOTS1605, rules: core_data::RULES1, needs: sve_data::NEEDS199 },
     ] };
 
     pub static SM4EKEY_Z_Z_Z: Form = Form { mnemonic: "sm4ekey", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520f000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x4520f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS199 },
     ] };
 
     pub static RAX1_Z_Z_Z: Form = Form { mnemonic: "rax1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520f400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x4520f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS200 },
     ] };
 }
 
@@ -540,40 +540,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SM4EKEY_Z_Z_Z,
     &forms::RAX1_Z_Z_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 2, 1);
-const NUMBER6: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, tied: true, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 2, 1);
-const NUMBER7: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC7: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER3), NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER8), 4, 1);
-const NUMBER9: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, tied: true, ..Number::ZERO };
-const CODEC9: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER9), 4, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::SveAes, Feature::Sve], &[Feature::SsveAes]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::SvePmull128, Feature::Sve], &[Feature::SvePmull128, Feature::SsveAes]]);
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const SLOTS5: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6), Slot(OF_Q, &CODEC7)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::SveAes2, Feature::Sve], &[Feature::SveAes2, Feature::SsveAes]]);
-const SLOTS7: &[Slot] = &[Slot(OF_B, &CODEC8), Slot(OF_B, &CODEC9), Slot(OF_Q, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::SveSm4]]);
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::SveSha3, Feature::Sve], &[Feature::SveSha3, Feature::Sme2p1]]);

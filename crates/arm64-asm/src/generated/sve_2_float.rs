@@ -749,10 +749,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -776,9 +776,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00040000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -789,9 +789,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01044000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -813,9 +813,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -824,9 +824,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -848,9 +848,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -859,9 +859,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00001c00,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -883,9 +883,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -907,9 +907,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -918,9 +918,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00801000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC494.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -942,9 +942,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -953,9 +953,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00001400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC8.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC494.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -977,9 +977,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1001,9 +1001,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1025,9 +1025,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1049,9 +1049,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1060,9 +1060,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Dot2) || features.has(Feature::SsveFp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1071,9 +1071,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00400400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Dot4) || features.has(Feature::SsveFp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1095,9 +1095,9 @@ pub mod shapes {
                 (OF_S, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1106,9 +1106,9 @@ pub mod shapes {
                 (OF_H, OF_B, OF_B,) => (bits ^ 0x00000400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC412.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Dot2) || features.has(Feature::SsveFp8Dot2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1117,9 +1117,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits ^ 0x00400400,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC376.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Dot4) || features.has(Feature::SsveFp8Dot4) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1143,9 +1143,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1169,10 +1169,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Faminmax) && features.has(Feature::Sve2) || features.has(Feature::Faminmax) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1194,10 +1194,10 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::SveB16B16) && features.has(Feature::Sve) || features.has(Feature::SveB16B16) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1219,10 +1219,10 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::SveBfscale) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1244,9 +1244,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::SveB16B16) && features.has(Feature::Sve) || features.has(Feature::SveB16B16) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1268,10 +1268,10 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::SveB16B16) && features.has(Feature::Sve) || features.has(Feature::SveB16B16) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1293,9 +1293,9 @@ pub mod shapes {
                 (OF_H, OF_H, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC10.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC378.encode(c, word) else { break 'row };
             return if features.has(Feature::SveB16B16) && features.has(Feature::Sve) || features.has(Feature::SveB16B16) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1318,192 +1318,192 @@ pub(super) mod forms {
     use super::*;
 
     pub static FADDP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64508000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64908000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d08000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64508000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64908000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64d08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMAXNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64548000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64948000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d48000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64548000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64948000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64d48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMINNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64558000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64958000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d58000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64558000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64958000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64d58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64568000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64968000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d68000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64568000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64968000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64d68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64578000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64978000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d78000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64578000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64978000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64d78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FLOGB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "flogb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x651aa000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x651ca000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x651ea000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x641ea000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641ec000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641ee000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x651aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x651ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x651ea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x641ea000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641ec000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641ee000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FMLALB_Z_Z_Z: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a08000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a08800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x64a08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64a08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALT_Z_Z_Z: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a08400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a09800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x64a08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64a09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLSLB_Z_Z_Z: Form = Form { mnemonic: "fmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a0a000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64a0a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMLSLT_Z_Z_Z: Form = Form { mnemonic: "fmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a0a400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64a0a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a04000, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64205000, mask: 0xffe0f000, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x64a04000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64205000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a04400, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64a05000, mask: 0xffe0f000, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x64a04400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64a05000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a06000, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64a06000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static FMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a06400, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x64a06400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static BFMLSLB_Z_Z_Z: Form = Form { mnemonic: "bfmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e0a000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64e0a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static BFMLSLT_Z_Z_Z: Form = Form { mnemonic: "bfmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e0a400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64e0a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static BFMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e06000, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64e06000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static BFMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e06400, mask: 0xffe0f400, slots: SLOTS12, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64e06400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static FDOT_Z_Z_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64208000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x64208400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x64608400, mask: 0xffe0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x64208000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x64208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS202 },
+        Encoding { bits: 0x64608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS203 },
     ] };
 
     pub static FDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64204000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x64204400, mask: 0xffe0f400, slots: SLOTS16, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x64604400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x64204000, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x64204400, mask: 0xffe0f400, slots: sve_data::SLOTS1610, rules: core_data::RULES1, needs: sve_data::NEEDS202 },
+        Encoding { bits: 0x64604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS203 },
     ] };
 
     pub static FCLAMP_Z_Z_Z: Form = Form { mnemonic: "fclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64602400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x64a02400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x64e02400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x64a02400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x64e02400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static FAMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654e8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x658e8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x65ce8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x654e8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
+        Encoding { bits: 0x658e8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
+        Encoding { bits: 0x65ce8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
     ] };
 
     pub static FAMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654f8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x658f8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS7 },
-        Encoding { bits: 0x65cf8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x654f8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
+        Encoding { bits: 0x658f8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
+        Encoding { bits: 0x65cf8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS204 },
     ] };
 
     pub static BFADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65008000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65008000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65018000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65018000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65028000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65028000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMAXNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmaxnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65048000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65048000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMINNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfminnm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65058000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65058000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMAX_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmax", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65068000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65068000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMIN_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmin", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65078000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65078000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFSCALE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfscale", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65098000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS9 },
+        Encoding { bits: 0x65098000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS206 },
     ] };
 
     pub static BFADD_Z_Z_Z: Form = Form { mnemonic: "bfadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65000000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65000000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFSUB_Z_Z_Z: Form = Form { mnemonic: "bfsub", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65000400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65000400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMUL_Z_Z_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65000800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65000800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65200000, mask: 0xffe0e000, slots: SLOTS21, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65200000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65202000, mask: 0xffe0e000, slots: SLOTS21, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x65202000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64200800, mask: 0xffa0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x64200800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64200c00, mask: 0xffa0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x64200c00, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64202800, mask: 0xffa0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x64202800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 
     pub static BFCLAMP_Z_Z_Z: Form = Form { mnemonic: "bfclamp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64202400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS8 },
+        Encoding { bits: 0x64202400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205 },
     ] };
 }
 
@@ -1549,56 +1549,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::BFMUL_Z_Z_LANE_Z,
     &forms::BFCLAMP_Z_Z_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Merged);
-const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const CODEC5: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Zeroed);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(11, 1, 0), Bits(19, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(10, 2, 0), Bits(19, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC8: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC9: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC10: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_H, &CODEC4)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_S, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC5), Slot(OF_D, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Fma], &[Feature::SsveFp8Fma]]);
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC8)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Dot2], &[Feature::SsveFp8Dot2]]);
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Dot4], &[Feature::SsveFp8Dot4]]);
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC9)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC4), Slot(OF_B, &CODEC9)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(OF_S, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(OF_D, &CODEC6)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Faminmax, Feature::Sve2], &[Feature::Faminmax, Feature::Sme2]]);
-const NEEDS8: Requirement = Requirement(&[&[Feature::SveB16B16, Feature::Sve], &[Feature::SveB16B16, Feature::Sme2]]);
-const NEEDS9: Requirement = Requirement(&[&[Feature::SveBfscale]]);
-const SLOTS21: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(OF_H, &CODEC10)];

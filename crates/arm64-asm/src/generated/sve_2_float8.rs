@@ -293,8 +293,8 @@ pub mod shapes {
                 (OF_H, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -316,8 +316,8 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -326,8 +326,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits ^ 0xa42ad020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -336,8 +336,8 @@ pub mod shapes {
                 (OF_B, OF_S,) => (bits ^ 0xa43ed020,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) && features.has(Feature::Fp8) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -359,8 +359,8 @@ pub mod shapes {
                 (OF_B, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -382,8 +382,8 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Fp8) && features.has(Feature::Sve2) || features.has(Feature::Fp8) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -392,8 +392,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits ^ 0xa46ad820,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -415,9 +415,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -439,9 +439,9 @@ pub mod shapes {
                 (OF_S, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC494.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) && features.has(Feature::Fp8Fma) || features.has(Feature::SsveFp8Fma) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -464,86 +464,86 @@ pub(super) mod forms {
     use super::*;
 
     pub static F1CVT_Z_Z: Form = Form { mnemonic: "f1cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65083000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65083000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static F2CVT_Z_Z: Form = Form { mnemonic: "f2cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65083400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65083400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static BF1CVT_Z_Z: Form = Form { mnemonic: "bf1cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65083800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65083800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static BF2CVT_Z_Z: Form = Form { mnemonic: "bf2cvt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65083c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65083c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static F1CVTLT_Z_Z: Form = Form { mnemonic: "f1cvtlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65093000, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65093000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static F2CVTLT_Z_Z: Form = Form { mnemonic: "f2cvtlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65093400, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65093400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static BF1CVTLT_Z_Z: Form = Form { mnemonic: "bf1cvtlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65093800, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65093800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static BF2CVTLT_Z_Z: Form = Form { mnemonic: "bf2cvtlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x65093c00, mask: 0xfffffc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x65093c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static FCVTN_Z_LIST_Z: Form = Form { mnemonic: "fcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x650a3000, mask: 0xfffffc20, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc120e020, mask: 0xfffffc20, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0xc134e020, mask: 0xfffffc60, slots: SLOTS4, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x650a3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
+        Encoding { bits: 0xc120e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc134e020, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209 },
     ] };
 
     pub static FCVTNB_Z_LIST_Z: Form = Form { mnemonic: "fcvtnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x650a3400, mask: 0xfffffc20, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x650a3400, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static BFCVTN_Z_LIST_Z: Form = Form { mnemonic: "bfcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x650a3800, mask: 0xfffffc20, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc160e020, mask: 0xfffffc20, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x650a3800, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
+        Encoding { bits: 0xc160e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static FCVTNT_MULTI_Z_LIST_Z: Form = Form { mnemonic: "fcvtnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x650a3c00, mask: 0xfffffc20, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x650a3c00, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207 },
     ] };
 
     pub static FMLALLBB_Z_Z_Z: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64208800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64208800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLBT_Z_Z_Z: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64209800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64209800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLTB_Z_Z_Z: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6420a800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x6420a800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLTT_Z_Z_Z: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6420b800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x6420b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLBB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6420c000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x6420c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLBT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6460c000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x6460c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLTB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64a0c000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64a0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 
     pub static FMLALLTT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x64e0c000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x64e0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201 },
     ] };
 }
 
@@ -569,29 +569,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMLALLTB_Z_Z_LANE_Z,
     &forms::FMLALLTT_Z_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC3: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER3), 2, 1);
-const NUMBER4: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 4, 1);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(10, 2, 0), Bits(19, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER6), NUMBER7);
-const SLOTS1: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Fp8, Feature::Sve2], &[Feature::Fp8, Feature::Sme2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS4: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_S, &CODEC4)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sme2, Feature::Fp8]]);
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_S, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC5)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Fma], &[Feature::SsveFp8Fma]]);
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC6)];

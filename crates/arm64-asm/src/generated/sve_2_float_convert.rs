@@ -308,9 +308,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -319,9 +319,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits ^ 0x01106000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -343,9 +343,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -354,9 +354,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits ^ 0x00080000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -378,9 +378,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -389,9 +389,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits ^ 0x00420000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -400,9 +400,9 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_S,) => (bits ^ 0x00080000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -411,9 +411,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_D,) => (bits ^ 0x004a0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -435,9 +435,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_H,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -446,9 +446,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x00420000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -457,9 +457,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_H,) => (bits ^ 0x00080000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -468,9 +468,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x004a0000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -493,9 +493,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00020000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -505,9 +505,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x010c6000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -530,9 +530,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00020000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -542,9 +542,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x010d4000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -567,9 +567,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00020000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -579,9 +579,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01096000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -604,9 +604,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00020000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -616,9 +616,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x01084000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -642,8 +642,8 @@ pub mod shapes {
                 (OF_D, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -667,8 +667,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -691,91 +691,91 @@ pub(super) mod forms {
     use super::*;
 
     pub static FCVTX_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x650aa000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x641ac000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x650aa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x641ac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FCVTXNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtxnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x640aa000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6402a000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x640aa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x6402a000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FCVTNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6488a000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64caa000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6480a000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x64c2a000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6488a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64caa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x6480a000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FCVTLT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6489a000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64cba000, mask: 0xffffe000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6481a000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x64c3a000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6489a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x64cba000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x6481a000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x64c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINT32Z_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint32z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6510a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6512a000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641c8000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641cc000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6510a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6512a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641c8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641cc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINT32X_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint32x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6511a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6513a000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641ca000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641ce000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6511a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6513a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641ce000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINT64Z_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint64z", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6514a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6516a000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641d8000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641dc000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6514a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6516a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641dc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static FRINT64X_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint64x", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6515a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x6517a000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641da000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x641de000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x6515a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x6517a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x641de000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static SCVTF_Z_Z: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654c3000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658c3000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cc3000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654c3000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658c3000, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cc3000, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UCVTF_Z_Z: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654c3400, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658c3400, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cc3400, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654c3400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658c3400, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cc3400, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static SCVTFLT_Z_Z: Form = Form { mnemonic: "scvtflt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654c3800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658c3800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cc3800, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654c3800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658c3800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cc3800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UCVTFLT_Z_Z: Form = Form { mnemonic: "ucvtflt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654c3c00, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658c3c00, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cc3c00, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654c3c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658c3c00, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cc3c00, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static FCVTZSN_Z_LIST_Z: Form = Form { mnemonic: "fcvtzsn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654d3000, mask: 0xfffffc20, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658d3000, mask: 0xfffffc20, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cd3000, mask: 0xfffffc20, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cd3000, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static FCVTZUN_Z_LIST_Z: Form = Form { mnemonic: "fcvtzun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x654d3400, mask: 0xfffffc20, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x658d3400, mask: 0xfffffc20, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x65cd3400, mask: 0xfffffc20, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x654d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x658d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x65cd3400, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 }
 
@@ -795,35 +795,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FCVTZSN_Z_LIST_Z,
     &forms::FCVTZUN_Z_LIST_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Merged);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const CODEC4: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Zeroed);
-const NUMBER4: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER4), 2, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC3)];
-const SLOTS9: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS10: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC3)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC3)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC3)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC3)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC5)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_D, &CODEC5)];

@@ -457,9 +457,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -468,9 +468,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -492,9 +492,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -503,9 +503,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x40006000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -527,9 +527,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -551,9 +551,9 @@ pub mod shapes {
                 (OF_S, UNSIZED, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -562,9 +562,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -586,9 +586,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -610,9 +610,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -634,9 +634,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_D,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC415.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC496.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -658,9 +658,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -669,9 +669,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00306000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -693,9 +693,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -704,9 +704,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00306000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -728,9 +728,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -739,9 +739,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00306000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -763,9 +763,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -774,9 +774,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC429.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -798,9 +798,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC432.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -809,9 +809,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC431.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -833,9 +833,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -844,9 +844,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED,) => (bits ^ 0x00200000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC433.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC497.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -868,9 +868,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -879,9 +879,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -890,9 +890,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -901,9 +901,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -912,9 +912,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -923,9 +923,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -934,9 +934,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -945,9 +945,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -969,9 +969,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -980,9 +980,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -991,9 +991,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1002,9 +1002,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1013,9 +1013,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1024,9 +1024,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1035,9 +1035,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1046,9 +1046,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1070,9 +1070,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1081,9 +1081,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1092,9 +1092,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1103,9 +1103,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1114,9 +1114,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1125,9 +1125,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1136,9 +1136,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1147,9 +1147,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1171,9 +1171,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1182,9 +1182,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1193,9 +1193,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1204,9 +1204,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1215,9 +1215,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1226,9 +1226,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1237,9 +1237,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1248,9 +1248,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1272,9 +1272,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1283,9 +1283,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1294,9 +1294,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1305,9 +1305,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1316,9 +1316,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1327,9 +1327,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1338,9 +1338,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1349,9 +1349,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1373,9 +1373,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1384,9 +1384,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1395,9 +1395,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1406,9 +1406,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1417,9 +1417,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1428,9 +1428,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1439,9 +1439,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1450,9 +1450,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1474,9 +1474,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1485,9 +1485,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1496,9 +1496,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1507,9 +1507,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1518,9 +1518,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1529,9 +1529,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1540,9 +1540,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1551,9 +1551,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1575,9 +1575,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1586,9 +1586,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1597,9 +1597,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1608,9 +1608,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1619,9 +1619,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1630,9 +1630,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1641,9 +1641,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1652,9 +1652,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC498.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1676,9 +1676,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1687,9 +1687,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1698,9 +1698,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1709,9 +1709,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1720,9 +1720,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1731,9 +1731,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1742,9 +1742,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1753,9 +1753,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1777,9 +1777,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1788,9 +1788,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1799,9 +1799,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1810,9 +1810,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1821,9 +1821,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1832,9 +1832,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1843,9 +1843,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1854,9 +1854,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1878,9 +1878,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1889,9 +1889,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1900,9 +1900,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1911,9 +1911,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1922,9 +1922,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1933,9 +1933,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1944,9 +1944,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1955,9 +1955,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1979,9 +1979,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1990,9 +1990,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2001,9 +2001,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2012,9 +2012,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2023,9 +2023,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01000000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2034,9 +2034,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2045,9 +2045,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2056,9 +2056,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2080,9 +2080,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2091,9 +2091,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2102,9 +2102,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2113,9 +2113,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2124,9 +2124,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2135,9 +2135,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC421.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2146,9 +2146,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2157,9 +2157,9 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2181,9 +2181,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2192,9 +2192,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2203,9 +2203,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2214,9 +2214,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2225,9 +2225,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2236,9 +2236,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC18.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC423.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2247,9 +2247,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2258,9 +2258,9 @@ pub mod shapes {
                 (OF_H, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2282,9 +2282,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2293,9 +2293,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2304,9 +2304,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2315,9 +2315,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2326,9 +2326,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2337,9 +2337,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC422.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2348,9 +2348,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2359,9 +2359,9 @@ pub mod shapes {
                 (OF_S, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2383,9 +2383,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2394,9 +2394,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00008000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2405,9 +2405,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC12.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC488.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2416,9 +2416,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00408000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC15.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC491.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2427,9 +2427,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01000009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2438,9 +2438,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01008009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC20.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC424.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2449,9 +2449,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01400009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC16.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC499.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC430.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -2460,9 +2460,9 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x01408009,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC17.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC500.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC501.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC434.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -2485,269 +2485,269 @@ pub(super) mod forms {
     use super::*;
 
     pub static LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84008000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc4008000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x84008000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xc4008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8400a000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc400c000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x8400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xc400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x84808000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc4808000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x84808000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xc4808000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8480a000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc480c000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x8480a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xc480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x8500a000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xc500c000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x8500a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xc500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc5008000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LDNT1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc580c000, mask: 0xffe0e000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xc580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static STNT1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4402000, mask: 0xffe0e000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4002000, mask: 0xffe0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xe4002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static STNT1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4c02000, mask: 0xffe0e000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe4802000, mask: 0xffe0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe4c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xe4802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static STNT1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5402000, mask: 0xffe0e000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0xe5002000, mask: 0xffe0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0xe5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static STNT1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe5802000, mask: 0xffe0e000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0xe5802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LD1Q_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc400a000, mask: 0xffe0e000, slots: SLOTS5, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xc400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1618, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static ST1Q_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4202000, mask: 0xffe0e000, slots: SLOTS6, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0xe4202000, mask: 0xffe0e000, slots: sve_data::SLOTS1619, rules: core_data::RULES1, needs: sve_data::NEEDS190 },
     ] };
 
     pub static LD2Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa490e000, mask: 0xfff0e000, slots: SLOTS7, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa4a08000, mask: 0xffe0e000, slots: SLOTS8, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa490e000, mask: 0xfff0e000, slots: sve_data::SLOTS1620, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xa4a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1621, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static LD3Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa510e000, mask: 0xfff0e000, slots: SLOTS9, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5208000, mask: 0xffe0e000, slots: SLOTS10, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa510e000, mask: 0xfff0e000, slots: sve_data::SLOTS1622, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xa5208000, mask: 0xffe0e000, slots: sve_data::SLOTS1623, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static LD4Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa590e000, mask: 0xfff0e000, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xa5a08000, mask: 0xffe0e000, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xa590e000, mask: 0xfff0e000, slots: sve_data::SLOTS1624, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xa5a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1625, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ST2Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st2q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4400000, mask: 0xfff0e000, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4600000, mask: 0xffe0e000, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe4400000, mask: 0xfff0e000, slots: sve_data::SLOTS1626, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xe4600000, mask: 0xffe0e000, slots: sve_data::SLOTS1627, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ST3Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st3q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4800000, mask: 0xfff0e000, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4a00000, mask: 0xffe0e000, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe4800000, mask: 0xfff0e000, slots: sve_data::SLOTS1628, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xe4a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1629, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ST4Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st4q", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xe4c00000, mask: 0xfff0e000, slots: SLOTS17, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xe4e00000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0xe4c00000, mask: 0xfff0e000, slots: sve_data::SLOTS1630, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0xe4e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1631, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static LD1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0000000, mask: 0xffe0e001, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0008000, mask: 0xffe0e003, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0400000, mask: 0xfff0e001, slots: SLOTS21, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0408000, mask: 0xfff0e003, slots: SLOTS22, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1000000, mask: 0xffe0e008, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1008000, mask: 0xffe0e00c, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1400000, mask: 0xfff0e008, slots: SLOTS25, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1408000, mask: 0xfff0e00c, slots: SLOTS26, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0000000, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0008000, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0400000, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0408000, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1000000, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1008000, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1400000, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1408000, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LD1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0002000, mask: 0xffe0e001, slots: SLOTS27, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000a000, mask: 0xffe0e003, slots: SLOTS28, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0402000, mask: 0xfff0e001, slots: SLOTS29, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040a000, mask: 0xfff0e003, slots: SLOTS30, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1002000, mask: 0xffe0e008, slots: SLOTS31, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100a000, mask: 0xffe0e00c, slots: SLOTS32, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1402000, mask: 0xfff0e008, slots: SLOTS33, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140a000, mask: 0xfff0e00c, slots: SLOTS34, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0002000, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000a000, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0402000, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040a000, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1002000, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1402000, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LD1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0004000, mask: 0xffe0e001, slots: SLOTS35, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000c000, mask: 0xffe0e003, slots: SLOTS36, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0404000, mask: 0xfff0e001, slots: SLOTS37, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040c000, mask: 0xfff0e003, slots: SLOTS38, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1004000, mask: 0xffe0e008, slots: SLOTS39, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100c000, mask: 0xffe0e00c, slots: SLOTS40, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1404000, mask: 0xfff0e008, slots: SLOTS41, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140c000, mask: 0xfff0e00c, slots: SLOTS42, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0004000, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000c000, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0404000, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040c000, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1004000, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1404000, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LD1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0006000, mask: 0xffe0e001, slots: SLOTS43, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000e000, mask: 0xffe0e003, slots: SLOTS44, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0406000, mask: 0xfff0e001, slots: SLOTS45, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040e000, mask: 0xfff0e003, slots: SLOTS46, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1006000, mask: 0xffe0e008, slots: SLOTS47, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100e000, mask: 0xffe0e00c, slots: SLOTS48, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1406000, mask: 0xfff0e008, slots: SLOTS49, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140e000, mask: 0xfff0e00c, slots: SLOTS50, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0006000, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000e000, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0406000, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040e000, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1006000, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1406000, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LDNT1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0000001, mask: 0xffe0e001, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0008001, mask: 0xffe0e003, slots: SLOTS20, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0400001, mask: 0xfff0e001, slots: SLOTS21, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0408001, mask: 0xfff0e003, slots: SLOTS22, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1000008, mask: 0xffe0e008, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1008008, mask: 0xffe0e00c, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1400008, mask: 0xfff0e008, slots: SLOTS25, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1408008, mask: 0xfff0e00c, slots: SLOTS26, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0000001, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0008001, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0400001, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0408001, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1000008, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1008008, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1400008, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1408008, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LDNT1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0002001, mask: 0xffe0e001, slots: SLOTS27, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000a001, mask: 0xffe0e003, slots: SLOTS28, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0402001, mask: 0xfff0e001, slots: SLOTS29, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040a001, mask: 0xfff0e003, slots: SLOTS30, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1002008, mask: 0xffe0e008, slots: SLOTS31, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100a008, mask: 0xffe0e00c, slots: SLOTS32, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1402008, mask: 0xfff0e008, slots: SLOTS33, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140a008, mask: 0xfff0e00c, slots: SLOTS34, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0002001, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000a001, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0402001, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040a001, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1002008, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1402008, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LDNT1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0004001, mask: 0xffe0e001, slots: SLOTS35, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000c001, mask: 0xffe0e003, slots: SLOTS36, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0404001, mask: 0xfff0e001, slots: SLOTS37, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040c001, mask: 0xfff0e003, slots: SLOTS38, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1004008, mask: 0xffe0e008, slots: SLOTS39, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100c008, mask: 0xffe0e00c, slots: SLOTS40, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1404008, mask: 0xfff0e008, slots: SLOTS41, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140c008, mask: 0xfff0e00c, slots: SLOTS42, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0004001, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000c001, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0404001, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040c001, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1004008, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1404008, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static LDNT1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0006001, mask: 0xffe0e001, slots: SLOTS43, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa000e001, mask: 0xffe0e003, slots: SLOTS44, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0406001, mask: 0xfff0e001, slots: SLOTS45, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa040e001, mask: 0xfff0e003, slots: SLOTS46, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1006008, mask: 0xffe0e008, slots: SLOTS47, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa100e008, mask: 0xffe0e00c, slots: SLOTS48, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1406008, mask: 0xfff0e008, slots: SLOTS49, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa140e008, mask: 0xfff0e00c, slots: SLOTS50, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0006001, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa000e001, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0406001, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa040e001, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1006008, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa100e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1406008, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa140e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ST1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0200000, mask: 0xffe0e001, slots: SLOTS51, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0208000, mask: 0xffe0e003, slots: SLOTS52, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0600000, mask: 0xfff0e001, slots: SLOTS53, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0608000, mask: 0xfff0e003, slots: SLOTS54, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1200000, mask: 0xffe0e008, slots: SLOTS55, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1208000, mask: 0xffe0e00c, slots: SLOTS56, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1600000, mask: 0xfff0e008, slots: SLOTS57, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1608000, mask: 0xfff0e00c, slots: SLOTS58, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0200000, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0208000, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0600000, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0608000, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1200000, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1208000, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1600000, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1608000, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ST1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0202000, mask: 0xffe0e001, slots: SLOTS59, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020a000, mask: 0xffe0e003, slots: SLOTS60, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0602000, mask: 0xfff0e001, slots: SLOTS61, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060a000, mask: 0xfff0e003, slots: SLOTS62, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1202000, mask: 0xffe0e008, slots: SLOTS63, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120a000, mask: 0xffe0e00c, slots: SLOTS64, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1602000, mask: 0xfff0e008, slots: SLOTS65, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160a000, mask: 0xfff0e00c, slots: SLOTS66, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0202000, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020a000, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0602000, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060a000, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1202000, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1602000, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ST1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0204000, mask: 0xffe0e001, slots: SLOTS67, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020c000, mask: 0xffe0e003, slots: SLOTS68, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0604000, mask: 0xfff0e001, slots: SLOTS69, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060c000, mask: 0xfff0e003, slots: SLOTS70, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1204000, mask: 0xffe0e008, slots: SLOTS71, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120c000, mask: 0xffe0e00c, slots: SLOTS72, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1604000, mask: 0xfff0e008, slots: SLOTS73, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160c000, mask: 0xfff0e00c, slots: SLOTS74, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0204000, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020c000, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0604000, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060c000, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1204000, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1604000, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static ST1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0206000, mask: 0xffe0e001, slots: SLOTS75, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020e000, mask: 0xffe0e003, slots: SLOTS76, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0606000, mask: 0xfff0e001, slots: SLOTS77, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060e000, mask: 0xfff0e003, slots: SLOTS78, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1206000, mask: 0xffe0e008, slots: SLOTS79, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120e000, mask: 0xffe0e00c, slots: SLOTS80, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1606000, mask: 0xfff0e008, slots: SLOTS81, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160e000, mask: 0xfff0e00c, slots: SLOTS82, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0206000, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020e000, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0606000, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060e000, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1206000, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1606000, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static STNT1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0200001, mask: 0xffe0e001, slots: SLOTS51, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0208001, mask: 0xffe0e003, slots: SLOTS52, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0600001, mask: 0xfff0e001, slots: SLOTS53, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0608001, mask: 0xfff0e003, slots: SLOTS54, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1200008, mask: 0xffe0e008, slots: SLOTS55, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1208008, mask: 0xffe0e00c, slots: SLOTS56, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1600008, mask: 0xfff0e008, slots: SLOTS57, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1608008, mask: 0xfff0e00c, slots: SLOTS58, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0200001, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0208001, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0600001, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0608001, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1200008, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1208008, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1600008, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1608008, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static STNT1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0202001, mask: 0xffe0e001, slots: SLOTS59, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020a001, mask: 0xffe0e003, slots: SLOTS60, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0602001, mask: 0xfff0e001, slots: SLOTS61, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060a001, mask: 0xfff0e003, slots: SLOTS62, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1202008, mask: 0xffe0e008, slots: SLOTS63, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120a008, mask: 0xffe0e00c, slots: SLOTS64, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1602008, mask: 0xfff0e008, slots: SLOTS65, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160a008, mask: 0xfff0e00c, slots: SLOTS66, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0202001, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020a001, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0602001, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060a001, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1202008, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1602008, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static STNT1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0204001, mask: 0xffe0e001, slots: SLOTS67, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020c001, mask: 0xffe0e003, slots: SLOTS68, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0604001, mask: 0xfff0e001, slots: SLOTS69, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060c001, mask: 0xfff0e003, slots: SLOTS70, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1204008, mask: 0xffe0e008, slots: SLOTS71, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120c008, mask: 0xffe0e00c, slots: SLOTS72, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1604008, mask: 0xfff0e008, slots: SLOTS73, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160c008, mask: 0xfff0e00c, slots: SLOTS74, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0204001, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020c001, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0604001, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060c001, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1204008, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1604008, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static STNT1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xa0206001, mask: 0xffe0e001, slots: SLOTS75, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa020e001, mask: 0xffe0e003, slots: SLOTS76, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa0606001, mask: 0xfff0e001, slots: SLOTS77, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa060e001, mask: 0xfff0e003, slots: SLOTS78, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xa1206008, mask: 0xffe0e008, slots: SLOTS79, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa120e008, mask: 0xffe0e00c, slots: SLOTS80, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa1606008, mask: 0xfff0e008, slots: SLOTS81, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0xa160e008, mask: 0xfff0e00c, slots: SLOTS82, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0xa0206001, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa020e001, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa0606001, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa060e001, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xa1206008, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa120e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa1606008, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xa160e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 }
 
@@ -2788,126 +2788,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::STNT1W_LIST_Z_PN_MEM,
     &forms::STNT1D_LIST_Z_PN_MEM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 1, 1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Zeroed);
-const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER4: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: VectorMemCodec = VectorMemCodec::VectorPlusScalar(NUMBER3, GeneralCodec(NUMBER4, R31::Zero));
-const CODEC4: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER2);
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER5: Number = Number { bits: [Bits(16, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, sign: 16, min: -16, max: 14, ..Number::ZERO };
-const CODEC6: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
-const CODEC7: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER6, R31::Zero), 4);
-const CODEC8: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 3, 1);
-const NUMBER7: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 8, step: 3, min: -24, max: 21, ..Number::ZERO };
-const CODEC9: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER7);
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 4, 1);
-const NUMBER8: Number = Number { bits: [Bits(16, 4, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 32, min: -32, max: 28, ..Number::ZERO };
-const CODEC11: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC12: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER9), 2, 1);
-const NUMBER10: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
-const CODEC13: GoverningCodec<bank::Pn> = GoverningCodec(ScalableCodec::new(NUMBER10), Inactive::Zeroed);
-const CODEC14: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER4, R31::Zero), 0);
-const NUMBER11: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC15: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER11), 4, 1);
-const NUMBER12: Number = Number { bits: [Bits(0, 3, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 8, max: 23, ..Number::ZERO };
-const CODEC16: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER12), 2, 8);
-const NUMBER13: Number = Number { bits: [Bits(0, 2, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 12, max: 19, ..Number::ZERO };
-const CODEC17: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER13), 4, 4);
-const CODEC18: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER4, R31::Zero), 1);
-const CODEC19: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER4, R31::Zero), 2);
-const CODEC20: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(NUMBER3, R31::Sp), GeneralCodec(NUMBER4, R31::Zero), 3);
-const CODEC21: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1]]);
-const SLOTS6: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2p1]]);
-const SLOTS8: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS9: &[Slot] = &[Slot(OF_Q, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_Q, &CODEC8), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS11: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS12: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(UNSIZED, &CODEC2), Slot(UNSIZED, &CODEC7)];
-const SLOTS13: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_Q, &CODEC5), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(OF_Q, &CODEC8), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC9)];
-const SLOTS16: &[Slot] = &[Slot(OF_Q, &CODEC8), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC11)];
-const SLOTS18: &[Slot] = &[Slot(OF_Q, &CODEC10), Slot(UNSIZED, &CODEC4), Slot(UNSIZED, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC14)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const SLOTS20: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC14)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS22: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS23: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC14)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS24: &[Slot] = &[Slot(OF_B, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC14)];
-const SLOTS25: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS26: &[Slot] = &[Slot(OF_B, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS27: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC18)];
-const SLOTS28: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC18)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS30: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC18)];
-const SLOTS32: &[Slot] = &[Slot(OF_H, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC18)];
-const SLOTS33: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS35: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC19)];
-const SLOTS36: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC19)];
-const SLOTS37: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS38: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS39: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC19)];
-const SLOTS40: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC19)];
-const SLOTS41: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS42: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS43: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC20)];
-const SLOTS44: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC20)];
-const SLOTS45: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS46: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS47: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC20)];
-const SLOTS48: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC20)];
-const SLOTS49: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC6)];
-const SLOTS50: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(UNSIZED, &CODEC13), Slot(UNSIZED, &CODEC11)];
-const SLOTS51: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC14)];
-const SLOTS52: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC14)];
-const SLOTS53: &[Slot] = &[Slot(OF_B, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS54: &[Slot] = &[Slot(OF_B, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS55: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC14)];
-const SLOTS56: &[Slot] = &[Slot(OF_B, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC14)];
-const SLOTS57: &[Slot] = &[Slot(OF_B, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS58: &[Slot] = &[Slot(OF_B, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS59: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC18)];
-const SLOTS60: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC18)];
-const SLOTS61: &[Slot] = &[Slot(OF_H, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS62: &[Slot] = &[Slot(OF_H, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS63: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC18)];
-const SLOTS64: &[Slot] = &[Slot(OF_H, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC18)];
-const SLOTS65: &[Slot] = &[Slot(OF_H, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS66: &[Slot] = &[Slot(OF_H, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS67: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC19)];
-const SLOTS68: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC19)];
-const SLOTS69: &[Slot] = &[Slot(OF_S, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS70: &[Slot] = &[Slot(OF_S, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS71: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC19)];
-const SLOTS72: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC19)];
-const SLOTS73: &[Slot] = &[Slot(OF_S, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS74: &[Slot] = &[Slot(OF_S, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS75: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS76: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS77: &[Slot] = &[Slot(OF_D, &CODEC12), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS78: &[Slot] = &[Slot(OF_D, &CODEC15), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];
-const SLOTS79: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS80: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC20)];
-const SLOTS81: &[Slot] = &[Slot(OF_D, &CODEC16), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC6)];
-const SLOTS82: &[Slot] = &[Slot(OF_D, &CODEC17), Slot(UNSIZED, &CODEC21), Slot(UNSIZED, &CODEC11)];

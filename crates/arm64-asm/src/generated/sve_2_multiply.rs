@@ -728,9 +728,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -752,9 +752,9 @@ pub mod shapes {
                 (OF_B, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -779,10 +779,10 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC411.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -801,14 +801,14 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC5,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00400000, CODEC6,),
+                (OF_H, OF_H, OF_H,) => (bits, sve_data::CODEC376,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00400000, sve_data::CODEC377,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC411.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -831,10 +831,10 @@ pub mod shapes {
                 (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC411.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -853,14 +853,14 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_S, OF_B, OF_B,) => (bits, CODEC5,),
-                (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000, CODEC6,),
+                (OF_S, OF_B, OF_B,) => (bits, sve_data::CODEC376,),
+                (OF_D, OF_H, OF_H,) => (bits ^ 0x00400000, sve_data::CODEC377,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC411.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -879,13 +879,13 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_H, OF_H, OF_H,) => (bits, CODEC7,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00800000, CODEC5,),
-                (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000, CODEC6,),
+                (OF_H, OF_H, OF_H,) => (bits, sve_data::CODEC378,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00800000, sve_data::CODEC376,),
+                (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000, sve_data::CODEC377,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -910,9 +910,9 @@ pub mod shapes {
                 (OF_D, OF_S, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -931,12 +931,12 @@ pub mod shapes {
     pub fn encode9(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_S, OF_H, OF_H,) => (bits, CODEC8,),
-                (OF_D, OF_S, OF_S,) => (bits ^ 0x00400000, CODEC9,),
+                (OF_S, OF_H, OF_H,) => (bits, sve_data::CODEC412,),
+                (OF_D, OF_S, OF_S,) => (bits ^ 0x00400000, sve_data::CODEC502,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -960,342 +960,342 @@ pub(super) mod forms {
     use super::*;
 
     pub static MUL_Z_Z_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04206000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04606000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a06000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e06000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04206000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04e06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static PMUL_Z_Z_Z: Form = Form { mnemonic: "pmul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04206400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04206400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMULH_Z_Z_Z: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04206800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04606800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a06800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e06800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04206800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04e06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMULH_Z_Z_Z: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04206c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04606c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a06c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e06c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04206c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULH_Z_Z_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04207000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04607000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a07000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e07000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04207000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04e07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMULH_Z_Z_Z: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04207400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04607400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a07400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04e07400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04207400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMLAH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44007000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44407000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44807000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c07000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44007000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44407000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44807000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMLSH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44007400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44407400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44807400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c07400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44007400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44407400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44807400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static CMLA_Z_Z_Z_IMM: Form = Form { mnemonic: "cmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44002000, mask: 0xffe0f000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44402000, mask: 0xffe0f000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44802000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c02000, mask: 0xffe0f000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44002000, mask: 0xffe0f000, slots: sve_data::SLOTS1696, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44402000, mask: 0xffe0f000, slots: sve_data::SLOTS1697, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44802000, mask: 0xffe0f000, slots: sve_data::SLOTS1698, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c02000, mask: 0xffe0f000, slots: sve_data::SLOTS1699, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDCMLAH_Z_Z_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44003000, mask: 0xffe0f000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44403000, mask: 0xffe0f000, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44803000, mask: 0xffe0f000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c03000, mask: 0xffe0f000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44003000, mask: 0xffe0f000, slots: sve_data::SLOTS1696, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44403000, mask: 0xffe0f000, slots: sve_data::SLOTS1697, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44803000, mask: 0xffe0f000, slots: sve_data::SLOTS1698, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c03000, mask: 0xffe0f000, slots: sve_data::SLOTS1699, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static CMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cmla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a06000, mask: 0xffe0f000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e06000, mask: 0xffe0f000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a06000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e06000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDCMLAH_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a07000, mask: 0xffe0f000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e07000, mask: 0xffe0f000, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a07000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e07000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static CDOT_Z_Z_Z_IMM: Form = Form { mnemonic: "cdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44801000, mask: 0xffe0f000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c01000, mask: 0xffe0f000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44801000, mask: 0xffe0f000, slots: sve_data::SLOTS1700, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c01000, mask: 0xffe0f000, slots: sve_data::SLOTS1701, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static CDOT_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cdot", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a04000, mask: 0xffe0f000, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e04000, mask: 0xffe0f000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a04000, mask: 0xffe0f000, slots: sve_data::SLOTS1702, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e04000, mask: 0xffe0f000, slots: sve_data::SLOTS1703, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static MLA_Z_Z_LANE_Z: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44200800, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a00800, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e00800, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44200800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static MLS_Z_Z_LANE_Z: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44200c00, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a00c00, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e00c00, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44200c00, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMLAH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44201000, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a01000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e01000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44201000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMLSH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44201400, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a01400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e01400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44201400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4420f000, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a0f000, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0f000, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4420f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4420f400, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a0f400, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0f400, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4420f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static MUL_Z_Z_LANE_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4420f800, mask: 0xffa0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44a0f800, mask: 0xffe0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0f800, mask: 0xffe0fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4420f800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44a0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMULLB_Z_Z_Z: Form = Form { mnemonic: "smullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45407000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45807000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c07000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45407000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45807000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMULLT_Z_Z_Z: Form = Form { mnemonic: "smullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45407400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45807400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c07400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45407400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45807400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMULLB_Z_Z_Z: Form = Form { mnemonic: "umullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45407800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45807800, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c07800, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45407800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45807800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMULLT_Z_Z_Z: Form = Form { mnemonic: "umullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45407c00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45807c00, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c07c00, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45407c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45807c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLALB_Z_Z_Z: Form = Form { mnemonic: "smlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44404000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44804000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c04000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44404000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44804000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLALT_Z_Z_Z: Form = Form { mnemonic: "smlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44404400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44804400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c04400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44404400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44804400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLALB_Z_Z_Z: Form = Form { mnemonic: "umlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44404800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44804800, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c04800, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44404800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44804800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLALT_Z_Z_Z: Form = Form { mnemonic: "umlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44404c00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44804c00, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c04c00, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44404c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44804c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLSLB_Z_Z_Z: Form = Form { mnemonic: "smlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44405000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44805000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c05000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44405000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44805000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c05000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLSLT_Z_Z_Z: Form = Form { mnemonic: "smlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44405400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44805400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c05400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44405400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44805400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c05400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLSLB_Z_Z_Z: Form = Form { mnemonic: "umlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44405800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44805800, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c05800, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44405800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44805800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c05800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLSLT_Z_Z_Z: Form = Form { mnemonic: "umlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44405c00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44805c00, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c05c00, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44405c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44805c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c05c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULLB_Z_Z_Z: Form = Form { mnemonic: "sqdmullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45406000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45806000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c06000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45406000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45806000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULLT_Z_Z_Z: Form = Form { mnemonic: "sqdmullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45406400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45806400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c06400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45406400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45806400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLALB_Z_Z_Z: Form = Form { mnemonic: "sqdmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44406000, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44806000, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c06000, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44406000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44806000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLALT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44406400, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44806400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c06400, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44406400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44806400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLSLB_Z_Z_Z: Form = Form { mnemonic: "sqdmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44406800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44806800, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c06800, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44406800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44806800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLSLT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44406c00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44806c00, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c06c00, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44406c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44806c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLALBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44400800, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44800800, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c00800, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLSLBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44400c00, mask: 0xffe0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44800c00, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c00c00, mask: 0xffe0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a02000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e02000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a02000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e02000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a02400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e02400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a02400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e02400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a03000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e03000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a03000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e03000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a03400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e03400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a03400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e03400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a08000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e08000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a08000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e08000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a08400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e08400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a08400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e08400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a09000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e09000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a09000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e09000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a09400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e09400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a09400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e09400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0a000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0a000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0a000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0a000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0a400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0a400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0a400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0a400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0b000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0b000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0b000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0b000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0b400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0b400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0b400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0b400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0c000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0c000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0c400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0c400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0d000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0d000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0d400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0d400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0e000, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0e000, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQDMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44a0e400, mask: 0xffe0f400, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44e0e400, mask: 0xffe0f400, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44a0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44e0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 }
 
@@ -1360,48 +1360,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::SQDMULLB_Z_Z_LANE_Z,
     &forms::SQDMULLT_Z_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
-const CODEC4: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const NUMBER6: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC5: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(20, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC6: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER7), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(19, 2, 0), Bits(22, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC7: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(11, 1, 0), Bits(19, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC8: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(11, 1, 0), Bits(20, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC9: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER7), NUMBER11);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS9: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC5), Slot(UNSIZED, &CODEC4)];
-const SLOTS10: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC4)];
-const SLOTS13: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC5), Slot(UNSIZED, &CODEC4)];
-const SLOTS14: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC6), Slot(UNSIZED, &CODEC4)];
-const SLOTS15: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC7)];
-const SLOTS16: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC5)];
-const SLOTS17: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS21: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC8)];
-const SLOTS22: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC9)];

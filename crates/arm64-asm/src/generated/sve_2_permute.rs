@@ -256,9 +256,9 @@ pub mod shapes {
                 (OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC478.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -283,9 +283,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -310,9 +310,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -334,9 +334,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_Q,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -345,9 +345,9 @@ pub mod shapes {
                 (OF_Q, UNSIZED, OF_Q,) => (bits ^ 0x00002000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -372,9 +372,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -397,10 +397,10 @@ pub mod shapes {
                 (OF_H, UNSIZED, OF_H, OF_H,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC9.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -423,10 +423,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00400000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC8.encode(b, word) else { break 'row };
-            let Some(word) = CODEC5.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC362.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -448,9 +448,9 @@ pub mod shapes {
                 (OF_B, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -472,9 +472,9 @@ pub mod shapes {
                 (OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC503.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -483,9 +483,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits ^ 0x00001800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC504.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -507,9 +507,9 @@ pub mod shapes {
                 (OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC505.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -518,9 +518,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits ^ 0x00401800,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC503.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -529,9 +529,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits ^ 0x00401000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC11.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC503.encode(c, word) else { break 'row };
             return if features.has(Feature::Lut) && features.has(Feature::Sve2) || features.has(Feature::Lut) && features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -553,9 +553,9 @@ pub mod shapes {
                 (OF_B, OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC6.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -577,9 +577,9 @@ pub mod shapes {
                 (OF_H, OF_H, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC477.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC505.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -602,71 +602,71 @@ pub(super) mod forms {
     use super::*;
 
     pub static EXT_MULTI_Z_LIST_Z_IMM: Form = Form { mnemonic: "ext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05600000, mask: 0xffe0e000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05600000, mask: 0xffe0e000, slots: sve_data::SLOTS1705, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SPLICE_MULTI_Z_P_LIST_Z: Form = Form { mnemonic: "splice", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052d8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x056d8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ad8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05ed8000, mask: 0xffffe000, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x052d8000, mask: 0xffffe000, slots: sve_data::SLOTS1706, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x056d8000, mask: 0xffffe000, slots: sve_data::SLOTS1707, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05ad8000, mask: 0xffffe000, slots: sve_data::SLOTS1708, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05ed8000, mask: 0xffffe000, slots: sve_data::SLOTS1709, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static TBX_Z_Z_Z: Form = Form { mnemonic: "tbx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05202c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05602c00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a02c00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e02c00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05202c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05a02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x05e02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static REVD_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052e8000, mask: 0xffffe000, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x052ea000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x052e8000, mask: 0xffffe000, slots: sve_data::SLOTS1710, rules: core_data::RULES1, needs: sve_data::NEEDS194 },
+        Encoding { bits: 0x052ea000, mask: 0xffffe000, slots: sve_data::SLOTS1711, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static EXPAND_Z_P_Z: Form = Form { mnemonic: "expand", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05318000, mask: 0xffffe000, slots: SLOTS12, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05718000, mask: 0xffffe000, slots: SLOTS13, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05b18000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05f18000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x05318000, mask: 0xffffe000, slots: sve_data::SLOTS1425, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05718000, mask: 0xffffe000, slots: sve_data::SLOTS1426, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05b18000, mask: 0xffffe000, slots: sve_data::SLOTS1423, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x05f18000, mask: 0xffffe000, slots: sve_data::SLOTS1424, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static MATCH_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "match", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45208000, mask: 0xffe0e010, slots: SLOTS16, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x45608000, mask: 0xffe0e010, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45208000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0x45608000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static NMATCH_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "nmatch", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45208010, mask: 0xffe0e010, slots: SLOTS16, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x45608010, mask: 0xffe0e010, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45208010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0x45608010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static HISTCNT_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "histcnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45a0c000, mask: 0xffe0e000, slots: SLOTS18, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x45e0c000, mask: 0xffe0e000, slots: SLOTS19, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1712, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
+        Encoding { bits: 0x45e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1713, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static HISTSEG_Z_Z_Z: Form = Form { mnemonic: "histseg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520a000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x4520a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS210 },
     ] };
 
     pub static LUTI2_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "luti2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520b000, mask: 0xff20fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x4520a800, mask: 0xff20ec00, slots: SLOTS21, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x4520b000, mask: 0xff20fc00, slots: sve_data::SLOTS1714, rules: core_data::RULES1, needs: sve_data::NEEDS212 },
+        Encoding { bits: 0x4520a800, mask: 0xff20ec00, slots: sve_data::SLOTS1715, rules: core_data::RULES1, needs: sve_data::NEEDS212 },
     ] };
 
     pub static LUTI4_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4560a400, mask: 0xff60fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x4520bc00, mask: 0xff20fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS5 },
-        Encoding { bits: 0x4520b400, mask: 0xff20fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS5 },
+        Encoding { bits: 0x4560a400, mask: 0xff60fc00, slots: sve_data::SLOTS1716, rules: core_data::RULES1, needs: sve_data::NEEDS212 },
+        Encoding { bits: 0x4520bc00, mask: 0xff20fc00, slots: sve_data::SLOTS1717, rules: core_data::RULES1, needs: sve_data::NEEDS212 },
+        Encoding { bits: 0x4520b400, mask: 0xff20fc00, slots: sve_data::SLOTS1718, rules: core_data::RULES1, needs: sve_data::NEEDS212 },
     ] };
 
     pub static LUTI6_Z_LIST_Z_Z: Form = Form { mnemonic: "luti6", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4520ac00, mask: 0xffe0fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS6 },
+        Encoding { bits: 0x4520ac00, mask: 0xffe0fc00, slots: sve_data::SLOTS1719, rules: core_data::RULES1, needs: sve_data::NEEDS213 },
     ] };
 
     pub static LUTI6_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "luti6", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4560ac00, mask: 0xff60fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS7 },
+        Encoding { bits: 0x4560ac00, mask: 0xff60fc00, slots: sve_data::SLOTS1720, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 }
 
@@ -685,60 +685,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::LUTI6_Z_LIST_Z_Z,
     &forms::LUTI6_Z_LIST_Z_LANE_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 2, 1);
-const NUMBER3: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 5, 3), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC3: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER4);
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER5: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER5);
-const CODEC7: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const CODEC8: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Zeroed);
-const NUMBER6: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER6);
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER2), 1, 1);
-const NUMBER7: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC11: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(12, 1, 0), Bits(22, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(23, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC13: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER5), NUMBER9);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(UNSIZED, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS4: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const SLOTS5: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC2)];
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS10: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC7), Slot(OF_Q, &CODEC5)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme]]);
-const SLOTS11: &[Slot] = &[Slot(OF_Q, &CODEC1), Slot(UNSIZED, &CODEC8), Slot(OF_Q, &CODEC5)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS12: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC5)];
-const SLOTS13: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC5)];
-const SLOTS14: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC5)];
-const SLOTS15: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_D, &CODEC5)];
-const SLOTS16: &[Slot] = &[Slot(OF_B, &CODEC9), Slot(UNSIZED, &CODEC8), Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2]]);
-const SLOTS17: &[Slot] = &[Slot(OF_H, &CODEC9), Slot(UNSIZED, &CODEC8), Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC6)];
-const SLOTS18: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC8), Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC6)];
-const SLOTS19: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC8), Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC6)];
-const SLOTS20: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const NEEDS5: Requirement = Requirement(&[&[Feature::Lut, Feature::Sve2], &[Feature::Lut, Feature::Sme2]]);
-const SLOTS21: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC12)];
-const SLOTS22: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC10), Slot(UNSIZED, &CODEC13)];
-const SLOTS23: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC10), Slot(UNSIZED, &CODEC11)];
-const SLOTS24: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC11)];
-const SLOTS25: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC2), Slot(UNSIZED, &CODEC6)];
-const NEEDS6: Requirement = Requirement(&[&[Feature::Sve2p3]]);
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(UNSIZED, &CODEC13)];
-const NEEDS7: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);

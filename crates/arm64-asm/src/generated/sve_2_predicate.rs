@@ -511,9 +511,9 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c01000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -538,9 +538,9 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -565,9 +565,9 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC4.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC506.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -592,10 +592,10 @@ pub mod shapes {
                 (OF_D, OF_X, OF_X,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC6.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC507.encode(a, word) else { break 'row };
+            let Some(word) = core_data::CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC508.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -620,8 +620,8 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC509.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -646,8 +646,8 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC8.encode(a, word) else { break 'row };
-            let Some(word) = CODEC9.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC510.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC511.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -672,7 +672,7 @@ pub mod shapes {
                 (OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC507.encode(a, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -697,9 +697,9 @@ pub mod shapes {
                 (OF_X, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC11.encode(b, word) else { break 'row };
-            let Some(word) = CODEC12.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC482.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC512.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -721,8 +721,8 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -733,8 +733,8 @@ pub mod shapes {
                 (OF_D, UNSIZED,) => (bits ^ 0x00820000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC13.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -753,12 +753,12 @@ pub mod shapes {
     pub fn encode10(features: &Features, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_H, UNSIZED,) => (bits, CODEC14,),
-                (OF_S, UNSIZED,) => (bits ^ 0x00440000, CODEC15,),
-                (OF_D, UNSIZED,) => (bits ^ 0x00840000, CODEC16,),
+                (OF_H, UNSIZED,) => (bits, sve_data::CODEC513,),
+                (OF_S, UNSIZED,) => (bits ^ 0x00440000, sve_data::CODEC514,),
+                (OF_D, UNSIZED,) => (bits ^ 0x00840000, sve_data::CODEC515,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
@@ -768,8 +768,8 @@ pub mod shapes {
                 (OF_B, UNSIZED,) => (bits ^ 0x00060000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC17.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC399.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC516.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -791,8 +791,8 @@ pub mod shapes {
                 (UNSIZED, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -803,8 +803,8 @@ pub mod shapes {
                 (UNSIZED, OF_D,) => (bits ^ 0x00820000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC18.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -823,13 +823,13 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32, a: ScalableLane<bank::Z>, b: Scalable<bank::P>) -> Option<u32> {
         'row: {
             let (word, a_codec,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_H,) => (bits, CODEC20,),
-                (UNSIZED, OF_S,) => (bits ^ 0x00440000, CODEC21,),
-                (UNSIZED, OF_D,) => (bits ^ 0x00840000, CODEC22,),
+                (UNSIZED, OF_H,) => (bits, sve_data::CODEC517,),
+                (UNSIZED, OF_S,) => (bits ^ 0x00440000, sve_data::CODEC518,),
+                (UNSIZED, OF_D,) => (bits ^ 0x00840000, sve_data::CODEC519,),
                 _ => break 'row,
             };
             let Some(word) = a_codec.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -838,8 +838,8 @@ pub mod shapes {
                 (UNSIZED, OF_B,) => (bits ^ 0x00060000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC23.encode(a, word) else { break 'row };
-            let Some(word) = CODEC19.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC520.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -864,9 +864,9 @@ pub mod shapes {
                 (OF_X, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC10.encode(a, word) else { break 'row };
-            let Some(word) = CODEC24.encode(b, word) else { break 'row };
-            let Some(word) = CODEC19.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC404.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC405.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p2) || features.has(Feature::Sme2p2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -889,243 +889,243 @@ pub(super) mod forms {
     use super::*;
 
     pub static WHILEGE_P_REG_REG: Form = Form { mnemonic: "whilege", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200000, mask: 0xffe0fc10, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201000, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600000, mask: 0xffe0fc10, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601000, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00000, mask: 0xffe0fc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01000, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00000, mask: 0xffe0fc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01000, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200000, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25201000, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25600000, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25601000, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a00000, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a01000, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e00000, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e01000, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILEGT_P_REG_REG: Form = Form { mnemonic: "whilegt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200010, mask: 0xffe0fc10, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201010, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600010, mask: 0xffe0fc10, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601010, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00010, mask: 0xffe0fc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01010, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00010, mask: 0xffe0fc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01010, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200010, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25201010, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25600010, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25601010, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a00010, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a01010, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e00010, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e01010, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILEHS_P_REG_REG: Form = Form { mnemonic: "whilehs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200800, mask: 0xffe0fc10, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201800, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600800, mask: 0xffe0fc10, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601800, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00800, mask: 0xffe0fc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01800, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00800, mask: 0xffe0fc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01800, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200800, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25201800, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25600800, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25601800, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a00800, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a01800, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e00800, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e01800, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILEHI_P_REG_REG: Form = Form { mnemonic: "whilehi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25200810, mask: 0xffe0fc10, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25201810, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25600810, mask: 0xffe0fc10, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25601810, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a00810, mask: 0xffe0fc10, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a01810, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e00810, mask: 0xffe0fc10, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e01810, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25200810, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25201810, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25600810, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25601810, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a00810, mask: 0xffe0fc10, slots: sve_data::SLOTS1451, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a01810, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e00810, mask: 0xffe0fc10, slots: sve_data::SLOTS1453, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e01810, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILEWR_P_REG_REG: Form = Form { mnemonic: "whilewr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25203000, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25603000, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a03000, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e03000, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25203000, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25603000, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a03000, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e03000, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILERW_P_REG_REG: Form = Form { mnemonic: "whilerw", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25203010, mask: 0xffe0fc10, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25603010, mask: 0xffe0fc10, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25a03010, mask: 0xffe0fc10, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x25e03010, mask: 0xffe0fc10, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x25203010, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25603010, mask: 0xffe0fc10, slots: sve_data::SLOTS1450, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25a03010, mask: 0xffe0fc10, slots: sve_data::SLOTS1452, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x25e03010, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static WHILEGE_LIST_P_REG_REG: Form = Form { mnemonic: "whilege", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205010, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605010, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05010, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05010, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205010, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605010, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEGT_LIST_P_REG_REG: Form = Form { mnemonic: "whilegt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205011, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605011, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05011, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05011, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205011, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605011, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELT_LIST_P_REG_REG: Form = Form { mnemonic: "whilelt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205410, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605410, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05410, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05410, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205410, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605410, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELE_LIST_P_REG_REG: Form = Form { mnemonic: "whilele", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205411, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605411, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05411, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05411, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205411, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605411, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEHS_LIST_P_REG_REG: Form = Form { mnemonic: "whilehs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205810, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605810, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05810, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05810, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205810, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605810, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEHI_LIST_P_REG_REG: Form = Form { mnemonic: "whilehi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205811, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605811, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05811, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05811, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205811, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605811, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELO_LIST_P_REG_REG: Form = Form { mnemonic: "whilelo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205c10, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605c10, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05c10, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05c10, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELS_LIST_P_REG_REG: Form = Form { mnemonic: "whilels", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25205c11, mask: 0xffe0fc11, slots: SLOTS9, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25605c11, mask: 0xffe0fc11, slots: SLOTS10, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a05c11, mask: 0xffe0fc11, slots: SLOTS11, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e05c11, mask: 0xffe0fc11, slots: SLOTS12, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25205c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25605c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilege", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204010, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604010, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04010, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04010, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204010, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604010, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilegt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204018, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604018, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04018, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04018, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204018, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604018, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilelt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204410, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604410, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04410, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04410, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204410, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604410, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilele", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204418, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604418, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04418, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04418, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204418, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604418, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilehs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204810, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604810, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04810, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04810, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204810, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604810, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilehi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204818, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604818, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04818, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04818, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204818, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604818, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilelo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204c10, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604c10, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04c10, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04c10, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilels", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25204c18, mask: 0xffe0dc18, slots: SLOTS13, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25604c18, mask: 0xffe0dc18, slots: SLOTS14, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a04c18, mask: 0xffe0dc18, slots: SLOTS15, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e04c18, mask: 0xffe0dc18, slots: SLOTS16, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25204c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25604c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static PEXT_P_LANE_PN: Form = Form { mnemonic: "pext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25207010, mask: 0xfffffc10, slots: SLOTS17, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25607010, mask: 0xfffffc10, slots: SLOTS18, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a07010, mask: 0xfffffc10, slots: SLOTS19, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e07010, mask: 0xfffffc10, slots: SLOTS20, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25207010, mask: 0xfffffc10, slots: sve_data::SLOTS1729, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25607010, mask: 0xfffffc10, slots: sve_data::SLOTS1730, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a07010, mask: 0xfffffc10, slots: sve_data::SLOTS1731, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e07010, mask: 0xfffffc10, slots: sve_data::SLOTS1732, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static PEXT_LIST_P_LANE_PN: Form = Form { mnemonic: "pext", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25207410, mask: 0xfffffe10, slots: SLOTS21, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25607410, mask: 0xfffffe10, slots: SLOTS22, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a07410, mask: 0xfffffe10, slots: SLOTS23, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e07410, mask: 0xfffffe10, slots: SLOTS24, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25207410, mask: 0xfffffe10, slots: sve_data::SLOTS1733, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25607410, mask: 0xfffffe10, slots: sve_data::SLOTS1734, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a07410, mask: 0xfffffe10, slots: sve_data::SLOTS1735, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e07410, mask: 0xfffffe10, slots: sve_data::SLOTS1736, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static PTRUE_PN: Form = Form { mnemonic: "ptrue", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25207810, mask: 0xfffffff8, slots: SLOTS25, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25607810, mask: 0xfffffff8, slots: SLOTS26, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a07810, mask: 0xfffffff8, slots: SLOTS27, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e07810, mask: 0xfffffff8, slots: SLOTS28, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25207810, mask: 0xfffffff8, slots: sve_data::SLOTS1737, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25607810, mask: 0xfffffff8, slots: sve_data::SLOTS1738, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a07810, mask: 0xfffffff8, slots: sve_data::SLOTS1739, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e07810, mask: 0xfffffff8, slots: sve_data::SLOTS1740, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static CNTP_REG_PN_VECTOR_COUNT: Form = Form { mnemonic: "cntp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25208200, mask: 0xfffffa00, slots: SLOTS29, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25608200, mask: 0xfffffa00, slots: SLOTS30, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25a08200, mask: 0xfffffa00, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x25e08200, mask: 0xfffffa00, slots: SLOTS32, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x25208200, mask: 0xfffffa00, slots: sve_data::SLOTS1741, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25608200, mask: 0xfffffa00, slots: sve_data::SLOTS1742, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25a08200, mask: 0xfffffa00, slots: sve_data::SLOTS1743, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x25e08200, mask: 0xfffffa00, slots: sve_data::SLOTS1744, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
     ] };
 
     pub static PMOV_P_Z: Form = Form { mnemonic: "pmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: SLOTS33, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x052c3800, mask: 0xfffffc10, slots: SLOTS34, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05683800, mask: 0xfffffc10, slots: SLOTS35, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05a83800, mask: 0xfffffc10, slots: SLOTS36, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1745, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x052c3800, mask: 0xfffffc10, slots: sve_data::SLOTS1746, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05683800, mask: 0xfffffc10, slots: sve_data::SLOTS1747, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05a83800, mask: 0xfffffc10, slots: sve_data::SLOTS1748, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static PMOV_P_LANE_Z: Form = Form { mnemonic: "pmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052c3800, mask: 0xfffdfc10, slots: SLOTS37, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05683800, mask: 0xfff9fc10, slots: SLOTS38, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05a83800, mask: 0xffb9fc10, slots: SLOTS39, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: SLOTS40, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x052c3800, mask: 0xfffdfc10, slots: sve_data::SLOTS1749, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05683800, mask: 0xfff9fc10, slots: sve_data::SLOTS1750, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05a83800, mask: 0xffb9fc10, slots: sve_data::SLOTS1751, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1752, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static PMOV_Z_P: Form = Form { mnemonic: "pmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: SLOTS41, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x052d3800, mask: 0xfffffe00, slots: SLOTS42, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05693800, mask: 0xfffffe00, slots: SLOTS43, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05a93800, mask: 0xfffffe00, slots: SLOTS44, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1753, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x052d3800, mask: 0xfffffe00, slots: sve_data::SLOTS1754, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05693800, mask: 0xfffffe00, slots: sve_data::SLOTS1755, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05a93800, mask: 0xfffffe00, slots: sve_data::SLOTS1756, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static PMOV_LANE_Z_P: Form = Form { mnemonic: "pmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x052d3800, mask: 0xfffdfe00, slots: SLOTS45, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05693800, mask: 0xfff9fe00, slots: SLOTS46, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x05a93800, mask: 0xffb9fe00, slots: SLOTS47, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: SLOTS48, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x052d3800, mask: 0xfffdfe00, slots: sve_data::SLOTS1757, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05693800, mask: 0xfff9fe00, slots: sve_data::SLOTS1758, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05a93800, mask: 0xffb9fe00, slots: sve_data::SLOTS1759, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1760, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FIRSTP_REG_P_P: Form = Form { mnemonic: "firstp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25218000, mask: 0xffffc200, slots: SLOTS49, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25618000, mask: 0xffffc200, slots: SLOTS50, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25a18000, mask: 0xffffc200, slots: SLOTS51, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25e18000, mask: 0xffffc200, slots: SLOTS52, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x25218000, mask: 0xffffc200, slots: sve_data::SLOTS1139, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25618000, mask: 0xffffc200, slots: sve_data::SLOTS1140, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25a18000, mask: 0xffffc200, slots: sve_data::SLOTS1141, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25e18000, mask: 0xffffc200, slots: sve_data::SLOTS1142, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 
     pub static LASTP_REG_P_P: Form = Form { mnemonic: "lastp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25228000, mask: 0xffffc200, slots: SLOTS49, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25628000, mask: 0xffffc200, slots: SLOTS50, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25a28000, mask: 0xffffc200, slots: SLOTS51, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0x25e28000, mask: 0xffffc200, slots: SLOTS52, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x25228000, mask: 0xffffc200, slots: sve_data::SLOTS1139, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25628000, mask: 0xffffc200, slots: sve_data::SLOTS1140, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25a28000, mask: 0xffffc200, slots: sve_data::SLOTS1141, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
+        Encoding { bits: 0x25e28000, mask: 0xffffc200, slots: sve_data::SLOTS1142, rules: core_data::RULES1, needs: sve_data::NEEDS175 },
     ] };
 }
 
@@ -1163,102 +1163,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FIRSTP_REG_P_P,
     &forms::LASTP_REG_P_P,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(1, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
-const CODEC4: ScalableListCodec<bank::P> = ScalableListCodec(ScalableCodec::new(NUMBER4), 2, 1);
-const NUMBER5: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(13, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC6: NamedCodec = NamedCodec(&[("vlx2", 0), ("vlx4", 1)], NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(8, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC7: ScalableLaneCodec<bank::Pn> = ScalableLaneCodec(ScalableCodec::new(NUMBER7), NUMBER8);
-const CODEC8: ScalableListCodec<bank::P> = ScalableListCodec(ScalableCodec::new(NUMBER1), 2, 1);
-const NUMBER9: Number = Number { bits: [Bits(8, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC9: ScalableLaneCodec<bank::Pn> = ScalableLaneCodec(ScalableCodec::new(NUMBER7), NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC10: GeneralCodec = GeneralCodec(NUMBER10, R31::Zero);
-const NUMBER11: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC11: ScalableCodec<bank::Pn> = ScalableCodec::new(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(10, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC12: NamedCodec = NamedCodec(&[("vlx2", 0), ("vlx4", 1)], NUMBER12);
-const CODEC13: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER13: Number = Number { bits: [Bits(17, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC14: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(17, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC15: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(17, 2, 0), Bits(22, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC16: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC17: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER2), NUMBER16);
-const CODEC18: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER10);
-const CODEC19: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER11);
-const CODEC20: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER10), NUMBER13);
-const CODEC21: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER10), NUMBER14);
-const CODEC22: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER10), NUMBER15);
-const CODEC23: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER10), NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC24: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER17);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_W, &CODEC2), Slot(OF_W, &CODEC3)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC4), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC4), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC4), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC4), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_X, &CODEC2), Slot(OF_X, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC7)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC8), Slot(UNSIZED, &CODEC9)];
-const SLOTS25: &[Slot] = &[Slot(OF_B, &CODEC5)];
-const SLOTS26: &[Slot] = &[Slot(OF_H, &CODEC5)];
-const SLOTS27: &[Slot] = &[Slot(OF_S, &CODEC5)];
-const SLOTS28: &[Slot] = &[Slot(OF_D, &CODEC5)];
-const SLOTS29: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(OF_B, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS30: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(OF_H, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS31: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(OF_S, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS32: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(OF_D, &CODEC11), Slot(UNSIZED, &CODEC12)];
-const SLOTS33: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2p1]]);
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS35: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS36: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC13)];
-const SLOTS37: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC14)];
-const SLOTS38: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC15)];
-const SLOTS39: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC16)];
-const SLOTS40: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC17)];
-const SLOTS41: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(OF_B, &CODEC19)];
-const SLOTS42: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(OF_H, &CODEC19)];
-const SLOTS43: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(OF_S, &CODEC19)];
-const SLOTS44: &[Slot] = &[Slot(UNSIZED, &CODEC18), Slot(OF_D, &CODEC19)];
-const SLOTS45: &[Slot] = &[Slot(UNSIZED, &CODEC20), Slot(OF_H, &CODEC19)];
-const SLOTS46: &[Slot] = &[Slot(UNSIZED, &CODEC21), Slot(OF_S, &CODEC19)];
-const SLOTS47: &[Slot] = &[Slot(UNSIZED, &CODEC22), Slot(OF_D, &CODEC19)];
-const SLOTS48: &[Slot] = &[Slot(UNSIZED, &CODEC23), Slot(OF_B, &CODEC19)];
-const SLOTS49: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(UNSIZED, &CODEC24), Slot(OF_B, &CODEC19)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-const SLOTS50: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(UNSIZED, &CODEC24), Slot(OF_H, &CODEC19)];
-const SLOTS51: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(UNSIZED, &CODEC24), Slot(OF_S, &CODEC19)];
-const SLOTS52: &[Slot] = &[Slot(OF_X, &CODEC10), Slot(UNSIZED, &CODEC24), Slot(OF_D, &CODEC19)];

@@ -482,13 +482,13 @@ pub mod shapes {
     pub fn encode1(features: &Features, bits: u32, a: Scalable<bank::Z>, b: ScalableLane<bank::Z>) -> Option<u32> {
         'row: {
             let (word, b_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC1,),
-                (OF_H, OF_H,) => (bits ^ 0x00030000, CODEC2,),
-                (OF_S, OF_S,) => (bits ^ 0x00050000, CODEC3,),
-                (OF_D, OF_D,) => (bits ^ 0x00090000, CODEC4,),
+                (OF_B, OF_B,) => (bits, sve_data::CODEC521,),
+                (OF_H, OF_H,) => (bits ^ 0x00030000, sve_data::CODEC522,),
+                (OF_S, OF_S,) => (bits ^ 0x00050000, sve_data::CODEC490,),
+                (OF_D, OF_D,) => (bits ^ 0x00090000, sve_data::CODEC523,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
             let Some(word) = b_codec.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
@@ -511,10 +511,10 @@ pub mod shapes {
                 (OF_B, OF_B, OF_B,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
-            let Some(word) = CODEC8.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC277.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -539,9 +539,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC7.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -566,9 +566,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC5.encode(a, word) else { break 'row };
-            let Some(word) = CODEC10.encode(b, word) else { break 'row };
-            let Some(word) = CODEC9.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC476.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -593,9 +593,9 @@ pub mod shapes {
                 (OF_2D, UNSIZED, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -619,9 +619,9 @@ pub mod shapes {
                 (OF_2D, UNSIZED, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC11.encode(a, word) else { break 'row };
-            let Some(word) = CODEC12.encode(b, word) else { break 'row };
-            let Some(word) = CODEC7.encode(c, word) else { break 'row };
+            let Some(word) = core_data::CODEC233.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC363.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2p1) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -644,142 +644,142 @@ pub(super) mod forms {
     use super::*;
 
     pub static DUPQ_Z_LANE_Z: Form = Form { mnemonic: "dupq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212400, mask: 0xffe1fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05222400, mask: 0xffe3fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05242400, mask: 0xffe7fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05282400, mask: 0xffeffc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05212400, mask: 0xffe1fc00, slots: sve_data::SLOTS1761, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05222400, mask: 0xffe3fc00, slots: sve_data::SLOTS1762, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05242400, mask: 0xffe7fc00, slots: sve_data::SLOTS1763, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05282400, mask: 0xffeffc00, slots: sve_data::SLOTS1764, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static EXTQ_Z_Z_Z_IMM: Form = Form { mnemonic: "extq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05602400, mask: 0xfff0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05602400, mask: 0xfff0fc00, slots: sve_data::SLOTS1765, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ZIPQ1_Z_Z_Z: Form = Form { mnemonic: "zipq1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4400e000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4440e000, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480e000, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c0e000, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4400e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4440e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4480e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x44c0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ZIPQ2_Z_Z_Z: Form = Form { mnemonic: "zipq2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4400e400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4440e400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480e400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c0e400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4400e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4440e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4480e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x44c0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static UZPQ1_Z_Z_Z: Form = Form { mnemonic: "uzpq1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4400e800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4440e800, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480e800, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c0e800, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4400e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4440e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4480e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x44c0e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static UZPQ2_Z_Z_Z: Form = Form { mnemonic: "uzpq2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4400ec00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4440ec00, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480ec00, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c0ec00, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4400ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4440ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4480ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x44c0ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static TBLQ_Z_LIST_Z_Z: Form = Form { mnemonic: "tblq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4400f800, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4440f800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4480f800, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c0f800, mask: 0xffe0fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4400f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1397, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4440f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1398, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x4480f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1399, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x44c0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1400, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static TBXQ_Z_Z_Z: Form = Form { mnemonic: "tbxq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05603400, mask: 0xffe0fc00, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05a03400, mask: 0xffe0fc00, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x05e03400, mask: 0xffe0fc00, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x05203400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05a03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x05e03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ADDQV_VECTOR_P_Z: Form = Form { mnemonic: "addqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04052000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04452000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04852000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04c52000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04052000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04452000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04852000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04c52000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static SMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "smaxqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040c2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044c2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048c2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cc2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040c2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x044c2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x048c2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04cc2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static UMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "umaxqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040d2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044d2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048d2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cd2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040d2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x044d2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x048d2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04cd2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static SMINQV_VECTOR_P_Z: Form = Form { mnemonic: "sminqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040e2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044e2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048e2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04ce2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040e2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x044e2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x048e2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04ce2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static UMINQV_VECTOR_P_Z: Form = Form { mnemonic: "uminqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040f2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044f2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048f2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04cf2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040f2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x044f2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x048f2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04cf2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ORQV_VECTOR_P_Z: Form = Form { mnemonic: "orqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041c2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045c2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049c2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dc2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041c2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x045c2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x049c2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04dc2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static EORQV_VECTOR_P_Z: Form = Form { mnemonic: "eorqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041d2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045d2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049d2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04dd2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041d2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x045d2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x049d2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04dd2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static ANDQV_VECTOR_P_Z: Form = Form { mnemonic: "andqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x041e2000, mask: 0xffffe000, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x045e2000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x049e2000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04de2000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x041e2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x045e2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x049e2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x04de2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FADDQV_VECTOR_P_Z: Form = Form { mnemonic: "faddqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6450a000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6490a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d0a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6450a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x6490a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x64d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FMAXNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxnmqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6454a000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6494a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d4a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6454a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x6494a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x64d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FMINNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fminnmqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6455a000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6495a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d5a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6455a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x6495a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x64d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6456a000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6496a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d6a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6456a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x6496a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x64d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 
     pub static FMINQV_VECTOR_P_Z: Form = Form { mnemonic: "fminqv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x6457a000, mask: 0xffffe000, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x6497a000, mask: 0xffffe000, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x64d7a000, mask: 0xffffe000, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x6457a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x6497a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
+        Encoding { bits: 0x64d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211 },
     ] };
 }
 
@@ -806,45 +806,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::FMAXQV_VECTOR_P_Z,
     &forms::FMINQV_VECTOR_P_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER2: Number = Number { bits: [Bits(17, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC1: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(18, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(19, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC3: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(20, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC4: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(NUMBER1), NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC5: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER6);
-const NUMBER7: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC6: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER7);
-const CODEC7: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER8: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC9: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER9);
-const CODEC10: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER1), 1, 1);
-const CODEC11: VectorCodec = VectorCodec(NUMBER6);
-const NUMBER10: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC12: ScalableCodec<bank::P> = ScalableCodec::new(NUMBER10);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC1)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2p1]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC2)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC6), Slot(OF_B, &CODEC7), Slot(UNSIZED, &CODEC8)];
-const SLOTS6: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC7), Slot(OF_B, &CODEC9)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC7), Slot(OF_H, &CODEC9)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC7), Slot(OF_S, &CODEC9)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC7), Slot(OF_D, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_B, &CODEC5), Slot(OF_B, &CODEC10), Slot(OF_B, &CODEC9)];
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC5), Slot(OF_H, &CODEC10), Slot(OF_H, &CODEC9)];
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC5), Slot(OF_S, &CODEC10), Slot(OF_S, &CODEC9)];
-const SLOTS13: &[Slot] = &[Slot(OF_D, &CODEC5), Slot(OF_D, &CODEC10), Slot(OF_D, &CODEC9)];
-const SLOTS14: &[Slot] = &[Slot(OF_16B, &CODEC11), Slot(UNSIZED, &CODEC12), Slot(OF_B, &CODEC7)];
-const SLOTS15: &[Slot] = &[Slot(OF_8H, &CODEC11), Slot(UNSIZED, &CODEC12), Slot(OF_H, &CODEC7)];
-const SLOTS16: &[Slot] = &[Slot(OF_4S, &CODEC11), Slot(UNSIZED, &CODEC12), Slot(OF_S, &CODEC7)];
-const SLOTS17: &[Slot] = &[Slot(OF_2D, &CODEC11), Slot(UNSIZED, &CODEC12), Slot(OF_D, &CODEC7)];

@@ -877,10 +877,10 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_D, OF_D,) => (bits ^ 0x00c00000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
-            let Some(word) = CODEC4.encode(d, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -899,15 +899,15 @@ pub mod shapes {
     pub fn encode2(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_B, UNSIZED, OF_B,) => (bits, CODEC5,),
-                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, CODEC6,),
-                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, CODEC7,),
-                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, CODEC8,),
+                (OF_B, UNSIZED, OF_B,) => (bits, core_data::CODEC142,),
+                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, sve_data::CODEC394,),
+                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, sve_data::CODEC395,),
+                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, sve_data::CODEC396,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -927,15 +927,15 @@ pub mod shapes {
     pub fn encode3(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_B, UNSIZED, OF_B,) => (bits, CODEC9,),
-                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, CODEC10,),
-                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, CODEC11,),
-                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, CODEC12,),
+                (OF_B, UNSIZED, OF_B,) => (bits, sve_data::CODEC390,),
+                (OF_H, UNSIZED, OF_H,) => (bits ^ 0x00000300, sve_data::CODEC391,),
+                (OF_S, UNSIZED, OF_S,) => (bits ^ 0x00400100, sve_data::CODEC392,),
+                (OF_D, UNSIZED, OF_D,) => (bits ^ 0x00800100, sve_data::CODEC393,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -955,14 +955,14 @@ pub mod shapes {
     pub fn encode4(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC13,),
-                (OF_H, OF_H,) => (bits ^ 0x00180000, CODEC14,),
-                (OF_S, OF_S,) => (bits ^ 0x00480000, CODEC15,),
-                (OF_D, OF_D,) => (bits ^ 0x00880000, CODEC16,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_S, OF_S,) => (bits ^ 0x00480000, core_data::CODEC243,),
+                (OF_D, OF_D,) => (bits ^ 0x00880000, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -982,14 +982,14 @@ pub mod shapes {
     pub fn encode5(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_B,) => (bits, CODEC17,),
-                (OF_H, OF_H,) => (bits ^ 0x00180000, CODEC18,),
-                (OF_S, OF_S,) => (bits ^ 0x00480000, CODEC19,),
-                (OF_D, OF_D,) => (bits ^ 0x00880000, CODEC20,),
+                (OF_B, OF_B,) => (bits, core_data::CODEC139,),
+                (OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_S, OF_S,) => (bits ^ 0x00480000, core_data::CODEC16,),
+                (OF_D, OF_D,) => (bits ^ 0x00880000, sve_data::CODEC398,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1009,15 +1009,15 @@ pub mod shapes {
     pub fn encode6(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>, d: Imm) -> Option<u32> {
         'row: {
             let (word, d_codec,) = match (a.size(), b.size(), c.size(),) {
-                (OF_B, OF_B, OF_B,) => (bits, CODEC13,),
-                (OF_H, OF_H, OF_H,) => (bits ^ 0x00180000, CODEC14,),
-                (OF_S, OF_S, OF_S,) => (bits ^ 0x00480000, CODEC15,),
-                (OF_D, OF_D, OF_D,) => (bits ^ 0x00880000, CODEC16,),
+                (OF_B, OF_B, OF_B,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_H, OF_H,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_S, OF_S, OF_S,) => (bits ^ 0x00480000, core_data::CODEC243,),
+                (OF_D, OF_D, OF_D,) => (bits ^ 0x00880000, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC3.encode(b, word) else { break 'row };
-            let Some(word) = CODEC4.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC361.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             let Some(word) = d_codec.encode(d, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1037,13 +1037,13 @@ pub mod shapes {
     pub fn encode7(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_H, OF_B,) => (bits, CODEC17,),
-                (OF_S, OF_H,) => (bits ^ 0x00180000, CODEC18,),
-                (OF_D, OF_S,) => (bits ^ 0x00480000, CODEC19,),
+                (OF_H, OF_B,) => (bits, core_data::CODEC139,),
+                (OF_S, OF_H,) => (bits ^ 0x00180000, core_data::CODEC277,),
+                (OF_D, OF_S,) => (bits ^ 0x00480000, core_data::CODEC16,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1063,13 +1063,13 @@ pub mod shapes {
     pub fn encode8(features: &Features, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_H,) => (bits, CODEC13,),
-                (OF_H, OF_S,) => (bits ^ 0x00180000, CODEC14,),
-                (OF_S, OF_D,) => (bits ^ 0x00480000, CODEC15,),
+                (OF_B, OF_H,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_S,) => (bits ^ 0x00180000, core_data::CODEC242,),
+                (OF_S, OF_D,) => (bits ^ 0x00480000, core_data::CODEC243,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
@@ -1092,9 +1092,9 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1103,20 +1103,20 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC276.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_S,) => (bits ^ 0x84d0d440, CODEC15,),
-                (OF_H, OF_D,) => (bits ^ 0x8410d440, CODEC16,),
+                (OF_B, OF_S,) => (bits ^ 0x84d0d440, core_data::CODEC243,),
+                (OF_H, OF_D,) => (bits ^ 0x8410d440, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC22.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -1139,9 +1139,9 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1150,20 +1150,20 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC276.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_S,) => (bits ^ 0x84d0f400, CODEC15,),
-                (OF_H, OF_D,) => (bits ^ 0x8410f400, CODEC16,),
+                (OF_B, OF_S,) => (bits ^ 0x84d0f400, core_data::CODEC243,),
+                (OF_H, OF_D,) => (bits ^ 0x8410f400, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC22.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -1186,9 +1186,9 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC14.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC242.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1197,20 +1197,20 @@ pub mod shapes {
                 (OF_B, OF_H,) => (bits ^ 0x00180000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
-            let Some(word) = CODEC13.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
+            let Some(word) = core_data::CODEC276.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit();
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_S,) => (bits ^ 0x84d0e420, CODEC15,),
-                (OF_H, OF_D,) => (bits ^ 0x8410e420, CODEC16,),
+                (OF_B, OF_S,) => (bits ^ 0x84d0e420, core_data::CODEC243,),
+                (OF_H, OF_D,) => (bits ^ 0x8410e420, sve_data::CODEC397,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC22.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
@@ -1230,12 +1230,12 @@ pub mod shapes {
     pub fn encode12(features: &Features, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) -> Option<u32> {
         'row: {
             let (word, c_codec,) = match (a.size(), b.size(),) {
-                (OF_B, OF_H,) => (bits, CODEC13,),
-                (OF_H, OF_S,) => (bits ^ 0x00180000, CODEC14,),
+                (OF_B, OF_H,) => (bits, core_data::CODEC276,),
+                (OF_H, OF_S,) => (bits ^ 0x00180000, core_data::CODEC242,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC21.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             let Some(word) = c_codec.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
@@ -1259,327 +1259,327 @@ pub(super) mod forms {
     use super::*;
 
     pub static SRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44028000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44428000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44828000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c28000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44028000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44428000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44828000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c28000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static URSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44038000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44438000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44838000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c38000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44038000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44438000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44838000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44068000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44468000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44868000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c68000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44068000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44468000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44868000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static URSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44078000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44478000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44878000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c78000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44078000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44478000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44878000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44088000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44488000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44888000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c88000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44088000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44488000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44888000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c88000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x44098000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44498000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44898000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c98000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x44098000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44498000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44898000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c98000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440a8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444a8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448a8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44ca8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440a8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444a8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448a8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44ca8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440b8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444b8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448b8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44cb8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440b8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444b8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448b8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44cb8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440c8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444c8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448c8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44cc8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440c8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444c8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448c8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44cc8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440d8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444d8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448d8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44cd8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440d8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444d8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448d8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44cd8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440e8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444e8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448e8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44ce8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440e8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444e8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448e8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44ce8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshlr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x440f8000, mask: 0xffffe000, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x444f8000, mask: 0xffffe000, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x448f8000, mask: 0xffffe000, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44cf8000, mask: 0xffffe000, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x440f8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x444f8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x448f8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44cf8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04068100, mask: 0xffffe300, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04068200, mask: 0xffffe200, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04468000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04868000, mask: 0xffbfe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04068100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04068200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04468000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04868000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04078100, mask: 0xffffe300, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04078200, mask: 0xffffe200, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04478000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04878000, mask: 0xffbfe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04078100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04078200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04478000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04878000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHLU_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040f8100, mask: 0xffffe300, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040f8200, mask: 0xffffe200, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044f8000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048f8000, mask: 0xffbfe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040f8100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x040f8200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x044f8000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x048f8000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SRSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040c8100, mask: 0xffffe300, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040c8200, mask: 0xffffe200, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044c8000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048c8000, mask: 0xffbfe000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040c8100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x040c8200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x044c8000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x048c8000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static URSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x040d8100, mask: 0xffffe300, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x040d8200, mask: 0xffffe200, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x044d8000, mask: 0xffffe000, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x048d8000, mask: 0xffbfe000, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x040d8100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x040d8200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x044d8000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x048d8000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSRA_Z_Z_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508e000, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510e000, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540e000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580e000, mask: 0xffa0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508e000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580e000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USRA_Z_Z_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508e400, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510e400, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540e400, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580e400, mask: 0xffa0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508e400, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580e400, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SRSRA_Z_Z_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508e800, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510e800, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540e800, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580e800, mask: 0xffa0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508e800, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510e800, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580e800, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static URSRA_Z_Z_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508ec00, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510ec00, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540ec00, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580ec00, mask: 0xffa0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508ec00, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510ec00, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580ec00, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SRI_Z_Z_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508f000, mask: 0xfff8fc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510f000, mask: 0xfff0fc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540f000, mask: 0xffe0fc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580f000, mask: 0xffa0fc00, slots: SLOTS16, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508f000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SLI_Z_Z_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508f400, mask: 0xfff8fc00, slots: SLOTS17, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510f400, mask: 0xfff0fc00, slots: SLOTS18, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540f400, mask: 0xffe0fc00, slots: SLOTS19, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580f400, mask: 0xffa0fc00, slots: SLOTS20, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508f400, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1106, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static XAR_Z_Z_Z_IMM: Form = Form { mnemonic: "xar", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04283400, mask: 0xfff8fc00, slots: SLOTS21, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04303400, mask: 0xfff0fc00, slots: SLOTS22, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04603400, mask: 0xffe0fc00, slots: SLOTS23, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x04a03400, mask: 0xffa0fc00, slots: SLOTS24, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x04283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1770, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1771, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1772, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x04a03400, mask: 0xffa0fc00, slots: sve_data::SLOTS1773, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSHLLB_Z_Z_IMM: Form = Form { mnemonic: "sshllb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508a000, mask: 0xfff8fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510a000, mask: 0xfff0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540a000, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508a000, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510a000, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSHLLT_Z_Z_IMM: Form = Form { mnemonic: "sshllt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508a400, mask: 0xfff8fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510a400, mask: 0xfff0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540a400, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508a400, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510a400, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USHLLB_Z_Z_IMM: Form = Form { mnemonic: "ushllb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508a800, mask: 0xfff8fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510a800, mask: 0xfff0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540a800, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508a800, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510a800, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540a800, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USHLLT_Z_Z_IMM: Form = Form { mnemonic: "ushllt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4508ac00, mask: 0xfff8fc00, slots: SLOTS25, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4510ac00, mask: 0xfff0fc00, slots: SLOTS26, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4540ac00, mask: 0xffe0fc00, slots: SLOTS27, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4508ac00, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4510ac00, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4540ac00, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrunb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45280000, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45300000, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45600000, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45280000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45300000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45600000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrunt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45280400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45300400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45600400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45280400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45300400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45280800, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45300800, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45600800, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45280800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45300800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45600800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45280c00, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45300c00, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45600c00, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45280c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45300c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45600c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SHRNB_Z_Z_IMM: Form = Form { mnemonic: "shrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45281000, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45301000, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45601000, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45281000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45301000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45601000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SHRNT_Z_Z_IMM: Form = Form { mnemonic: "shrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45281400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45301400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45601400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45281400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45301400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RSHRNB_Z_Z_IMM: Form = Form { mnemonic: "rshrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45281800, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45301800, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45601800, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45281800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45301800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45601800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RSHRNT_Z_Z_IMM: Form = Form { mnemonic: "rshrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45281c00, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45301c00, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45601c00, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45281c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45301c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45282000, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45302000, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45602000, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45282000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45302000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45602000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45282400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45302400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45602400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45282400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45302400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqshrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45283000, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45303000, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45603000, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45283000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45303000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqshrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45283400, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45303400, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45603400, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45282800, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45302800, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45602800, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45282800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45302800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45602800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45282c00, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45302c00, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45602c00, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45282c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45302c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45283800, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45303800, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45603800, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45283800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45303800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45283c00, mask: 0xfff8fc00, slots: SLOTS28, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45303c00, mask: 0xfff0fc00, slots: SLOTS29, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45603c00, mask: 0xffe0fc00, slots: SLOTS30, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45283c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45303c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQRSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45b00800, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x45a80800, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc160dc40, mask: 0xffe0fc60, slots: SLOTS33, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a0dc40, mask: 0xffa0fc60, slots: SLOTS34, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45b00800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x45a80800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0xc160dc40, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0dc40, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45b02800, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x45a82800, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc160dc00, mask: 0xffe0fc60, slots: SLOTS33, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a0dc00, mask: 0xffa0fc60, slots: SLOTS34, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45b02800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x45a82800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0xc160dc00, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0dc00, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45b03800, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x45a83800, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc160dc20, mask: 0xffe0fc60, slots: SLOTS33, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1a0dc20, mask: 0xffa0fc60, slots: SLOTS34, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45b03800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0x45a83800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0xc160dc20, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1a0dc20, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45a80000, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x45b00000, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x45a80000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x45b00000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45a81000, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x45b01000, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x45a81000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x45b01000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static SQSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45a82000, mask: 0xfff8fc20, slots: SLOTS32, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0x45b02000, mask: 0xfff0fc20, slots: SLOTS31, rules: RULES1, needs: NEEDS3 },
+        Encoding { bits: 0x45a82000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x45b02000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 }
 
@@ -1635,86 +1635,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UQSHRN_Z_LIST_Z_IMM,
     &forms::SQSHRUN_Z_LIST_Z_IMM,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC2: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER2), Inactive::Merged);
-const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER4);
-const NUMBER5: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC5: ConstantCodec = ConstantCodec(NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC6: ConstantCodec = ConstantCodec(NUMBER6);
-const CODEC7: ConstantCodec = ConstantCodec(NUMBER4);
-const NUMBER7: Number = Number { bits: [Bits(5, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC8: ConstantCodec = ConstantCodec(NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
-const CODEC9: ConstantCodec = ConstantCodec(NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(5, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC10: ConstantCodec = ConstantCodec(NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC11: ConstantCodec = ConstantCodec(NUMBER10);
-const NUMBER11: Number = Number { bits: [Bits(5, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC12: ConstantCodec = ConstantCodec(NUMBER11);
-const NUMBER12: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
-const CODEC13: ConstantCodec = ConstantCodec(NUMBER12);
-const NUMBER13: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
-const CODEC14: ConstantCodec = ConstantCodec(NUMBER13);
-const NUMBER14: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC15: ConstantCodec = ConstantCodec(NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC16: ConstantCodec = ConstantCodec(NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC17: ConstantCodec = ConstantCodec(NUMBER16);
-const NUMBER17: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC18: ConstantCodec = ConstantCodec(NUMBER17);
-const NUMBER18: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC19: ConstantCodec = ConstantCodec(NUMBER18);
-const NUMBER19: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC20: ConstantCodec = ConstantCodec(NUMBER19);
-const NUMBER20: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC21: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER20), 2, 1);
-const NUMBER21: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC22: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER21), 4, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4)];
-const SLOTS3: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4)];
-const SLOTS4: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4)];
-const SLOTS5: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC5)];
-const SLOTS6: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC6)];
-const SLOTS7: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC7)];
-const SLOTS8: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC8)];
-const SLOTS9: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_B, &CODEC3), Slot(UNSIZED, &CODEC9)];
-const SLOTS10: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_H, &CODEC3), Slot(UNSIZED, &CODEC10)];
-const SLOTS11: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_S, &CODEC3), Slot(UNSIZED, &CODEC11)];
-const SLOTS12: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC2), Slot(OF_D, &CODEC3), Slot(UNSIZED, &CODEC12)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC13)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC14)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC15)];
-const SLOTS16: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC16)];
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC17)];
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC18)];
-const SLOTS19: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC19)];
-const SLOTS20: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC20)];
-const SLOTS21: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_B, &CODEC3), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC13)];
-const SLOTS22: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC3), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC14)];
-const SLOTS23: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC3), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC15)];
-const SLOTS24: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC3), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC16)];
-const SLOTS25: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC4), Slot(UNSIZED, &CODEC17)];
-const SLOTS26: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC18)];
-const SLOTS27: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC19)];
-const SLOTS28: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC4), Slot(UNSIZED, &CODEC13)];
-const SLOTS29: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC4), Slot(UNSIZED, &CODEC14)];
-const SLOTS30: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_D, &CODEC4), Slot(UNSIZED, &CODEC15)];
-const SLOTS31: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC21), Slot(UNSIZED, &CODEC14)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const SLOTS32: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC21), Slot(UNSIZED, &CODEC13)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);
-const SLOTS33: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_S, &CODEC22), Slot(UNSIZED, &CODEC15)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS34: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_D, &CODEC22), Slot(UNSIZED, &CODEC16)];

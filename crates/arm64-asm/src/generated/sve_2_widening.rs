@@ -1047,9 +1047,9 @@ pub mod shapes {
                 (OF_D, OF_S, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1073,9 +1073,9 @@ pub mod shapes {
                 (OF_D, OF_D, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1099,9 +1099,9 @@ pub mod shapes {
                 (OF_D, UNSIZED, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC4.encode(b, word) else { break 'row };
-            let Some(word) = CODEC2.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC360.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1125,9 +1125,9 @@ pub mod shapes {
                 (OF_D, OF_S, OF_S,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2p3) || features.has(Feature::Sme2p3) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1151,9 +1151,9 @@ pub mod shapes {
                 (OF_S, OF_D, OF_D,) => (bits ^ 0x00800000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
-            let Some(word) = CODEC3.encode(c, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC359.encode(c, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1177,8 +1177,8 @@ pub mod shapes {
                 (OF_S, OF_D,) => (bits ^ 0x00480000,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC2.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC358.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2) || features.has(Feature::Sme) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1200,8 +1200,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1211,8 +1211,8 @@ pub mod shapes {
                 (OF_H, OF_D,) => (bits ^ 0x8482a040,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1234,8 +1234,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1245,8 +1245,8 @@ pub mod shapes {
                 (OF_H, OF_D,) => (bits ^ 0x8482a860,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1268,8 +1268,8 @@ pub mod shapes {
                 (OF_H, OF_S,) => (bits,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC5.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC493.encode(b, word) else { break 'row };
             return if features.has(Feature::Sve2p1) || features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1279,8 +1279,8 @@ pub mod shapes {
                 (OF_H, OF_D,) => (bits ^ 0x84c2b040,),
                 _ => break 'row,
             };
-            let Some(word) = CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = CODEC6.encode(b, word) else { break 'row };
+            let Some(word) = sve_data::CODEC357.encode(a, word) else { break 'row };
+            let Some(word) = sve_data::CODEC495.encode(b, word) else { break 'row };
             return if features.has(Feature::Sme2) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1303,291 +1303,291 @@ pub(super) mod forms {
     use super::*;
 
     pub static SADDLB_Z_Z_Z: Form = Form { mnemonic: "saddlb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45400000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45800000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c00000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SADDLT_Z_Z_Z: Form = Form { mnemonic: "saddlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45400400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45800400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c00400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UADDLB_Z_Z_Z: Form = Form { mnemonic: "uaddlb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45400800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45800800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c00800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UADDLT_Z_Z_Z: Form = Form { mnemonic: "uaddlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45400c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45800c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c00c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBLB_Z_Z_Z: Form = Form { mnemonic: "ssublb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45401000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45801000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c01000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45401000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45801000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBLT_Z_Z_Z: Form = Form { mnemonic: "ssublt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45401400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45801400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c01400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45401400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45801400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USUBLB_Z_Z_Z: Form = Form { mnemonic: "usublb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45401800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45801800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c01800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45401800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45801800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USUBLT_Z_Z_Z: Form = Form { mnemonic: "usublt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45401c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45801c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c01c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45401c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45801c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SABDLB_Z_Z_Z: Form = Form { mnemonic: "sabdlb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45403000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45803000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c03000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45403000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45803000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SABDLT_Z_Z_Z: Form = Form { mnemonic: "sabdlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45403400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45803400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c03400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45403400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45803400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UABDLB_Z_Z_Z: Form = Form { mnemonic: "uabdlb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45403800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45803800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c03800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45403800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45803800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c03800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UABDLT_Z_Z_Z: Form = Form { mnemonic: "uabdlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45403c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45803c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c03c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45403c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45803c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SABALB_Z_Z_Z: Form = Form { mnemonic: "sabalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4540c000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580c000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c0c000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4540c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c0c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SABALT_Z_Z_Z: Form = Form { mnemonic: "sabalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4540c400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580c400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c0c400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4540c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c0c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UABALB_Z_Z_Z: Form = Form { mnemonic: "uabalb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4540c800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580c800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c0c800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4540c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c0c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UABALT_Z_Z_Z: Form = Form { mnemonic: "uabalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4540cc00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4580cc00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c0cc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4540cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4580cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c0cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SADDWB_Z_Z_Z: Form = Form { mnemonic: "saddwb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45404000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45804000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c04000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45404000, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45804000, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SADDWT_Z_Z_Z: Form = Form { mnemonic: "saddwt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45404400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45804400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c04400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45404400, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45804400, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UADDWB_Z_Z_Z: Form = Form { mnemonic: "uaddwb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45404800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45804800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c04800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45404800, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45804800, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UADDWT_Z_Z_Z: Form = Form { mnemonic: "uaddwt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45404c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45804c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c04c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45404c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45804c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBWB_Z_Z_Z: Form = Form { mnemonic: "ssubwb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45405000, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45805000, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c05000, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45405000, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45805000, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c05000, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBWT_Z_Z_Z: Form = Form { mnemonic: "ssubwt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45405400, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45805400, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c05400, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45405400, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45805400, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c05400, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USUBWB_Z_Z_Z: Form = Form { mnemonic: "usubwb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45405800, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45805800, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c05800, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45405800, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45805800, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c05800, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static USUBWT_Z_Z_Z: Form = Form { mnemonic: "usubwt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45405c00, mask: 0xffe0fc00, slots: SLOTS4, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45805c00, mask: 0xffe0fc00, slots: SLOTS5, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c05c00, mask: 0xffe0fc00, slots: SLOTS6, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45405c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45805c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c05c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SADDLBT_Z_Z_Z: Form = Form { mnemonic: "saddlbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45408000, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45808000, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c08000, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45408000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45808000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBLBT_Z_Z_Z: Form = Form { mnemonic: "ssublbt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45408800, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45808800, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c08800, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45408800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45808800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SSUBLTB_Z_Z_Z: Form = Form { mnemonic: "ssubltb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45408c00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45808c00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45c08c00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45408c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45808c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45c08c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sadalp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4444a000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4484a000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c4a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4444a000, mask: 0xffffe000, slots: sve_data::SLOTS1787, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4484a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uadalp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4445a000, mask: 0xffffe000, slots: SLOTS7, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x4485a000, mask: 0xffffe000, slots: SLOTS8, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x44c5a000, mask: 0xffffe000, slots: SLOTS9, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x4445a000, mask: 0xffffe000, slots: sve_data::SLOTS1787, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x4485a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x44c5a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SABAL_Z_Z_Z: Form = Form { mnemonic: "sabal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4440d400, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4480d400, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x44c0d400, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4440d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x4480d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x44c0d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static UABAL_Z_Z_Z: Form = Form { mnemonic: "uabal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4440dc00, mask: 0xffe0fc00, slots: SLOTS1, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x4480dc00, mask: 0xffe0fc00, slots: SLOTS2, rules: RULES1, needs: NEEDS2 },
-        Encoding { bits: 0x44c0dc00, mask: 0xffe0fc00, slots: SLOTS3, rules: RULES1, needs: NEEDS2 },
+        Encoding { bits: 0x4440dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x4480dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
+        Encoding { bits: 0x44c0dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS177 },
     ] };
 
     pub static ADDHNB_Z_Z_Z: Form = Form { mnemonic: "addhnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45606000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a06000, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e06000, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static ADDHNT_Z_Z_Z: Form = Form { mnemonic: "addhnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45606400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a06400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e06400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RADDHNB_Z_Z_Z: Form = Form { mnemonic: "raddhnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45606800, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a06800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e06800, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RADDHNT_Z_Z_Z: Form = Form { mnemonic: "raddhnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45606c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a06c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e06c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SUBHNB_Z_Z_Z: Form = Form { mnemonic: "subhnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45607000, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a07000, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e07000, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SUBHNT_Z_Z_Z: Form = Form { mnemonic: "subhnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45607400, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a07400, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e07400, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RSUBHNB_Z_Z_Z: Form = Form { mnemonic: "rsubhnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45607800, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a07800, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e07800, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45607800, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static RSUBHNT_Z_Z_Z: Form = Form { mnemonic: "rsubhnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45607c00, mask: 0xffe0fc00, slots: SLOTS10, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45a07c00, mask: 0xffe0fc00, slots: SLOTS11, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45e07c00, mask: 0xffe0fc00, slots: SLOTS12, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45607c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45a07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45e07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQXTNB_Z_Z: Form = Form { mnemonic: "sqxtnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45284000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45304000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45604000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45284000, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45304000, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45604000, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQXTNT_Z_Z: Form = Form { mnemonic: "sqxtnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45284400, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45304400, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45604400, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45284400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45304400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45604400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQXTNB_Z_Z: Form = Form { mnemonic: "uqxtnb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45284800, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45304800, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45604800, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45284800, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45304800, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45604800, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static UQXTNT_Z_Z: Form = Form { mnemonic: "uqxtnt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45284c00, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45304c00, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45604c00, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45284c00, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45304c00, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45604c00, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQXTUNB_Z_Z: Form = Form { mnemonic: "sqxtunb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45285000, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45305000, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45605000, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45285000, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45305000, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45605000, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQXTUNT_Z_Z: Form = Form { mnemonic: "sqxtunt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45285400, mask: 0xfffffc00, slots: SLOTS13, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45305400, mask: 0xfffffc00, slots: SLOTS14, rules: RULES1, needs: NEEDS1 },
-        Encoding { bits: 0x45605400, mask: 0xfffffc00, slots: SLOTS15, rules: RULES1, needs: NEEDS1 },
+        Encoding { bits: 0x45285400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45305400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
+        Encoding { bits: 0x45605400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191 },
     ] };
 
     pub static SQCVTN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45314000, mask: 0xfffffc20, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc133e040, mask: 0xfffffc60, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1b3e040, mask: 0xfffffc60, slots: SLOTS18, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45314000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xc133e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static UQCVTN_Z_LIST_Z: Form = Form { mnemonic: "uqcvtn", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45314800, mask: 0xfffffc20, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc133e060, mask: 0xfffffc60, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1b3e060, mask: 0xfffffc60, slots: SLOTS18, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45314800, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xc133e060, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1b3e060, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 
     pub static SQCVTUN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtun", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x45315000, mask: 0xfffffc20, slots: SLOTS16, rules: RULES1, needs: NEEDS3 },
-        Encoding { bits: 0xc173e040, mask: 0xfffffc60, slots: SLOTS17, rules: RULES1, needs: NEEDS4 },
-        Encoding { bits: 0xc1f3e040, mask: 0xfffffc60, slots: SLOTS18, rules: RULES1, needs: NEEDS4 },
+        Encoding { bits: 0x45315000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176 },
+        Encoding { bits: 0xc173e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
+        Encoding { bits: 0xc1f3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208 },
     ] };
 }
 
@@ -1641,39 +1641,3 @@ pub(super) static FORMS: &[&Form] = &[
     &forms::UQCVTN_Z_LIST_Z,
     &forms::SQCVTUN_Z_LIST_Z,
 ];
-
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC2: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER2);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: ScalableCodec<bank::Z> = ScalableCodec::new(NUMBER3);
-const NUMBER4: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC4: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(NUMBER4), Inactive::Merged);
-const NUMBER5: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
-const CODEC5: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER5), 2, 1);
-const NUMBER6: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
-const CODEC6: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(NUMBER6), 4, 1);
-const SLOTS1: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_B, &CODEC2), Slot(OF_B, &CODEC3)];
-const NEEDS1: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-const RULES1: &[Rule] = &[];
-const SLOTS2: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS3: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS4: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_B, &CODEC3)];
-const SLOTS5: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS6: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS7: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_B, &CODEC2)];
-const SLOTS8: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_H, &CODEC2)];
-const SLOTS9: &[Slot] = &[Slot(OF_D, &CODEC1), Slot(UNSIZED, &CODEC4), Slot(OF_S, &CODEC2)];
-const NEEDS2: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);
-const SLOTS10: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC2), Slot(OF_H, &CODEC3)];
-const SLOTS11: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC2), Slot(OF_S, &CODEC3)];
-const SLOTS12: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_D, &CODEC2), Slot(OF_D, &CODEC3)];
-const SLOTS13: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_H, &CODEC2)];
-const SLOTS14: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC2)];
-const SLOTS15: &[Slot] = &[Slot(OF_S, &CODEC1), Slot(OF_D, &CODEC2)];
-const SLOTS16: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_S, &CODEC5)];
-const NEEDS3: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-const SLOTS17: &[Slot] = &[Slot(OF_B, &CODEC1), Slot(OF_S, &CODEC6)];
-const NEEDS4: Requirement = Requirement(&[&[Feature::Sme2]]);
-const SLOTS18: &[Slot] = &[Slot(OF_H, &CODEC1), Slot(OF_D, &CODEC6)];

@@ -16,4 +16,3 @@ pub(super) mod forms {
 
 pub(super) static FORMS: &[&Form] = &[
 ];
-

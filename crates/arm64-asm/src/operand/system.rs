@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Display};
 
-use crate::generated::system_registers::{BY_NAME, NAMED};
+use crate::generated::system_registers::{BY_NAME, NAMED, STARTS};
 
 /// A system register, for `mrs` and `msr`.
 ///
@@ -106,8 +106,10 @@ impl SysReg {
 }
 
 fn names_of(bits: u16) -> impl Iterator<Item = (&'static str, SysReg)> {
-    let first = NAMED.partition_point(|(_, register)| register.bits < bits);
-    (NAMED[first..].iter().copied()).take_while(move |(_, register)| register.bits == bits)
+    let high = usize::from(bits >> 7);
+    let near = &NAMED[STARTS[high].into()..STARTS[high + 1].into()];
+    let first = near.partition_point(|(_, register)| register.bits < bits);
+    (near[first..].iter().copied()).take_while(move |(_, register)| register.bits == bits)
 }
 
 impl Display for SysReg {

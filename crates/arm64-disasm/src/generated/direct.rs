@@ -10,11 +10,11 @@ use crate::decode::{Decoded, search, try_row};
 use crate::table::Row;
 
 pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
+    from_000, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_080, search, from_084, search, from_088, search, from_08c, search, search, search, search, search, search, search, search, search,
     from_0a0, from_0a2, from_0a4, from_0a6, from_0a4, from_0a6, from_0a4, from_0a6, from_0b0, from_0b2, from_0b4, search, from_0b4, search, from_0b4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -25,7 +25,7 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     from_180, from_180, from_180, from_180, from_180, from_180, from_180, from_180, search, search, search, search, search, search, search, search,
     from_1a0, search, search, search, from_1a8, search, from_1ac, search, from_1b0, search, search, search, search, search, search, search,
     from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_1e0, from_1e2, from_1e4, from_1e6, search, search, from_1ec, from_1ee, from_1f0, from_1f2, from_1f4, from_1f6, search, search, from_1fc, from_1fe,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -33,7 +33,7 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     from_280, from_280, from_284, from_284, from_288, from_288, from_28c, from_28c, from_290, from_290, from_294, from_294, from_298, from_298, from_29c, from_29c,
     from_2a0, from_2a2, from_2a4, from_2a6, from_2a4, from_2a6, from_2a4, from_2a6, from_2b0, from_2b2, from_2b4, search, from_2b4, search, from_2b4, search,
     from_2c0, from_2c0, from_2c4, from_2c4, from_2c8, from_2c8, from_2cc, from_2cc, from_2d0, from_2d0, from_2d4, from_2d4, from_2d8, from_2d8, from_2dc, from_2dc,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, from_2f0, search, search, search, search, search, search, search,
     from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_310, from_310, from_310, from_310, search, search, search, search,
     from_320, from_320, search, search, search, search, search, search, from_330, search, search, search, search, search, search, search,
     from_340, from_340, from_340, from_340, from_340, from_340, from_340, from_340, from_350, from_350, from_350, from_350, from_350, from_350, from_350, from_350,
@@ -46,7 +46,7 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_480, search, from_484, search, from_488, search, from_48c, search, search, search, search, search, search, search, search, search,
     from_4a0, from_4a2, from_4a4, from_4a6, from_4a4, from_4a6, from_4a4, from_4a6, from_4b0, from_4b2, from_4b4, search, from_4b4, search, from_4b4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -78,7 +78,7 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_880, from_882, from_884, from_886, from_888, search, from_88c, search, search, search, search, search, search, search, search, search,
     from_8a0, from_8a2, from_8a4, from_8a6, from_8a4, from_8a6, from_8a4, from_8a6, from_8b0, from_8b2, from_8b4, search, from_8b4, search, from_8b4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -86,10 +86,10 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     from_920, from_920, from_920, from_920, from_928, from_92a, from_92a, from_92a, search, search, from_934, from_936, search, search, from_93c, search,
     from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940,
     from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940,
-    from_980, from_980, from_980, from_980, from_980, from_980, from_980, from_980, search, search, search, search, search, search, search, search,
+    from_980, from_980, from_980, from_980, from_980, from_980, from_980, from_980, search, search, search, search, from_998, search, search, search,
     from_9a0, search, search, search, from_9a8, search, from_9ac, search, from_9b0, from_9b2, from_9b4, search, search, from_9ba, from_9bc, search,
     from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_9e0, from_9e2, from_9e4, from_9e6, search, from_9ea, from_9ec, from_9ee, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -110,15 +110,15 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    from_c80, from_c82, from_c84, from_c86, from_c88, search, from_c8c, search, search, search, search, search, search, search, search, search,
     from_ca0, from_ca2, from_ca4, from_ca6, from_ca4, from_ca6, from_ca4, from_ca6, from_cb0, from_cb2, from_cb4, search, from_cb4, search, from_cb4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_d10, from_d10, from_d10, from_d10, search, search, search, search,
     from_d20, from_d20, from_d20, from_d20, from_d28, from_d2a, from_d2a, from_d2a, search, search, from_d34, from_d34, search, search, search, search,
-    search, search, search, search, search, search, search, search, from_d50, search, search, search, search, search, search, search,
-    from_d60, from_d62, from_d64, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, search, search, search, search, search, search, search, search,
+    from_d40, from_d42, from_d44, search, search, from_d4a, search, search, from_d50, from_d52, search, search, search, search, search, search,
+    from_d60, from_d62, from_d64, search, from_d68, from_d6a, search, search, search, search, search, search, search, search, search, search,
+    from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, search, search, search, search, from_d98, search, search, search,
     from_da0, search, search, search, from_da8, search, from_dac, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -140,1365 +140,1888 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
 ];
 
+fn from_000(word: u32) -> Decoded {
+    if word & 0x1f0000 == 0x0 { try_row!(ROW_UDF_IMM_0, word, a = CODEC1 UNSIZED); }
+    search(word)
+}
+
+fn from_080(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXRB_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRB_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_084(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_088(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_08c(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDARB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
 fn from_0a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_0a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_0a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_0a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_0b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_0b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x401f { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xe01f == 0x401f { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    try_row!(ROW_ADD_REG_REG_EXTENDED_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC9 UNSIZED);
+    if word & 0xfc1f == 0x401f { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xe01f == 0x401f { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    try_row!(ROW_ADD_REG_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
     search(word)
 }
 
 fn from_0b4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_100(word: u32) -> Decoded {
-    try_row!(ROW_ADR_REG_DESTINATION_0, word, a = CODEC1 OF_X, b = CODEC10 UNSIZED);
+    try_row!(ROW_ADR_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC12 UNSIZED);
     search(word)
 }
 
 fn from_110(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W); }
-    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W); }
-    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC12 UNSIZED);
+    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
+    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
+    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_112(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC12 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_120(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC2 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_AND_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
     search(word)
 }
 
 fn from_128(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC1 OF_W, b = CODEC14 UNSIZED);
-    try_row!(ROW_MOVN_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOVN_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_12a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC1 OF_W, b = CODEC14 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_130(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_ASR_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFX_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFM_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_ASR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SBFX_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SBFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
     search(word)
 }
 
 fn from_138(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC21 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EXTR_REG_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC23 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EXTR_REG_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC23 UNSIZED); }
     search(word)
 }
 
 fn from_140(word: u32) -> Decoded {
-    try_row!(ROW_B_DESTINATION_0, word, a = CODEC22 UNSIZED);
+    try_row!(ROW_B_DESTINATION_0, word, a = CODEC24 UNSIZED);
     search(word)
 }
 
 fn from_180(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_DESTINATION_0, word, a = CODEC1 OF_W, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDR_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC25 UNSIZED);
     search(word)
 }
 
 fn from_1a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
     search(word)
 }
 
 fn from_1a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC25 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC25 UNSIZED); }
+    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_1ac(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
+    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
     search(word)
 }
 
 fn from_1b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_W); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_W); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_W); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_W); }
     search(word)
 }
 
 fn from_1c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_0, word, a = CODEC27 OF_S, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_DESTINATION_0, word, a = CODEC29 OF_S, b = CODEC25 UNSIZED);
+    search(word)
+}
+
+fn from_1e0(word: u32) -> Decoded {
+    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    search(word)
+}
+
+fn from_1e2(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_0, word, a = CODEC29 OF_S, b = CODEC32 UNSIZED); }
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
+    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_0, word, a = CODEC30 OF_S, b = CODEC34 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_0, word, a = CODEC30 OF_S, b = CODEC34 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC27 UNSIZED); }
+    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_0, word, a = CODEC29 OF_D, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_1, word, a = CODEC29 OF_H, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
+    search(word)
+}
+
+fn from_1e4(word: u32) -> Decoded {
+    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    search(word)
+}
+
+fn from_1e6(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_1, word, a = CODEC29 OF_D, b = CODEC32 UNSIZED); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
+    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_1, word, a = CODEC30 OF_D, b = CODEC34 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_1, word, a = CODEC30 OF_D, b = CODEC34 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC27 UNSIZED); }
+    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_2, word, a = CODEC29 OF_S, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_3, word, a = CODEC29 OF_H, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W); }
+    search(word)
+}
+
+fn from_1ec(word: u32) -> Decoded {
+    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
+    search(word)
+}
+
+fn from_1ee(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_2, word, a = CODEC29 OF_H, b = CODEC32 UNSIZED); }
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_2, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
+    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_2, word, a = CODEC30 OF_H, b = CODEC34 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_2, word, a = CODEC30 OF_H, b = CODEC34 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC27 UNSIZED); }
+    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_4, word, a = CODEC29 OF_S, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_5, word, a = CODEC29 OF_D, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
+    search(word)
+}
+
+fn from_1f0(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
+    search(word)
+}
+
+fn from_1f2(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
+    search(word)
+}
+
+fn from_1f4(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
+    search(word)
+}
+
+fn from_1f6(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
+    search(word)
+}
+
+fn from_1fc(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
+    search(word)
+}
+
+fn from_1fe(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
     search(word)
 }
 
 fn from_280(word: u32) -> Decoded {
-    try_row!(ROW_STNP_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC28 UNSIZED);
+    try_row!(ROW_STNP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_284(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC28 UNSIZED);
+    try_row!(ROW_LDNP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_288(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC29 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC38 UNSIZED);
     search(word)
 }
 
 fn from_28c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC29 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC38 UNSIZED);
     search(word)
 }
 
 fn from_290(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC28 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_294(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC28 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_298(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC30 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC39 UNSIZED);
     search(word)
 }
 
 fn from_29c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC26 OF_W, c = CODEC30 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC39 UNSIZED);
     search(word)
 }
 
 fn from_2a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_2a2(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC4 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC6 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_2a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_2a6(word: u32) -> Decoded {
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC4 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC6 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_2b0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_2b2(word: u32) -> Decoded {
-    if word & 0xffff == 0x43ff { try_row!(ROW_CMN_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC3 OF_W); }
-    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMN_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_0, word, a = CODEC7 OF_W, b = CODEC9 UNSIZED); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_REG_2, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_2, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    try_row!(ROW_ADDS_REG_REG_EXTENDED_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC9 UNSIZED);
+    if word & 0xffff == 0x43ff { try_row!(ROW_CMN_REG_REG_2, word, a = CODEC9 OF_W, b = CODEC2 OF_W); }
+    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMN_REG_SHIFTED_2, word, a = CODEC9 OF_W, b = CODEC10 OF_W); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_0, word, a = CODEC9 OF_W, b = CODEC11 UNSIZED); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_REG_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    try_row!(ROW_ADDS_REG_REG_EXTENDED_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
     search(word)
 }
 
 fn from_2b4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_2c0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_0, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC28 UNSIZED);
+    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_2c4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_0, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC28 UNSIZED);
+    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_2c8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_3, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC29 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_3, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC38 UNSIZED);
     search(word)
 }
 
 fn from_2cc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_3, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC29 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_3, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC38 UNSIZED);
     search(word)
 }
 
 fn from_2d0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_0, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC28 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_2d4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_0, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC28 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_2d8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_6, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC30 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_6, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC39 UNSIZED);
     search(word)
 }
 
 fn from_2dc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_6, word, a = CODEC27 OF_S, b = CODEC31 OF_S, c = CODEC30 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_6, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC39 UNSIZED);
+    search(word)
+}
+
+fn from_2f0(word: u32) -> Decoded {
+    if word & 0x18fc00 == 0xe400 { try_row!(ROW_MOVI_FP_REG_IMM_0, word, a = CODEC29 OF_D, b = CODEC40 UNSIZED); }
     search(word)
 }
 
 fn from_310(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC11 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_0, word, a = CODEC7 OF_W, b = CODEC12 UNSIZED); }
-    try_row!(ROW_ADDS_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC12 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_0, word, a = CODEC9 OF_W, b = CODEC13 UNSIZED); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_0, word, a = CODEC9 OF_W, b = CODEC14 UNSIZED); }
+    try_row!(ROW_ADDS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_320(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_4, word, a = CODEC6 OF_W, b = CODEC32 UNSIZED); }
-    try_row!(ROW_ORR_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC2 OF_W, c = CODEC13 UNSIZED);
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_4, word, a = CODEC8 OF_W, b = CODEC41 UNSIZED); }
+    try_row!(ROW_ORR_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
     search(word)
 }
 
 fn from_330(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFI_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFXIL_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFM_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BFI_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BFXIL_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
     search(word)
 }
 
 fn from_340(word: u32) -> Decoded {
-    try_row!(ROW_CBZ_REG_DESTINATION_0, word, a = CODEC1 OF_W, b = CODEC33 UNSIZED);
+    try_row!(ROW_CBZ_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC42 UNSIZED);
     search(word)
 }
 
 fn from_350(word: u32) -> Decoded {
-    try_row!(ROW_CBNZ_REG_DESTINATION_0, word, a = CODEC1 OF_W, b = CODEC33 UNSIZED);
+    try_row!(ROW_CBNZ_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC42 UNSIZED);
     search(word)
 }
 
 fn from_360(word: u32) -> Decoded {
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_0, word, a = CODEC1 OF_W, b = CODEC34 UNSIZED, c = CODEC35 UNSIZED);
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC36 UNSIZED, c = CODEC35 UNSIZED);
+    try_row!(ROW_TBZ_REG_IMM_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC43 UNSIZED, c = CODEC44 UNSIZED);
+    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
     search(word)
 }
 
 fn from_370(word: u32) -> Decoded {
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_0, word, a = CODEC1 OF_W, b = CODEC34 UNSIZED, c = CODEC35 UNSIZED);
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC36 UNSIZED, c = CODEC35 UNSIZED);
+    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC43 UNSIZED, c = CODEC44 UNSIZED);
+    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
     search(word)
 }
 
 fn from_380(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STRB_REG_MEM_3, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STRB_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STURB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTRB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STRB_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STRB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STURB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_382(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STRB_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STRB_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_384(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRB_REG_MEM_3, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRB_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRB_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_386(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRB_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRB_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_388(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_7, word, a = CODEC1 OF_X, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_9, word, a = CODEC1 OF_X, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_38a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_38c(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_6, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_8, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_38e(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_390(word: u32) -> Decoded {
-    try_row!(ROW_STRB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC41 UNSIZED);
+    try_row!(ROW_STRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_394(word: u32) -> Decoded {
-    try_row!(ROW_LDRB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC41 UNSIZED);
+    try_row!(ROW_LDRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_398(word: u32) -> Decoded {
-    try_row!(ROW_LDRSB_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC41 UNSIZED);
+    try_row!(ROW_LDRSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_39c(word: u32) -> Decoded {
-    try_row!(ROW_LDRSB_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC41 UNSIZED);
+    try_row!(ROW_LDRSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_3a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
     search(word)
 }
 
 fn from_3a4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_0, word, a = CODEC2 OF_W, b = CODEC17 UNSIZED, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_3c0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_15, word, a = CODEC27 OF_B, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_20, word, a = CODEC27 OF_B, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_15, word, a = CODEC29 OF_B, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_20, word, a = CODEC29 OF_B, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_3c2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_10, word, a = CODEC27 OF_B, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_10, word, a = CODEC29 OF_B, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_3c4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_15, word, a = CODEC27 OF_B, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_20, word, a = CODEC27 OF_B, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_15, word, a = CODEC29 OF_B, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_20, word, a = CODEC29 OF_B, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_3c6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_10, word, a = CODEC27 OF_B, b = CODEC40 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_10, word, a = CODEC29 OF_B, b = CODEC49 UNSIZED); }
     search(word)
 }
 
 fn from_3c8(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_19, word, a = CODEC27 OF_Q, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_24, word, a = CODEC27 OF_Q, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_19, word, a = CODEC29 OF_Q, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_24, word, a = CODEC29 OF_Q, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_3ca(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_14, word, a = CODEC27 OF_Q, b = CODEC43 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_14, word, a = CODEC29 OF_Q, b = CODEC51 UNSIZED); }
     search(word)
 }
 
 fn from_3cc(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_19, word, a = CODEC27 OF_Q, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_24, word, a = CODEC27 OF_Q, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_19, word, a = CODEC29 OF_Q, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_24, word, a = CODEC29 OF_Q, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_3ce(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_14, word, a = CODEC27 OF_Q, b = CODEC43 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_14, word, a = CODEC29 OF_Q, b = CODEC51 UNSIZED); }
     search(word)
 }
 
 fn from_3d0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC41 UNSIZED);
+    try_row!(ROW_STR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_3d4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC41 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC50 UNSIZED);
     search(word)
 }
 
 fn from_3d8(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC44 UNSIZED);
+    try_row!(ROW_STR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC52 UNSIZED);
     search(word)
 }
 
 fn from_3dc(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC44 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC52 UNSIZED);
+    search(word)
+}
+
+fn from_480(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXRH_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRH_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_484(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_488(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_48c(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDARH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
     search(word)
 }
 
 fn from_4a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_4a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_4a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_4a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_4b0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_4b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x401f { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xe01f == 0x401f { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    try_row!(ROW_SUB_REG_REG_EXTENDED_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC9 UNSIZED);
+    if word & 0xfc1f == 0x401f { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xe01f == 0x401f { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    try_row!(ROW_SUB_REG_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
     search(word)
 }
 
 fn from_4b4(word: u32) -> Decoded {
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC5 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_510(word: u32) -> Decoded {
-    try_row!(ROW_SUB_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC11 UNSIZED);
-    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_0, word, a = CODEC6 OF_W, b = CODEC7 OF_W, c = CODEC12 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_520(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_IMM_0, word, a = CODEC6 OF_W, b = CODEC2 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_EOR_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
     search(word)
 }
 
 fn from_528(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC45 UNSIZED);
-    try_row!(ROW_MOVZ_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC53 UNSIZED);
+    try_row!(ROW_MOVZ_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_52a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC45 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC53 UNSIZED);
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_530(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_UXTB_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_UXTH_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_LSR_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_LSL_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC46 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFX_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFM_REG_REG_IMM_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_UXTB_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_UXTH_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_LSR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_LSL_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC54 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UBFX_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UBFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
     search(word)
 }
 
 fn from_540(word: u32) -> Decoded {
-    if word & 0x10 == 0x0 { try_row!(ROW_B_COND_COND_DESTINATION_0, word, a = CODEC47 UNSIZED, b = CODEC33 UNSIZED); }
+    if word & 0x10 == 0x0 { try_row!(ROW_B_COND_COND_DESTINATION_0, word, a = CODEC55 UNSIZED, b = CODEC42 UNSIZED); }
     search(word)
 }
 
 fn from_580(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDR_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC25 UNSIZED);
     search(word)
 }
 
 fn from_5a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
     search(word)
 }
 
 fn from_5a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC25 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC25 UNSIZED); }
+    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_5ac(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
     search(word)
 }
 
 fn from_5c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_1, word, a = CODEC27 OF_D, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_DESTINATION_1, word, a = CODEC29 OF_D, b = CODEC25 UNSIZED);
     search(word)
 }
 
 fn from_68c(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC29 UNSIZED);
+    try_row!(ROW_LDPSW_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC38 UNSIZED);
     search(word)
 }
 
 fn from_694(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_0, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC28 UNSIZED);
+    try_row!(ROW_LDPSW_REG_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC37 UNSIZED);
     search(word)
 }
 
 fn from_69c(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_2, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC30 UNSIZED);
+    try_row!(ROW_LDPSW_REG_REG_MEM_2, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC39 UNSIZED);
     search(word)
 }
 
 fn from_6a0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC6 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_6a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_6a4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC6 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_6a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC4 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
     search(word)
 }
 
 fn from_6b0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_6b2(word: u32) -> Decoded {
-    if word & 0xffff == 0x43ff { try_row!(ROW_CMP_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC3 OF_W); }
-    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMP_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_0, word, a = CODEC7 OF_W, b = CODEC9 UNSIZED); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_REG_2, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC3 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_2, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC8 OF_W); }
-    try_row!(ROW_SUBS_REG_REG_EXTENDED_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC9 UNSIZED);
+    if word & 0xffff == 0x43ff { try_row!(ROW_CMP_REG_REG_2, word, a = CODEC9 OF_W, b = CODEC2 OF_W); }
+    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMP_REG_SHIFTED_2, word, a = CODEC9 OF_W, b = CODEC10 OF_W); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_0, word, a = CODEC9 OF_W, b = CODEC11 UNSIZED); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_REG_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
+    try_row!(ROW_SUBS_REG_REG_EXTENDED_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
     search(word)
 }
 
 fn from_6b4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC5 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC5 OF_W); }
+    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
+    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
     search(word)
 }
 
 fn from_6c0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_1, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC48 UNSIZED);
+    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_6c4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_1, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC48 UNSIZED);
+    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_6c8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_4, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC49 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_4, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC57 UNSIZED);
     search(word)
 }
 
 fn from_6cc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_4, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC49 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_4, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC57 UNSIZED);
     search(word)
 }
 
 fn from_6d0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_1, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC48 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_6d4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_1, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC48 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_6d8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_7, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC50 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_7, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC58 UNSIZED);
     search(word)
 }
 
 fn from_6dc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_7, word, a = CODEC27 OF_D, b = CODEC31 OF_D, c = CODEC50 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_7, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC58 UNSIZED);
     search(word)
 }
 
 fn from_710(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC11 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_0, word, a = CODEC7 OF_W, b = CODEC12 UNSIZED); }
-    try_row!(ROW_SUBS_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC11 UNSIZED);
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC7 OF_W, c = CODEC12 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_0, word, a = CODEC9 OF_W, b = CODEC13 UNSIZED); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_0, word, a = CODEC9 OF_W, b = CODEC14 UNSIZED); }
+    try_row!(ROW_SUBS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_720(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC13 UNSIZED); }
-    try_row!(ROW_ANDS_REG_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC13 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_0, word, a = CODEC5 OF_W, b = CODEC15 UNSIZED); }
+    try_row!(ROW_ANDS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
     search(word)
 }
 
 fn from_728(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_IMM_0, word, a = CODEC1 OF_W, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOVK_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_72a(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC1 OF_W, b = CODEC16 UNSIZED);
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
     search(word)
 }
 
 fn from_780(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STRH_REG_MEM_3, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STRH_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STURH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTRH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STRH_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STRH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STURH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_782(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STRH_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STRH_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_784(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRH_REG_MEM_3, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRH_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRH_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_786(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRH_REG_MEM_2, word, a = CODEC1 OF_W, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRH_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_788(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_7, word, a = CODEC1 OF_X, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_9, word, a = CODEC1 OF_X, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_78a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_78c(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_6, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_8, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_78e(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_790(word: u32) -> Decoded {
-    try_row!(ROW_STRH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC52 UNSIZED);
+    try_row!(ROW_STRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
     search(word)
 }
 
 fn from_794(word: u32) -> Decoded {
-    try_row!(ROW_LDRH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC52 UNSIZED);
+    try_row!(ROW_LDRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
     search(word)
 }
 
 fn from_798(word: u32) -> Decoded {
-    try_row!(ROW_LDRSH_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC52 UNSIZED);
+    try_row!(ROW_LDRSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC60 UNSIZED);
     search(word)
 }
 
 fn from_79c(word: u32) -> Decoded {
-    try_row!(ROW_LDRSH_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC52 UNSIZED);
+    try_row!(ROW_LDRSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
     search(word)
 }
 
 fn from_7a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC3 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 OF_W); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
     search(word)
 }
 
 fn from_7a4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_0, word, a = CODEC2 OF_W, b = CODEC17 UNSIZED, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_7c0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_16, word, a = CODEC27 OF_H, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_21, word, a = CODEC27 OF_H, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_16, word, a = CODEC29 OF_H, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_21, word, a = CODEC29 OF_H, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_7c2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_11, word, a = CODEC27 OF_H, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_11, word, a = CODEC29 OF_H, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_7c4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_16, word, a = CODEC27 OF_H, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_21, word, a = CODEC27 OF_H, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_16, word, a = CODEC29 OF_H, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_21, word, a = CODEC29 OF_H, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_7c6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_11, word, a = CODEC27 OF_H, b = CODEC51 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_11, word, a = CODEC29 OF_H, b = CODEC59 UNSIZED); }
     search(word)
 }
 
 fn from_7d0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC52 UNSIZED);
+    try_row!(ROW_STR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC60 UNSIZED);
     search(word)
 }
 
 fn from_7d4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC52 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC60 UNSIZED);
+    search(word)
+}
+
+fn from_880(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXR_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_882(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC28 OF_W, d = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC28 OF_W, d = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_884(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_886(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_888(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_88c(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
     search(word)
 }
 
 fn from_8a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_8a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_8a4(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_8a6(word: u32) -> Decoded {
-    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_8b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_8b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x601f { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xe01f == 0x601f { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    try_row!(ROW_ADD_REG_REG_EXTENDED_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC55 UNSIZED);
+    if word & 0xfc1f == 0x601f { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xe01f == 0x601f { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    try_row!(ROW_ADD_REG_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
     search(word)
 }
 
 fn from_8b4(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_900(word: u32) -> Decoded {
-    try_row!(ROW_ADRP_REG_DESTINATION_0, word, a = CODEC1 OF_X, b = CODEC56 UNSIZED);
+    try_row!(ROW_ADRP_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC64 UNSIZED);
     search(word)
 }
 
 fn from_910(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X); }
-    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X); }
-    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC12 UNSIZED);
+    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
+    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
+    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_912(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC12 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_920(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC2 OF_X, c = CODEC57 UNSIZED);
+    try_row!(ROW_AND_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
     search(word)
 }
 
 fn from_928(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC1 OF_X, b = CODEC58 UNSIZED);
-    try_row!(ROW_MOVN_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC66 UNSIZED);
+    try_row!(ROW_MOVN_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_92a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC1 OF_X, b = CODEC58 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC66 UNSIZED);
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_934(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_W); }
-    if word & 0x1ffc00 == 0x7c00 { try_row!(ROW_SXTW_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED); }
-    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC61 UNSIZED, d = CODEC62 UNSIZED);
-    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC63 UNSIZED);
-    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC64 UNSIZED);
+    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
+    if word & 0x1ffc00 == 0x7c00 { try_row!(ROW_SXTW_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
+    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
+    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
+    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
     search(word)
 }
 
 fn from_936(word: u32) -> Decoded {
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED); }
-    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC61 UNSIZED, d = CODEC62 UNSIZED);
-    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC63 UNSIZED);
-    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC64 UNSIZED);
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
+    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
+    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
+    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
     search(word)
 }
 
 fn from_93c(word: u32) -> Decoded {
-    if Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC64 UNSIZED); }
-    try_row!(ROW_EXTR_REG_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC64 UNSIZED);
+    if Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC72 UNSIZED); }
+    try_row!(ROW_EXTR_REG_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC72 UNSIZED);
     search(word)
 }
 
 fn from_940(word: u32) -> Decoded {
-    try_row!(ROW_BL_DESTINATION_0, word, a = CODEC22 UNSIZED);
+    try_row!(ROW_BL_DESTINATION_0, word, a = CODEC24 UNSIZED);
     search(word)
 }
 
 fn from_980(word: u32) -> Decoded {
-    try_row!(ROW_LDRSW_REG_DESTINATION_0, word, a = CODEC1 OF_X, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDRSW_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC25 UNSIZED);
+    search(word)
+}
+
+fn from_998(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC73 UNSIZED); }
     search(word)
 }
 
 fn from_9a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_9a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC25 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC25 UNSIZED); }
+    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_9ac(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_9b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC26 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC26 OF_X); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC28 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC28 OF_X); }
     search(word)
 }
 
 fn from_9b2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_SMULL_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_SMNEGL_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SMADDL_REG_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_SMSUBL_REG_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_X); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_SMULL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_SMNEGL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SMADDL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_SMSUBL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
     search(word)
 }
 
 fn from_9b4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_SMULH_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SMULH_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_9ba(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_UMULL_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_UMNEGL_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UMADDL_REG_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_UMSUBL_REG_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_W, c = CODEC3 OF_W, d = CODEC26 OF_X); }
+    if word & 0xfc00 == 0x7c00 { try_row!(ROW_UMULL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_UMNEGL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UMADDL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_UMSUBL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
     search(word)
 }
 
 fn from_9bc(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_UMULH_REG_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UMULH_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_9c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_2, word, a = CODEC27 OF_Q, b = CODEC23 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_DESTINATION_2, word, a = CODEC29 OF_Q, b = CODEC25 UNSIZED);
+    search(word)
+}
+
+fn from_9e0(word: u32) -> Decoded {
+    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    search(word)
+}
+
+fn from_9e2(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X); }
+    search(word)
+}
+
+fn from_9e4(word: u32) -> Decoded {
+    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    search(word)
+}
+
+fn from_9e6(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_1, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_1, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
+    search(word)
+}
+
+fn from_9ea(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0xe0000 { try_row!(ROW_FMOV_REG_LANE_0, word, a = CODEC3 OF_X, b = CODEC75 OF_D); }
+    if word & 0x1ffc00 == 0xf0000 { try_row!(ROW_FMOV_LANE_REG_0, word, a = CODEC76 OF_D, b = CODEC5 OF_X); }
+    search(word)
+}
+
+fn from_9ec(word: u32) -> Decoded {
+    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
+    search(word)
+}
+
+fn from_9ee(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_3, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
     search(word)
 }
 
 fn from_a80(word: u32) -> Decoded {
-    try_row!(ROW_STNP_REG_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC48 UNSIZED);
+    try_row!(ROW_STNP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_a84(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_REG_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC48 UNSIZED);
+    try_row!(ROW_LDNP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_a88(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_3, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC49 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC57 UNSIZED);
     search(word)
 }
 
 fn from_a8c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_3, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC49 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC57 UNSIZED);
     search(word)
 }
 
 fn from_a90(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC48 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_a94(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC48 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
     search(word)
 }
 
 fn from_a98(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC50 UNSIZED);
+    try_row!(ROW_STP_REG_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC58 UNSIZED);
     search(word)
 }
 
 fn from_a9c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC26 OF_X, c = CODEC50 UNSIZED);
+    try_row!(ROW_LDP_REG_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC58 UNSIZED);
     search(word)
 }
 
 fn from_aa0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_aa2(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC53 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC61 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_aa4(word: u32) -> Decoded {
-    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_aa6(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC53 OF_X); }
-    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC61 OF_X); }
+    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ab0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC3 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC54 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_ab2(word: u32) -> Decoded {
-    if word & 0xffff == 0x63ff { try_row!(ROW_CMN_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC3 OF_X); }
-    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMN_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_1, word, a = CODEC7 OF_X, b = CODEC55 UNSIZED); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_REG_3, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_3, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_EXTENDED_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC55 UNSIZED);
+    if word & 0xffff == 0x63ff { try_row!(ROW_CMN_REG_REG_3, word, a = CODEC9 OF_X, b = CODEC2 OF_X); }
+    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMN_REG_SHIFTED_3, word, a = CODEC9 OF_X, b = CODEC10 OF_X); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_1, word, a = CODEC9 OF_X, b = CODEC63 UNSIZED); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_REG_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_EXTENDED_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
     search(word)
 }
 
 fn from_ab4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC54 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_ac0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_2, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC65 UNSIZED);
+    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
     search(word)
 }
 
 fn from_ac4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_2, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC65 UNSIZED);
+    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
     search(word)
 }
 
 fn from_ac8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_5, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC66 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_5, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC78 UNSIZED);
     search(word)
 }
 
 fn from_acc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_5, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC66 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_5, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC78 UNSIZED);
     search(word)
 }
 
 fn from_ad0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_2, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC65 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
     search(word)
 }
 
 fn from_ad4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_2, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC65 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
     search(word)
 }
 
 fn from_ad8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_8, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC67 UNSIZED);
+    try_row!(ROW_STP_FP_REG_FP_REG_MEM_8, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC79 UNSIZED);
     search(word)
 }
 
 fn from_adc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_8, word, a = CODEC27 OF_Q, b = CODEC31 OF_Q, c = CODEC67 UNSIZED);
+    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_8, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC79 UNSIZED);
     search(word)
 }
 
 fn from_b10(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC11 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_1, word, a = CODEC7 OF_X, b = CODEC12 UNSIZED); }
-    try_row!(ROW_ADDS_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC11 UNSIZED);
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC12 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_1, word, a = CODEC9 OF_X, b = CODEC13 UNSIZED); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_1, word, a = CODEC9 OF_X, b = CODEC14 UNSIZED); }
+    try_row!(ROW_ADDS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_b20(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_5, word, a = CODEC6 OF_X, b = CODEC68 UNSIZED); }
-    try_row!(ROW_ORR_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC2 OF_X, c = CODEC57 UNSIZED);
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_5, word, a = CODEC8 OF_X, b = CODEC80 UNSIZED); }
+    try_row!(ROW_ORR_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
     search(word)
 }
 
 fn from_b34(word: u32) -> Decoded {
-    try_row!(ROW_BFI_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC61 UNSIZED, d = CODEC62 UNSIZED);
-    try_row!(ROW_BFXIL_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC63 UNSIZED);
-    try_row!(ROW_BFM_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC64 UNSIZED);
+    try_row!(ROW_BFI_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
+    try_row!(ROW_BFXIL_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
+    try_row!(ROW_BFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
     search(word)
 }
 
 fn from_b40(word: u32) -> Decoded {
-    try_row!(ROW_CBZ_REG_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC33 UNSIZED);
+    try_row!(ROW_CBZ_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC42 UNSIZED);
     search(word)
 }
 
 fn from_b50(word: u32) -> Decoded {
-    try_row!(ROW_CBNZ_REG_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC33 UNSIZED);
+    try_row!(ROW_CBNZ_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC42 UNSIZED);
     search(word)
 }
 
 fn from_b60(word: u32) -> Decoded {
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC36 UNSIZED, c = CODEC35 UNSIZED);
+    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
     search(word)
 }
 
 fn from_b70(word: u32) -> Decoded {
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC1 OF_X, b = CODEC36 UNSIZED, c = CODEC35 UNSIZED);
+    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
     search(word)
 }
 
 fn from_b80(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_6, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_8, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_b82(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC69 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC81 UNSIZED); }
     search(word)
 }
 
 fn from_b84(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_6, word, a = CODEC1 OF_W, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_8, word, a = CODEC1 OF_W, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_b86(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_4, word, a = CODEC1 OF_W, b = CODEC69 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC81 UNSIZED); }
     search(word)
 }
 
 fn from_b88(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSW_REG_MEM_3, word, a = CODEC1 OF_X, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSW_REG_MEM_4, word, a = CODEC1 OF_X, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSW_REG_MEM_0, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSW_REG_MEM_0, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSW_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSW_REG_MEM_4, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_b8a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSW_REG_MEM_2, word, a = CODEC1 OF_X, b = CODEC69 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSW_REG_MEM_2, word, a = CODEC3 OF_X, b = CODEC81 UNSIZED); }
     search(word)
 }
 
 fn from_b90(word: u32) -> Decoded {
-    try_row!(ROW_STR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC70 UNSIZED);
+    try_row!(ROW_STR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC82 UNSIZED);
     search(word)
 }
 
 fn from_b94(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC70 UNSIZED);
+    try_row!(ROW_LDR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC82 UNSIZED);
     search(word)
 }
 
 fn from_b98(word: u32) -> Decoded {
-    try_row!(ROW_LDRSW_REG_MEM_0, word, a = CODEC1 OF_X, b = CODEC70 UNSIZED);
+    try_row!(ROW_LDRSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC82 UNSIZED);
     search(word)
 }
 
 fn from_ba0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_ba4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_1, word, a = CODEC2 OF_X, b = CODEC3 OF_X, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_1, word, a = CODEC2 OF_X, b = CODEC17 UNSIZED, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_bc0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_17, word, a = CODEC27 OF_S, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_22, word, a = CODEC27 OF_S, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_17, word, a = CODEC29 OF_S, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_22, word, a = CODEC29 OF_S, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_bc2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_12, word, a = CODEC27 OF_S, b = CODEC69 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_12, word, a = CODEC29 OF_S, b = CODEC81 UNSIZED); }
     search(word)
 }
 
 fn from_bc4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_17, word, a = CODEC27 OF_S, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_22, word, a = CODEC27 OF_S, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_17, word, a = CODEC29 OF_S, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_22, word, a = CODEC29 OF_S, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_bc6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_12, word, a = CODEC27 OF_S, b = CODEC69 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_12, word, a = CODEC29 OF_S, b = CODEC81 UNSIZED); }
     search(word)
 }
 
 fn from_bd0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC70 UNSIZED);
+    try_row!(ROW_STR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC82 UNSIZED);
     search(word)
 }
 
 fn from_bd4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC70 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC82 UNSIZED);
+    search(word)
+}
+
+fn from_c80(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXR_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_c82(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC28 OF_X, d = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC28 OF_X, d = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_c84(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_c86(word: u32) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_LDXP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC4 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_c88(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
+    search(word)
+}
+
+fn from_c8c(word: u32) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
     search(word)
 }
 
 fn from_ca0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ca2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ca4(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ca6(word: u32) -> Decoded {
-    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_cb0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC54 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_cb2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x601f { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xe01f == 0x601f { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    try_row!(ROW_SUB_REG_REG_EXTENDED_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC55 UNSIZED);
+    if word & 0xfc1f == 0x601f { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xe01f == 0x601f { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    try_row!(ROW_SUB_REG_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
     search(word)
 }
 
 fn from_cb4(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC54 OF_X); }
-    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
+    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_d10(word: u32) -> Decoded {
-    try_row!(ROW_SUB_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC11 UNSIZED);
-    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_1, word, a = CODEC6 OF_X, b = CODEC7 OF_X, c = CODEC12 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_d20(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_IMM_1, word, a = CODEC6 OF_X, b = CODEC2 OF_X, c = CODEC57 UNSIZED);
+    try_row!(ROW_EOR_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
     search(word)
 }
 
 fn from_d28(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC71 UNSIZED);
-    try_row!(ROW_MOVZ_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC83 UNSIZED);
+    try_row!(ROW_MOVZ_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_d2a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC71 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC83 UNSIZED);
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_d34(word: u32) -> Decoded {
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_LSR_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED); }
-    try_row!(ROW_LSL_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC72 UNSIZED);
-    try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC61 UNSIZED, d = CODEC62 UNSIZED);
-    try_row!(ROW_UBFX_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC63 UNSIZED);
-    try_row!(ROW_UBFM_REG_REG_IMM_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC60 UNSIZED, d = CODEC64 UNSIZED);
+    if word & 0xfc00 == 0xfc00 { try_row!(ROW_LSR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
+    try_row!(ROW_LSL_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC84 UNSIZED);
+    try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
+    try_row!(ROW_UBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
+    try_row!(ROW_UBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
+    search(word)
+}
+
+fn from_d40(word: u32) -> Decoded {
+    if word & 0x1f == 0x1 { try_row!(ROW_SVC_IMM_0, word, a = CODEC85 UNSIZED); }
+    if word & 0x1f == 0x2 { try_row!(ROW_HVC_IMM_0, word, a = CODEC85 UNSIZED); }
+    if word & 0x1f == 0x3 { try_row!(ROW_SMC_IMM_0, word, a = CODEC85 UNSIZED); }
+    search(word)
+}
+
+fn from_d42(word: u32) -> Decoded {
+    if word & 0x1f == 0x0 { try_row!(ROW_BRK_IMM_0, word, a = CODEC85 UNSIZED); }
+    search(word)
+}
+
+fn from_d44(word: u32) -> Decoded {
+    if word & 0x1f == 0x0 { try_row!(ROW_HLT_IMM_0, word, a = CODEC85 UNSIZED); }
+    search(word)
+}
+
+fn from_d4a(word: u32) -> Decoded {
+    if word & 0x1fffff == 0x1 { try_row!(ROW_DCPS1_0, word); }
+    if word & 0x1fffff == 0x2 { try_row!(ROW_DCPS2_0, word); }
+    if word & 0x1fffff == 0x3 { try_row!(ROW_DCPS3_0, word); }
+    if word & 0x1f == 0x1 { try_row!(ROW_DCPS1_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
+    if word & 0x1f == 0x2 { try_row!(ROW_DCPS2_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
+    if word & 0x1f == 0x3 { try_row!(ROW_DCPS3_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
     search(word)
 }
 
 fn from_d50(word: u32) -> Decoded {
+    if word & 0x1fffff == 0x3309f { try_row!(ROW_SSBB_0, word); }
+    if word & 0x1fffff == 0x3349f { try_row!(ROW_PSSBB_0, word); }
+    if word & 0x1fffff == 0x33c9f { try_row!(ROW_DFB_0, word); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_0, word, a = CODEC86 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_IC_IC_0, word, a = CODEC87 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_IC_WITH_IC_REG_0, word, a = CODEC88 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_AT_AT_REG_0, word, a = CODEC89 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_0, word, a = CODEC90 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_0, word, a = CODEC91 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0xe7000 { try_row!(ROW_APAS_REG_0, word, a = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_1, word, a = CODEC92 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_2, word, a = CODEC93 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_3, word, a = CODEC94 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_4, word, a = CODEC95 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_5, word, a = CODEC96 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_6, word, a = CODEC97 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_7, word, a = CODEC98 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_8, word, a = CODEC99 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_9, word, a = CODEC100 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_10, word, a = CODEC101 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_AT_AT_REG_1, word, a = CODEC102 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fff60 == 0xb7300 { return search(word); }
+    if word & 0x1fff60 == 0xb7320 { return search(word); }
+    if word & 0x1fff60 == 0xb7340 { return search(word); }
+    if word & 0x1fff60 == 0xb7360 { return search(word); }
+    if word & 0x1fff1f == 0xc701f { return search(word); }
+    if word & 0x1fff00 == 0xc7000 { return search(word); }
+    if word & 0x1fffe0 == 0xb7700 { return search(word); }
+    if word & 0x1fffe0 == 0xb7740 { return search(word); }
+    if word & 0x1fffff == 0x8779f { return search(word); }
+    if word & 0x1fffff == 0x877bf { return search(word); }
+    if word & 0x1fffff == 0x877df { return search(word); }
+    if word & 0x1ff0ff == 0x401f { return search(word); }
+    if word & 0x1ff0ff == 0x403f { return search(word); }
+    if word & 0x1ff0ff == 0x405f { return search(word); }
+    if word & 0x18001f == 0x8001f { return search(word); }
+    if word & 0x180000 == 0x80000 { return search(word); }
+    if word & 0x1fffdf == 0x8c01f { return search(word); }
+    if word & 0x18001f == 0x8001f { return search(word); }
+    if word & 0x18001f == 0x8001f { return search(word); }
+    if word & 0x180000 == 0x80000 { return search(word); }
+    if word & 0x180000 == 0x80000 { return search(word); }
+    if word & 0x1ff0ff == 0x330ff { return search(word); }
+    if word & 0x1ff3ff == 0x3323f { try_row!(ROW_DSB_BARRIER_1, word, a = CODEC103 UNSIZED); }
+    if word & 0x1fffe0 == 0x31000 { return search(word); }
+    if word & 0x1fffe0 == 0x31020 { return search(word); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_1, word, a = CODEC104 UNSIZED, b = CODEC105 UNSIZED); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_2, word, a = CODEC106 UNSIZED, b = CODEC105 UNSIZED); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_3, word, a = CODEC107 UNSIZED, b = CODEC105 UNSIZED); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_4, word, a = CODEC108 UNSIZED, b = CODEC105 UNSIZED); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_5, word, a = CODEC109 UNSIZED, b = CODEC105 UNSIZED); }
+    if word & 0x1ff0ff == 0x1401f { try_row!(ROW_MSR_P_STATE_IMM_6, word, a = CODEC110 UNSIZED, b = CODEC111 UNSIZED); }
+    if word & 0x1ff0ff == 0x1401f { try_row!(ROW_MSR_P_STATE_IMM_7, word, a = CODEC112 UNSIZED, b = CODEC111 UNSIZED); }
+    if word & 0x1fff1f == 0x9721f { return search(word); }
+    if word & 0x1fffe0 == 0xb72e0 { return search(word); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_1, word, a = CODEC113 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_1, word, a = CODEC114 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_2, word, a = CODEC115 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_3, word, a = CODEC116 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_2, word, a = CODEC117 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_4, word, a = CODEC117 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_5, word, a = CODEC118 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_6, word, a = CODEC119 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_3, word, a = CODEC120 UNSIZED); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_4, word, a = CODEC121 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_7, word, a = CODEC121 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_8, word, a = CODEC122 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_5, word, a = CODEC123 UNSIZED); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_6, word, a = CODEC124 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_9, word, a = CODEC124 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_10, word, a = CODEC125 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_7, word, a = CODEC126 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_11, word, a = CODEC127 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_12, word, a = CODEC128 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_8, word, a = CODEC129 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_13, word, a = CODEC129 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_14, word, a = CODEC130 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_15, word, a = CODEC131 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_9, word, a = CODEC132 UNSIZED); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_10, word, a = CODEC133 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_16, word, a = CODEC133 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffff == 0x3467f { return search(word); }
+    if word & 0x1fffff == 0x3477f { return search(word); }
+    if word & 0x1ff9ff == 0x3407f { return search(word); }
+    if word & 0x1ff9ff == 0x3417f { return search(word); }
     if word & 0x1fffff == 0x3201f { try_row!(ROW_NOP_0, word); }
     if word & 0x1fffff == 0x3203f { try_row!(ROW_YIELD__0, word); }
     if word & 0x1fffff == 0x3205f { try_row!(ROW_WFE_0, word); }
@@ -1523,243 +2046,349 @@ fn from_d50(word: u32) -> Decoded {
     if word & 0x1fffff == 0x321df { try_row!(ROW_AUTIB1716_0, word); }
     if word & 0x1fffff == 0x320ff { try_row!(ROW_XPACLRI_0, word); }
     if word & 0x1fffff == 0x324ff { try_row!(ROW_PACM_0, word); }
-    if word & 0x1fff3f == 0x3241f { try_row!(ROW_BTI_BTI_0, word, a = CODEC73 UNSIZED); }
-    if word & 0x1fffff == 0x3251f { try_row!(ROW_CHKFEAT_REG_0, word, a = CODEC74 OF_X); }
-    if word & 0x1fffff == 0x3223f { try_row!(ROW_PSB_SYNC_KIND_0, word, a = CODEC75 UNSIZED); }
-    if word & 0x1fffff == 0x3225f { try_row!(ROW_TSB_SYNC_KIND_0, word, a = CODEC75 UNSIZED); }
-    if word & 0x1fffff == 0x3227f { try_row!(ROW_GCSB_SYNC_KIND_0, word, a = CODEC76 UNSIZED); }
-    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_RETENTION_0, word, a = CODEC77 UNSIZED); }
-    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_IMM_0, word, a = CODEC78 UNSIZED); }
+    if word & 0x1fff3f == 0x3241f { try_row!(ROW_BTI_BTI_0, word, a = CODEC134 UNSIZED); }
+    if word & 0x1fffff == 0x3251f { try_row!(ROW_CHKFEAT_REG_0, word, a = CODEC135 OF_X); }
+    if word & 0x1fffff == 0x3223f { try_row!(ROW_PSB_SYNC_KIND_0, word, a = CODEC136 UNSIZED); }
+    if word & 0x1fffff == 0x3225f { try_row!(ROW_TSB_SYNC_KIND_0, word, a = CODEC136 UNSIZED); }
+    if word & 0x1fffff == 0x3227f { try_row!(ROW_GCSB_SYNC_KIND_0, word, a = CODEC137 UNSIZED); }
+    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_RETENTION_0, word, a = CODEC138 UNSIZED); }
+    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_IMM_0, word, a = CODEC139 UNSIZED); }
     if word & 0x1fffff == 0x3265f { try_row!(ROW_SHUH_0, word); }
-    if word & 0x1fffdf == 0x3265f { try_row!(ROW_SHUH_WITH_UPDATE_PRIORITY_0, word, a = CODEC79 UNSIZED); }
+    if word & 0x1fffdf == 0x3265f { try_row!(ROW_SHUH_WITH_UPDATE_PRIORITY_0, word, a = CODEC140 UNSIZED); }
     if word & 0x1fffff == 0x3269f { try_row!(ROW_STCPH_0, word); }
-    if word & 0x1ff01f == 0x3201f { try_row!(ROW_HINT_IMM_0, word, a = CODEC80 UNSIZED); }
+    if word & 0x1ff01f == 0x3201f { try_row!(ROW_HINT_IMM_0, word, a = CODEC141 UNSIZED); }
+    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_BARRIER_0, word, a = CODEC142 UNSIZED); }
+    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_BARRIER_0, word, a = CODEC142 UNSIZED); }
+    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x1fffff == 0x33fdf { try_row!(ROW_ISB_0, word); }
+    if word & 0x1ff0ff == 0x330df { try_row!(ROW_ISB_WITH_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x1fffff == 0x33f5f { try_row!(ROW_CLREX_0, word); }
+    if word & 0x1ff0ff == 0x3305f { try_row!(ROW_CLREX_WITH_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_SYS_IMM_CR_CR_IMM_0, word, a = CODEC143 UNSIZED, b = CODEC144 UNSIZED, c = CODEC145 UNSIZED, d = CODEC146 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_SYS_WITH_IMM_CR_CR_IMM_REG_0, word, a = CODEC143 UNSIZED, b = CODEC144 UNSIZED, c = CODEC145 UNSIZED, d = CODEC146 UNSIZED, e = CODEC3 OF_X); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_0, word, a = CODEC147 UNSIZED, b = CODEC105 UNSIZED); }
+    try_row!(ROW_MSR_SYS_REG_REG_0, word, a = CODEC148 UNSIZED, b = CODEC3 OF_X);
+    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MSR_SYS_REG_REG_1, word, a = CODEC149 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1ffc00 == 0x1cd800 { try_row!(ROW_MSR_SYS_REG_REG_2, word, a = CODEC150 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1afe80 == 0x109000 { try_row!(ROW_MSR_SYS_REG_REG_3, word, a = CODEC151 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18ffe0 == 0x18d0e0 { try_row!(ROW_MSR_SYS_REG_REG_4, word, a = CODEC152 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MSR_SYS_REG_REG_5, word, a = CODEC153 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fff80 == 0x1ce080 { try_row!(ROW_MSR_SYS_REG_REG_6, word, a = CODEC154 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MSR_SYS_REG_REG_7, word, a = CODEC155 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MSR_SYS_REG_REG_8, word, a = CODEC156 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MSR_SYS_REG_REG_9, word, a = CODEC157 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MSR_SYS_REG_REG_10, word, a = CODEC158 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MSR_SYS_REG_REG_11, word, a = CODEC159 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fff80 == 0x18a400 { try_row!(ROW_MSR_SYS_REG_REG_12, word, a = CODEC160 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MSR_SYS_REG_REG_13, word, a = CODEC161 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1dfc80 == 0x1ca800 { try_row!(ROW_MSR_SYS_REG_REG_14, word, a = CODEC162 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MSR_SYS_REG_REG_15, word, a = CODEC163 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18a900 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_16, word, a = CODEC164 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x184300 { try_row!(ROW_MSR_SYS_REG_REG_17, word, a = CODEC165 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MSR_SYS_REG_REG_18, word, a = CODEC166 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MSR_SYS_REG_REG_19, word, a = CODEC167 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MSR_SYS_REG_REG_20, word, a = CODEC168 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MSR_SYS_REG_REG_21, word, a = CODEC169 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MSR_SYS_REG_REG_22, word, a = CODEC170 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_23, word, a = CODEC171 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x182d00 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_24, word, a = CODEC172 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MSR_SYS_REG_REG_25, word, a = CODEC173 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MSR_SYS_REG_REG_26, word, a = CODEC174 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MSR_SYS_REG_REG_27, word, a = CODEC175 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x18ffe0 == 0x181200 { try_row!(ROW_MSR_SYS_REG_REG_28, word, a = CODEC176 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MSR_SYS_REG_REG_29, word, a = CODEC177 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MSR_SYS_REG_REG_30, word, a = CODEC178 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MSR_SYS_REG_REG_31, word, a = CODEC179 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MSR_SYS_REG_REG_32, word, a = CODEC180 UNSIZED, b = CODEC3 OF_X); }
+    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_33, word, a = CODEC181 UNSIZED, b = CODEC3 OF_X); }
+    search(word)
+}
+
+fn from_d52(word: u32) -> Decoded {
+    if word & 0x1fffff == 0xb773f { return search(word); }
+    if word & 0x1fffe0 == 0xb7720 { return search(word); }
+    if word & 0x1fffe0 == 0xb7760 { return search(word); }
+    if word & 0x1fffc0 == 0x8c300 { return search(word); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_SYSL_REG_IMM_CR_CR_IMM_0, word, a = CODEC3 OF_X, b = CODEC143 UNSIZED, c = CODEC144 UNSIZED, d = CODEC145 UNSIZED, e = CODEC146 UNSIZED); }
+    try_row!(ROW_MRS_REG_SYS_REG_0, word, a = CODEC3 OF_X, b = CODEC182 UNSIZED);
+    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MRS_REG_SYS_REG_1, word, a = CODEC3 OF_X, b = CODEC183 UNSIZED); }
+    if word & 0x18f400 == 0x18d000 { try_row!(ROW_MRS_REG_SYS_REG_2, word, a = CODEC3 OF_X, b = CODEC184 UNSIZED); }
+    if word & 0x1ae000 == 0x108000 { try_row!(ROW_MRS_REG_SYS_REG_3, word, a = CODEC3 OF_X, b = CODEC185 UNSIZED); }
+    if word & 0x1fffe0 == 0x190040 { try_row!(ROW_MRS_REG_SYS_REG_4, word, a = CODEC3 OF_X, b = CODEC186 UNSIZED); }
+    if word & 0x182c80 == 0x180080 { try_row!(ROW_MRS_REG_SYS_REG_5, word, a = CODEC3 OF_X, b = CODEC187 UNSIZED); }
+    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MRS_REG_SYS_REG_6, word, a = CODEC3 OF_X, b = CODEC188 UNSIZED); }
+    if word & 0x18ff80 == 0x18e080 { try_row!(ROW_MRS_REG_SYS_REG_7, word, a = CODEC3 OF_X, b = CODEC189 UNSIZED); }
+    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MRS_REG_SYS_REG_8, word, a = CODEC3 OF_X, b = CODEC190 UNSIZED); }
+    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MRS_REG_SYS_REG_9, word, a = CODEC3 OF_X, b = CODEC191 UNSIZED); }
+    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MRS_REG_SYS_REG_10, word, a = CODEC3 OF_X, b = CODEC192 UNSIZED); }
+    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MRS_REG_SYS_REG_11, word, a = CODEC3 OF_X, b = CODEC193 UNSIZED); }
+    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MRS_REG_SYS_REG_12, word, a = CODEC3 OF_X, b = CODEC194 UNSIZED); }
+    if word & 0x1fff00 == 0x18a400 { try_row!(ROW_MRS_REG_SYS_REG_13, word, a = CODEC3 OF_X, b = CODEC195 UNSIZED); }
+    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MRS_REG_SYS_REG_14, word, a = CODEC3 OF_X, b = CODEC196 UNSIZED); }
+    if word & 0x1dfc00 == 0x1ca800 { try_row!(ROW_MRS_REG_SYS_REG_15, word, a = CODEC3 OF_X, b = CODEC197 UNSIZED); }
+    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MRS_REG_SYS_REG_16, word, a = CODEC3 OF_X, b = CODEC198 UNSIZED); }
+    if word & 0x18a900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_17, word, a = CODEC3 OF_X, b = CODEC199 UNSIZED); }
+    if word & 0x1f7540 == 0x184100 { try_row!(ROW_MRS_REG_SYS_REG_18, word, a = CODEC3 OF_X, b = CODEC200 UNSIZED); }
+    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MRS_REG_SYS_REG_19, word, a = CODEC3 OF_X, b = CODEC201 UNSIZED); }
+    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MRS_REG_SYS_REG_20, word, a = CODEC3 OF_X, b = CODEC202 UNSIZED); }
+    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MRS_REG_SYS_REG_21, word, a = CODEC3 OF_X, b = CODEC203 UNSIZED); }
+    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MRS_REG_SYS_REG_22, word, a = CODEC3 OF_X, b = CODEC204 UNSIZED); }
+    if word & 0x1fffe0 == 0x185340 { try_row!(ROW_MRS_REG_SYS_REG_23, word, a = CODEC3 OF_X, b = CODEC205 UNSIZED); }
+    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MRS_REG_SYS_REG_24, word, a = CODEC3 OF_X, b = CODEC206 UNSIZED); }
+    if word & 0x1fffc0 == 0x1b2400 { try_row!(ROW_MRS_REG_SYS_REG_25, word, a = CODEC3 OF_X, b = CODEC207 UNSIZED); }
+    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_26, word, a = CODEC3 OF_X, b = CODEC208 UNSIZED); }
+    if word & 0x182900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_27, word, a = CODEC3 OF_X, b = CODEC209 UNSIZED); }
+    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MRS_REG_SYS_REG_28, word, a = CODEC3 OF_X, b = CODEC210 UNSIZED); }
+    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MRS_REG_SYS_REG_29, word, a = CODEC3 OF_X, b = CODEC211 UNSIZED); }
+    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MRS_REG_SYS_REG_30, word, a = CODEC3 OF_X, b = CODEC212 UNSIZED); }
+    if word & 0x18e960 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_31, word, a = CODEC3 OF_X, b = CODEC213 UNSIZED); }
+    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MRS_REG_SYS_REG_32, word, a = CODEC3 OF_X, b = CODEC214 UNSIZED); }
+    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MRS_REG_SYS_REG_33, word, a = CODEC3 OF_X, b = CODEC215 UNSIZED); }
+    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MRS_REG_SYS_REG_34, word, a = CODEC3 OF_X, b = CODEC216 UNSIZED); }
+    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MRS_REG_SYS_REG_35, word, a = CODEC3 OF_X, b = CODEC217 UNSIZED); }
+    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_36, word, a = CODEC3 OF_X, b = CODEC218 UNSIZED); }
     search(word)
 }
 
 fn from_d60(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BR_REG_0, word, a = CODEC2 OF_X); }
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BR_REG_0, word, a = CODEC5 OF_X); }
     search(word)
 }
 
 fn from_d62(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BLR_REG_0, word, a = CODEC2 OF_X); }
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BLR_REG_0, word, a = CODEC5 OF_X); }
     search(word)
 }
 
 fn from_d64(word: u32) -> Decoded {
     if word & 0x1fffff == 0x1f03c0 { try_row!(ROW_RET_0, word); }
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_RET_WITH_REG_0, word, a = CODEC2 OF_X); }
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_RET_WITH_REG_0, word, a = CODEC5 OF_X); }
+    search(word)
+}
+
+fn from_d68(word: u32) -> Decoded {
+    if word & 0x1fffff == 0x1f03e0 { try_row!(ROW_ERET_0, word); }
+    search(word)
+}
+
+fn from_d6a(word: u32) -> Decoded {
+    if word & 0x1fffff == 0x1f03e0 { try_row!(ROW_DRPS_0, word); }
     search(word)
 }
 
 fn from_d80(word: u32) -> Decoded {
-    try_row!(ROW_PRFM_PREFETCH_DESTINATION_0, word, a = CODEC81 UNSIZED, b = CODEC23 UNSIZED);
-    try_row!(ROW_PRFM_IMM_DESTINATION_0, word, a = CODEC82 UNSIZED, b = CODEC23 UNSIZED);
+    try_row!(ROW_PRFM_PREFETCH_DESTINATION_0, word, a = CODEC219 UNSIZED, b = CODEC25 UNSIZED);
+    try_row!(ROW_PRFM_IMM_DESTINATION_0, word, a = CODEC220 UNSIZED, b = CODEC25 UNSIZED);
+    search(word)
+}
+
+fn from_d98(word: u32) -> Decoded {
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC221 UNSIZED); }
     search(word)
 }
 
 fn from_da0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_da8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC24 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC25 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X, d = CODEC25 UNSIZED); }
+    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_dac(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV32_REG_REG_0, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1ffc00 == 0xc00 { try_row!(ROW_REV_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV32_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0xc00 { try_row!(ROW_REV_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
+    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
     search(word)
 }
 
 fn from_ea0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC3 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC53 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
+    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC61 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ea2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ea4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC53 OF_X); }
-    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC61 OF_X); }
+    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_ea6(word: u32) -> Decoded {
-    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC53 OF_X);
+    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
     search(word)
 }
 
 fn from_eb0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC3 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC54 OF_X); }
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC54 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_eb2(word: u32) -> Decoded {
-    if word & 0xffff == 0x63ff { try_row!(ROW_CMP_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC3 OF_X); }
-    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMP_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_1, word, a = CODEC7 OF_X, b = CODEC55 UNSIZED); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_REG_3, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC3 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_3, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC8 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_EXTENDED_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC55 UNSIZED);
+    if word & 0xffff == 0x63ff { try_row!(ROW_CMP_REG_REG_3, word, a = CODEC9 OF_X, b = CODEC2 OF_X); }
+    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMP_REG_SHIFTED_3, word, a = CODEC9 OF_X, b = CODEC10 OF_X); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_1, word, a = CODEC9 OF_X, b = CODEC63 UNSIZED); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_REG_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_EXTENDED_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
     search(word)
 }
 
 fn from_eb4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC54 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC54 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC54 OF_X);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
+    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
     search(word)
 }
 
 fn from_f10(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC11 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_1, word, a = CODEC7 OF_X, b = CODEC12 UNSIZED); }
-    try_row!(ROW_SUBS_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC11 UNSIZED);
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC7 OF_X, c = CODEC12 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_1, word, a = CODEC9 OF_X, b = CODEC13 UNSIZED); }
+    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_1, word, a = CODEC9 OF_X, b = CODEC14 UNSIZED); }
+    try_row!(ROW_SUBS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
     search(word)
 }
 
 fn from_f20(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC57 UNSIZED); }
-    try_row!(ROW_ANDS_REG_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC57 UNSIZED);
+    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_1, word, a = CODEC5 OF_X, b = CODEC65 UNSIZED); }
+    try_row!(ROW_ANDS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
     search(word)
 }
 
 fn from_f28(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_IMM_1, word, a = CODEC1 OF_X, b = CODEC15 UNSIZED);
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOVK_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_f2a(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC1 OF_X, b = CODEC59 UNSIZED);
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
     search(word)
 }
 
 fn from_f80(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_7, word, a = CODEC1 OF_X, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_9, word, a = CODEC1 OF_X, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_f82(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC83 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC222 UNSIZED); }
     search(word)
 }
 
 fn from_f84(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_7, word, a = CODEC1 OF_X, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_9, word, a = CODEC1 OF_X, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_f86(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_5, word, a = CODEC1 OF_X, b = CODEC83 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC222 UNSIZED); }
     search(word)
 }
 
 fn from_f88(word: u32) -> Decoded {
-    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_PREFETCH_MEM_0, word, a = CODEC81 UNSIZED, b = CODEC39 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_IMM_MEM_0, word, a = CODEC82 UNSIZED, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_PREFETCH_MEM_0, word, a = CODEC219 UNSIZED, b = CODEC48 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_IMM_MEM_0, word, a = CODEC220 UNSIZED, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_f8a(word: u32) -> Decoded {
-    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_RANGE_PREFETCH_REG_MEM_0, word, a = CODEC84 UNSIZED, b = CODEC3 OF_X, c = CODEC85 UNSIZED); }
-    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_IMM_REG_MEM_0, word, a = CODEC86 UNSIZED, b = CODEC3 OF_X, c = CODEC85 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_PREFETCH_MEM_2, word, a = CODEC81 UNSIZED, b = CODEC83 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_IMM_MEM_2, word, a = CODEC82 UNSIZED, b = CODEC83 UNSIZED); }
+    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_RANGE_PREFETCH_REG_MEM_0, word, a = CODEC223 UNSIZED, b = CODEC2 OF_X, c = CODEC4 UNSIZED); }
+    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_IMM_REG_MEM_0, word, a = CODEC224 UNSIZED, b = CODEC2 OF_X, c = CODEC4 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_PREFETCH_MEM_2, word, a = CODEC219 UNSIZED, b = CODEC222 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_IMM_MEM_2, word, a = CODEC220 UNSIZED, b = CODEC222 UNSIZED); }
     search(word)
 }
 
 fn from_f90(word: u32) -> Decoded {
-    try_row!(ROW_STR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC87 UNSIZED);
+    try_row!(ROW_STR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC225 UNSIZED);
     search(word)
 }
 
 fn from_f94(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_MEM_1, word, a = CODEC1 OF_X, b = CODEC87 UNSIZED);
+    try_row!(ROW_LDR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC225 UNSIZED);
     search(word)
 }
 
 fn from_f98(word: u32) -> Decoded {
-    try_row!(ROW_PRFM_PREFETCH_MEM_0, word, a = CODEC81 UNSIZED, b = CODEC87 UNSIZED);
-    try_row!(ROW_PRFM_IMM_MEM_0, word, a = CODEC82 UNSIZED, b = CODEC87 UNSIZED);
+    try_row!(ROW_PRFM_PREFETCH_MEM_0, word, a = CODEC219 UNSIZED, b = CODEC225 UNSIZED);
+    try_row!(ROW_PRFM_IMM_MEM_0, word, a = CODEC220 UNSIZED, b = CODEC225 UNSIZED);
     search(word)
 }
 
 fn from_fa0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC3 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_1, word, a = CODEC1 OF_X, b = CODEC2 OF_X, c = CODEC3 OF_X); }
+    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
     search(word)
 }
 
 fn from_fa4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_1, word, a = CODEC2 OF_X, b = CODEC3 OF_X, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_1, word, a = CODEC2 OF_X, b = CODEC17 UNSIZED, c = CODEC42 UNSIZED, d = CODEC25 UNSIZED); }
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
     search(word)
 }
 
 fn from_fc0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_18, word, a = CODEC27 OF_D, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_23, word, a = CODEC27 OF_D, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_18, word, a = CODEC29 OF_D, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_23, word, a = CODEC29 OF_D, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_fc2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_13, word, a = CODEC27 OF_D, b = CODEC83 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_13, word, a = CODEC29 OF_D, b = CODEC222 UNSIZED); }
     search(word)
 }
 
 fn from_fc4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_18, word, a = CODEC27 OF_D, b = CODEC37 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_23, word, a = CODEC27 OF_D, b = CODEC38 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC39 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_18, word, a = CODEC29 OF_D, b = CODEC46 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_23, word, a = CODEC29 OF_D, b = CODEC47 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC48 UNSIZED); }
     search(word)
 }
 
 fn from_fc6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_13, word, a = CODEC27 OF_D, b = CODEC83 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_13, word, a = CODEC29 OF_D, b = CODEC222 UNSIZED); }
     search(word)
 }
 
 fn from_fd0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC87 UNSIZED);
+    try_row!(ROW_STR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC225 UNSIZED);
     search(word)
 }
 
 fn from_fd4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC87 UNSIZED);
+    try_row!(ROW_LDR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC225 UNSIZED);
     search(word)
 }
 
@@ -1809,10 +2438,13 @@ static ROW_AND_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x0a000000, M::And, &AND_R
 static ROW_AND_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x8a000000, M::And, &AND_REG_REG_REG, 1);
 static ROW_AND_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x0a000000, M::And, &AND_REG_REG_SHIFTED, 0);
 static ROW_AND_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0x8a000000, M::And, &AND_REG_REG_SHIFTED, 1);
+static ROW_APAS_REG_0: Row = alias(0xffffffe0, 0xd50e7000, M::Apas, &APAS_REG, 0);
 static ROW_ASR_REG_REG_IMM_0: Row = alias(0xffe0fc00, 0x13007c00, M::Asr, &ASR_REG_REG_IMM, 0);
 static ROW_ASR_REG_REG_IMM_1: Row = alias(0xffc0fc00, 0x9340fc00, M::Asr, &ASR_REG_REG_IMM, 1);
 static ROW_ASR_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac02800, M::Asr, &ASR_REG_REG_REG, 0);
 static ROW_ASR_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x9ac02800, M::Asr, &ASR_REG_REG_REG, 1);
+static ROW_AT_AT_REG_0: Row = alias(0xfff80000, 0xd5080000, M::At, &AT_AT_REG, 0);
+static ROW_AT_AT_REG_1: Row = alias(0xfff80000, 0xd5080000, M::At, &AT_AT_REG, 1);
 static ROW_AUTIA1716_0: Row = plain(0xffffffff, 0xd503219f, M::Autia1716, &AUTIA1716, 0);
 static ROW_AUTIASP_0: Row = plain(0xffffffff, 0xd50323bf, M::Autiasp, &AUTIASP, 0);
 static ROW_AUTIAZ_0: Row = plain(0xffffffff, 0xd503239f, M::Autiaz, &AUTIAZ, 0);
@@ -1835,6 +2467,7 @@ static ROW_BIC_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x0a200000, M::Bic, &B
 static ROW_BIC_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0x8a200000, M::Bic, &BIC_REG_REG_SHIFTED, 1);
 static ROW_BLR_REG_0: Row = plain(0xfffffc1f, 0xd63f0000, M::Blr, &BLR_REG, 0);
 static ROW_BL_DESTINATION_0: Row = plain(0xfc000000, 0x94000000, M::Bl, &BL_DESTINATION, 0);
+static ROW_BRK_IMM_0: Row = plain(0xffe0001f, 0xd4200000, M::Brk, &BRK_IMM, 0);
 static ROW_BR_REG_0: Row = plain(0xfffffc1f, 0xd61f0000, M::Br, &BR_REG, 0);
 static ROW_BTI_BTI_0: Row = plain(0xffffff3f, 0xd503241f, M::Bti, &BTI_BTI, 0);
 static ROW_B_COND_COND_DESTINATION_0: Row = plain(0xff000010, 0x54000000, M::BCond, &B_COND_COND_DESTINATION, 0);
@@ -1857,6 +2490,8 @@ static ROW_CINC_REG_REG_COND_1: Row = alias(0xffe00c00, 0x9a800400, M::Cinc, &CI
 static ROW_CINV_REG_REG_COND_0: Row = alias(0xffe00c00, 0x5a800000, M::Cinv, &CINV_REG_REG_COND, 0);
 static ROW_CINV_REG_REG_COND_1: Row = alias(0xffe00c00, 0xda800000, M::Cinv, &CINV_REG_REG_COND, 1);
 static ROW_CLRBHB_0: Row = plain(0xffffffff, 0xd50322df, M::Clrbhb, &CLRBHB, 0);
+static ROW_CLREX_0: Row = plain(0xffffffff, 0xd5033f5f, M::Clrex, &CLREX, 0);
+static ROW_CLREX_WITH_IMM_0: Row = plain(0xfffff0ff, 0xd503305f, M::Clrex, &CLREX_WITH_IMM, 0);
 static ROW_CLS_REG_REG_0: Row = plain(0xfffffc00, 0x5ac01400, M::Cls, &CLS_REG_REG, 0);
 static ROW_CLS_REG_REG_1: Row = plain(0xfffffc00, 0xdac01400, M::Cls, &CLS_REG_REG, 1);
 static ROW_CLZ_REG_REG_0: Row = plain(0xfffffc00, 0x5ac01000, M::Clz, &CLZ_REG_REG, 0);
@@ -1904,7 +2539,31 @@ static ROW_CSINV_REG_REG_REG_COND_0: Row = plain(0xffe00c00, 0x5a800000, M::Csin
 static ROW_CSINV_REG_REG_REG_COND_1: Row = plain(0xffe00c00, 0xda800000, M::Csinv, &CSINV_REG_REG_REG_COND, 1);
 static ROW_CSNEG_REG_REG_REG_COND_0: Row = plain(0xffe00c00, 0x5a800400, M::Csneg, &CSNEG_REG_REG_REG_COND, 0);
 static ROW_CSNEG_REG_REG_REG_COND_1: Row = plain(0xffe00c00, 0xda800400, M::Csneg, &CSNEG_REG_REG_REG_COND, 1);
+static ROW_DCPS1_0: Row = plain(0xffffffff, 0xd4a00001, M::Dcps1, &DCPS1, 0);
+static ROW_DCPS1_WITH_IMM_0: Row = plain(0xffe0001f, 0xd4a00001, M::Dcps1, &DCPS1_WITH_IMM, 0);
+static ROW_DCPS2_0: Row = plain(0xffffffff, 0xd4a00002, M::Dcps2, &DCPS2, 0);
+static ROW_DCPS2_WITH_IMM_0: Row = plain(0xffe0001f, 0xd4a00002, M::Dcps2, &DCPS2_WITH_IMM, 0);
+static ROW_DCPS3_0: Row = plain(0xffffffff, 0xd4a00003, M::Dcps3, &DCPS3, 0);
+static ROW_DCPS3_WITH_IMM_0: Row = plain(0xffe0001f, 0xd4a00003, M::Dcps3, &DCPS3_WITH_IMM, 0);
+static ROW_DC_DC_REG_0: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 0);
+static ROW_DC_DC_REG_1: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 1);
+static ROW_DC_DC_REG_10: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 10);
+static ROW_DC_DC_REG_2: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 2);
+static ROW_DC_DC_REG_3: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 3);
+static ROW_DC_DC_REG_4: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 4);
+static ROW_DC_DC_REG_5: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 5);
+static ROW_DC_DC_REG_6: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 6);
+static ROW_DC_DC_REG_7: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 7);
+static ROW_DC_DC_REG_8: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 8);
+static ROW_DC_DC_REG_9: Row = alias(0xfff80000, 0xd5080000, M::Dc, &DC_DC_REG, 9);
+static ROW_DFB_0: Row = alias(0xffffffff, 0xd5033c9f, M::Dfb, &DFB, 0);
 static ROW_DGH_0: Row = plain(0xffffffff, 0xd50320df, M::Dgh, &DGH, 0);
+static ROW_DMB_BARRIER_0: Row = plain(0xfffff0ff, 0xd50330bf, M::Dmb, &DMB_BARRIER, 0);
+static ROW_DMB_IMM_0: Row = plain(0xfffff0ff, 0xd50330bf, M::Dmb, &DMB_IMM, 0);
+static ROW_DRPS_0: Row = plain(0xffffffff, 0xd6bf03e0, M::Drps, &DRPS, 0);
+static ROW_DSB_BARRIER_0: Row = plain(0xfffff0ff, 0xd503309f, M::Dsb, &DSB_BARRIER, 0);
+static ROW_DSB_BARRIER_1: Row = alias(0xfffff3ff, 0xd503323f, M::Dsb, &DSB_BARRIER, 1);
+static ROW_DSB_IMM_0: Row = plain(0xfffff0ff, 0xd503309f, M::Dsb, &DSB_IMM, 0);
 static ROW_EON_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x4a200000, M::Eon, &EON_REG_REG_REG, 0);
 static ROW_EON_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xca200000, M::Eon, &EON_REG_REG_REG, 1);
 static ROW_EON_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x4a200000, M::Eon, &EON_REG_REG_SHIFTED, 0);
@@ -1915,11 +2574,212 @@ static ROW_EOR_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x4a000000, M::Eor, &EOR_R
 static ROW_EOR_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xca000000, M::Eor, &EOR_REG_REG_REG, 1);
 static ROW_EOR_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x4a000000, M::Eor, &EOR_REG_REG_SHIFTED, 0);
 static ROW_EOR_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0xca000000, M::Eor, &EOR_REG_REG_SHIFTED, 1);
+static ROW_ERET_0: Row = plain(0xffffffff, 0xd69f03e0, M::Eret, &ERET, 0);
 static ROW_ESB_0: Row = plain(0xffffffff, 0xd503221f, M::Esb, &ESB, 0);
 static ROW_EXTR_REG_REG_REG_IMM_0: Row = plain(0xffe08000, 0x13800000, M::Extr, &EXTR_REG_REG_REG_IMM, 0);
 static ROW_EXTR_REG_REG_REG_IMM_1: Row = plain(0xffe00000, 0x93c00000, M::Extr, &EXTR_REG_REG_REG_IMM, 1);
+static ROW_FABS_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e20c000, M::Fabs, &FABS_FP_REG_FP_REG, 0);
+static ROW_FABS_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e60c000, M::Fabs, &FABS_FP_REG_FP_REG, 1);
+static ROW_FABS_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee0c000, M::Fabs, &FABS_FP_REG_FP_REG, 2);
+static ROW_FADD_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e202800, M::Fadd, &FADD_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FADD_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e602800, M::Fadd, &FADD_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FADD_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee02800, M::Fadd, &FADD_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_0: Row = plain(0xffe00c10, 0x1e200410, M::Fccmpe, &FCCMPE_FP_REG_FP_REG_NZCV_COND, 0);
+static ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_1: Row = plain(0xffe00c10, 0x1e600410, M::Fccmpe, &FCCMPE_FP_REG_FP_REG_NZCV_COND, 1);
+static ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_2: Row = plain(0xffe00c10, 0x1ee00410, M::Fccmpe, &FCCMPE_FP_REG_FP_REG_NZCV_COND, 2);
+static ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_0: Row = plain(0xffe00c10, 0x1e200400, M::Fccmp, &FCCMP_FP_REG_FP_REG_NZCV_COND, 0);
+static ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_1: Row = plain(0xffe00c10, 0x1e600400, M::Fccmp, &FCCMP_FP_REG_FP_REG_NZCV_COND, 1);
+static ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_2: Row = plain(0xffe00c10, 0x1ee00400, M::Fccmp, &FCCMP_FP_REG_FP_REG_NZCV_COND, 2);
+static ROW_FCMPE_FP_REG_F64_0: Row = plain(0xffe0fc1f, 0x1e202018, M::Fcmpe, &FCMPE_FP_REG_F64, 0);
+static ROW_FCMPE_FP_REG_F64_1: Row = plain(0xffe0fc1f, 0x1e602018, M::Fcmpe, &FCMPE_FP_REG_F64, 1);
+static ROW_FCMPE_FP_REG_F64_2: Row = plain(0xffe0fc1f, 0x1ee02018, M::Fcmpe, &FCMPE_FP_REG_F64, 2);
+static ROW_FCMPE_FP_REG_FP_REG_0: Row = plain(0xffe0fc1f, 0x1e202010, M::Fcmpe, &FCMPE_FP_REG_FP_REG, 0);
+static ROW_FCMPE_FP_REG_FP_REG_1: Row = plain(0xffe0fc1f, 0x1e602010, M::Fcmpe, &FCMPE_FP_REG_FP_REG, 1);
+static ROW_FCMPE_FP_REG_FP_REG_2: Row = plain(0xffe0fc1f, 0x1ee02010, M::Fcmpe, &FCMPE_FP_REG_FP_REG, 2);
+static ROW_FCMP_FP_REG_F64_0: Row = plain(0xffe0fc1f, 0x1e202008, M::Fcmp, &FCMP_FP_REG_F64, 0);
+static ROW_FCMP_FP_REG_F64_1: Row = plain(0xffe0fc1f, 0x1e602008, M::Fcmp, &FCMP_FP_REG_F64, 1);
+static ROW_FCMP_FP_REG_F64_2: Row = plain(0xffe0fc1f, 0x1ee02008, M::Fcmp, &FCMP_FP_REG_F64, 2);
+static ROW_FCMP_FP_REG_FP_REG_0: Row = plain(0xffe0fc1f, 0x1e202000, M::Fcmp, &FCMP_FP_REG_FP_REG, 0);
+static ROW_FCMP_FP_REG_FP_REG_1: Row = plain(0xffe0fc1f, 0x1e602000, M::Fcmp, &FCMP_FP_REG_FP_REG, 1);
+static ROW_FCMP_FP_REG_FP_REG_2: Row = plain(0xffe0fc1f, 0x1ee02000, M::Fcmp, &FCMP_FP_REG_FP_REG, 2);
+static ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_0: Row = plain(0xffe00c00, 0x1e200c00, M::Fcsel, &FCSEL_FP_REG_FP_REG_FP_REG_COND, 0);
+static ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_1: Row = plain(0xffe00c00, 0x1e600c00, M::Fcsel, &FCSEL_FP_REG_FP_REG_FP_REG_COND, 1);
+static ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_2: Row = plain(0xffe00c00, 0x1ee00c00, M::Fcsel, &FCSEL_FP_REG_FP_REG_FP_REG_COND, 2);
+static ROW_FCVTAS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e240000, M::Fcvtas, &FCVTAS_REG_FP_REG, 0);
+static ROW_FCVTAS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e640000, M::Fcvtas, &FCVTAS_REG_FP_REG, 1);
+static ROW_FCVTAS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee40000, M::Fcvtas, &FCVTAS_REG_FP_REG, 2);
+static ROW_FCVTAS_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e240000, M::Fcvtas, &FCVTAS_REG_FP_REG, 3);
+static ROW_FCVTAS_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e640000, M::Fcvtas, &FCVTAS_REG_FP_REG, 4);
+static ROW_FCVTAS_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee40000, M::Fcvtas, &FCVTAS_REG_FP_REG, 5);
+static ROW_FCVTAU_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e250000, M::Fcvtau, &FCVTAU_REG_FP_REG, 0);
+static ROW_FCVTAU_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e650000, M::Fcvtau, &FCVTAU_REG_FP_REG, 1);
+static ROW_FCVTAU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee50000, M::Fcvtau, &FCVTAU_REG_FP_REG, 2);
+static ROW_FCVTAU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e250000, M::Fcvtau, &FCVTAU_REG_FP_REG, 3);
+static ROW_FCVTAU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e650000, M::Fcvtau, &FCVTAU_REG_FP_REG, 4);
+static ROW_FCVTAU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee50000, M::Fcvtau, &FCVTAU_REG_FP_REG, 5);
+static ROW_FCVTMS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e300000, M::Fcvtms, &FCVTMS_REG_FP_REG, 0);
+static ROW_FCVTMS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e700000, M::Fcvtms, &FCVTMS_REG_FP_REG, 1);
+static ROW_FCVTMS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ef00000, M::Fcvtms, &FCVTMS_REG_FP_REG, 2);
+static ROW_FCVTMS_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e300000, M::Fcvtms, &FCVTMS_REG_FP_REG, 3);
+static ROW_FCVTMS_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e700000, M::Fcvtms, &FCVTMS_REG_FP_REG, 4);
+static ROW_FCVTMS_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ef00000, M::Fcvtms, &FCVTMS_REG_FP_REG, 5);
+static ROW_FCVTMU_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e310000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 0);
+static ROW_FCVTMU_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e710000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 1);
+static ROW_FCVTMU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ef10000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 2);
+static ROW_FCVTMU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e310000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 3);
+static ROW_FCVTMU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e710000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 4);
+static ROW_FCVTMU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ef10000, M::Fcvtmu, &FCVTMU_REG_FP_REG, 5);
+static ROW_FCVTNS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e200000, M::Fcvtns, &FCVTNS_REG_FP_REG, 0);
+static ROW_FCVTNS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e600000, M::Fcvtns, &FCVTNS_REG_FP_REG, 1);
+static ROW_FCVTNS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee00000, M::Fcvtns, &FCVTNS_REG_FP_REG, 2);
+static ROW_FCVTNS_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e200000, M::Fcvtns, &FCVTNS_REG_FP_REG, 3);
+static ROW_FCVTNS_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e600000, M::Fcvtns, &FCVTNS_REG_FP_REG, 4);
+static ROW_FCVTNS_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee00000, M::Fcvtns, &FCVTNS_REG_FP_REG, 5);
+static ROW_FCVTNU_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e210000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 0);
+static ROW_FCVTNU_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e610000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 1);
+static ROW_FCVTNU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee10000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 2);
+static ROW_FCVTNU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e210000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 3);
+static ROW_FCVTNU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e610000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 4);
+static ROW_FCVTNU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee10000, M::Fcvtnu, &FCVTNU_REG_FP_REG, 5);
+static ROW_FCVTPS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e280000, M::Fcvtps, &FCVTPS_REG_FP_REG, 0);
+static ROW_FCVTPS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e680000, M::Fcvtps, &FCVTPS_REG_FP_REG, 1);
+static ROW_FCVTPS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee80000, M::Fcvtps, &FCVTPS_REG_FP_REG, 2);
+static ROW_FCVTPS_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e280000, M::Fcvtps, &FCVTPS_REG_FP_REG, 3);
+static ROW_FCVTPS_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e680000, M::Fcvtps, &FCVTPS_REG_FP_REG, 4);
+static ROW_FCVTPS_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee80000, M::Fcvtps, &FCVTPS_REG_FP_REG, 5);
+static ROW_FCVTPU_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e290000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 0);
+static ROW_FCVTPU_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e690000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 1);
+static ROW_FCVTPU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee90000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 2);
+static ROW_FCVTPU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e290000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 3);
+static ROW_FCVTPU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e690000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 4);
+static ROW_FCVTPU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee90000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 5);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_0: Row = plain(0xffff8000, 0x1e188000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 0);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_1: Row = plain(0xffff8000, 0x1e588000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 1);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_2: Row = plain(0xffff8000, 0x1ed88000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 2);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_3: Row = plain(0xffff0000, 0x9e180000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 3);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_4: Row = plain(0xffff0000, 0x9e580000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 4);
+static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_5: Row = plain(0xffff0000, 0x9ed80000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 5);
+static ROW_FCVTZS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e380000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 0);
+static ROW_FCVTZS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e780000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 1);
+static ROW_FCVTZS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ef80000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 2);
+static ROW_FCVTZS_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e380000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 3);
+static ROW_FCVTZS_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e780000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 4);
+static ROW_FCVTZS_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ef80000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 5);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_0: Row = plain(0xffff8000, 0x1e198000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 0);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_1: Row = plain(0xffff8000, 0x1e598000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 1);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_2: Row = plain(0xffff8000, 0x1ed98000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 2);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_3: Row = plain(0xffff0000, 0x9e190000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 3);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_4: Row = plain(0xffff0000, 0x9e590000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 4);
+static ROW_FCVTZU_FIXED_REG_FP_REG_IMM_5: Row = plain(0xffff0000, 0x9ed90000, M::Fcvtzu, &FCVTZU_FIXED_REG_FP_REG_IMM, 5);
+static ROW_FCVTZU_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e390000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 0);
+static ROW_FCVTZU_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e790000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 1);
+static ROW_FCVTZU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ef90000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 2);
+static ROW_FCVTZU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e390000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 3);
+static ROW_FCVTZU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e790000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 4);
+static ROW_FCVTZU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ef90000, M::Fcvtzu, &FCVTZU_REG_FP_REG, 5);
+static ROW_FCVT_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e22c000, M::Fcvt, &FCVT_FP_REG_FP_REG, 0);
+static ROW_FCVT_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e23c000, M::Fcvt, &FCVT_FP_REG_FP_REG, 1);
+static ROW_FCVT_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1e624000, M::Fcvt, &FCVT_FP_REG_FP_REG, 2);
+static ROW_FCVT_FP_REG_FP_REG_3: Row = plain(0xfffffc00, 0x1e63c000, M::Fcvt, &FCVT_FP_REG_FP_REG, 3);
+static ROW_FCVT_FP_REG_FP_REG_4: Row = plain(0xfffffc00, 0x1ee24000, M::Fcvt, &FCVT_FP_REG_FP_REG, 4);
+static ROW_FCVT_FP_REG_FP_REG_5: Row = plain(0xfffffc00, 0x1ee2c000, M::Fcvt, &FCVT_FP_REG_FP_REG, 5);
+static ROW_FDIV_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e201800, M::Fdiv, &FDIV_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FDIV_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e601800, M::Fdiv, &FDIV_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FDIV_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee01800, M::Fdiv, &FDIV_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe08000, 0x1f000000, M::Fmadd, &FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe08000, 0x1f400000, M::Fmadd, &FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe08000, 0x1fc00000, M::Fmadd, &FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMAXNM_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e206800, M::Fmaxnm, &FMAXNM_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMAXNM_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e606800, M::Fmaxnm, &FMAXNM_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMAXNM_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee06800, M::Fmaxnm, &FMAXNM_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMAX_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e204800, M::Fmax, &FMAX_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMAX_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e604800, M::Fmax, &FMAX_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMAX_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee04800, M::Fmax, &FMAX_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMINNM_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e207800, M::Fminnm, &FMINNM_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMINNM_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e607800, M::Fminnm, &FMINNM_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMINNM_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee07800, M::Fminnm, &FMINNM_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMIN_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e205800, M::Fmin, &FMIN_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMIN_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e605800, M::Fmin, &FMIN_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMIN_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee05800, M::Fmin, &FMIN_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMOV_FP_REG_F64_0: Row = plain(0xffe01fe0, 0x1e201000, M::Fmov, &FMOV_FP_REG_F64, 0);
+static ROW_FMOV_FP_REG_F64_1: Row = plain(0xffe01fe0, 0x1e601000, M::Fmov, &FMOV_FP_REG_F64, 1);
+static ROW_FMOV_FP_REG_F64_2: Row = plain(0xffe01fe0, 0x1ee01000, M::Fmov, &FMOV_FP_REG_F64, 2);
+static ROW_FMOV_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e204000, M::Fmov, &FMOV_FP_REG_FP_REG, 0);
+static ROW_FMOV_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e604000, M::Fmov, &FMOV_FP_REG_FP_REG, 1);
+static ROW_FMOV_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee04000, M::Fmov, &FMOV_FP_REG_FP_REG, 2);
+static ROW_FMOV_FP_REG_REG_0: Row = plain(0xfffffc00, 0x1e270000, M::Fmov, &FMOV_FP_REG_REG, 0);
+static ROW_FMOV_FP_REG_REG_1: Row = plain(0xfffffc00, 0x9e670000, M::Fmov, &FMOV_FP_REG_REG, 1);
+static ROW_FMOV_FP_REG_REG_2: Row = plain(0xfffffc00, 0x1ee70000, M::Fmov, &FMOV_FP_REG_REG, 2);
+static ROW_FMOV_FP_REG_REG_3: Row = plain(0xfffffc00, 0x9ee70000, M::Fmov, &FMOV_FP_REG_REG, 3);
+static ROW_FMOV_LANE_REG_0: Row = plain(0xfffffc00, 0x9eaf0000, M::Fmov, &FMOV_LANE_REG, 0);
+static ROW_FMOV_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e260000, M::Fmov, &FMOV_REG_FP_REG, 0);
+static ROW_FMOV_REG_FP_REG_1: Row = plain(0xfffffc00, 0x9e660000, M::Fmov, &FMOV_REG_FP_REG, 1);
+static ROW_FMOV_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee60000, M::Fmov, &FMOV_REG_FP_REG, 2);
+static ROW_FMOV_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9ee60000, M::Fmov, &FMOV_REG_FP_REG, 3);
+static ROW_FMOV_REG_LANE_0: Row = plain(0xfffffc00, 0x9eae0000, M::Fmov, &FMOV_REG_LANE, 0);
+static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe08000, 0x1f008000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe08000, 0x1f408000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe08000, 0x1fc08000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FMUL_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e200800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FMUL_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e600800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FMUL_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee00800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FNEG_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e214000, M::Fneg, &FNEG_FP_REG_FP_REG, 0);
+static ROW_FNEG_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e614000, M::Fneg, &FNEG_FP_REG_FP_REG, 1);
+static ROW_FNEG_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee14000, M::Fneg, &FNEG_FP_REG_FP_REG, 2);
+static ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe08000, 0x1f200000, M::Fnmadd, &FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe08000, 0x1f600000, M::Fnmadd, &FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe08000, 0x1fe00000, M::Fnmadd, &FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe08000, 0x1f208000, M::Fnmsub, &FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe08000, 0x1f608000, M::Fnmsub, &FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe08000, 0x1fe08000, M::Fnmsub, &FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FNMUL_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e208800, M::Fnmul, &FNMUL_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FNMUL_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e608800, M::Fnmul, &FNMUL_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FNMUL_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee08800, M::Fnmul, &FNMUL_FP_REG_FP_REG_FP_REG, 2);
+static ROW_FRINTA_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e264000, M::Frinta, &FRINTA_FP_REG_FP_REG, 0);
+static ROW_FRINTA_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e664000, M::Frinta, &FRINTA_FP_REG_FP_REG, 1);
+static ROW_FRINTA_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee64000, M::Frinta, &FRINTA_FP_REG_FP_REG, 2);
+static ROW_FRINTI_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e27c000, M::Frinti, &FRINTI_FP_REG_FP_REG, 0);
+static ROW_FRINTI_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e67c000, M::Frinti, &FRINTI_FP_REG_FP_REG, 1);
+static ROW_FRINTI_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee7c000, M::Frinti, &FRINTI_FP_REG_FP_REG, 2);
+static ROW_FRINTM_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e254000, M::Frintm, &FRINTM_FP_REG_FP_REG, 0);
+static ROW_FRINTM_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e654000, M::Frintm, &FRINTM_FP_REG_FP_REG, 1);
+static ROW_FRINTM_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee54000, M::Frintm, &FRINTM_FP_REG_FP_REG, 2);
+static ROW_FRINTN_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e244000, M::Frintn, &FRINTN_FP_REG_FP_REG, 0);
+static ROW_FRINTN_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e644000, M::Frintn, &FRINTN_FP_REG_FP_REG, 1);
+static ROW_FRINTN_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee44000, M::Frintn, &FRINTN_FP_REG_FP_REG, 2);
+static ROW_FRINTP_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e24c000, M::Frintp, &FRINTP_FP_REG_FP_REG, 0);
+static ROW_FRINTP_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e64c000, M::Frintp, &FRINTP_FP_REG_FP_REG, 1);
+static ROW_FRINTP_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee4c000, M::Frintp, &FRINTP_FP_REG_FP_REG, 2);
+static ROW_FRINTX_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e274000, M::Frintx, &FRINTX_FP_REG_FP_REG, 0);
+static ROW_FRINTX_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e674000, M::Frintx, &FRINTX_FP_REG_FP_REG, 1);
+static ROW_FRINTX_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee74000, M::Frintx, &FRINTX_FP_REG_FP_REG, 2);
+static ROW_FRINTZ_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e25c000, M::Frintz, &FRINTZ_FP_REG_FP_REG, 0);
+static ROW_FRINTZ_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e65c000, M::Frintz, &FRINTZ_FP_REG_FP_REG, 1);
+static ROW_FRINTZ_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee5c000, M::Frintz, &FRINTZ_FP_REG_FP_REG, 2);
+static ROW_FSQRT_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e21c000, M::Fsqrt, &FSQRT_FP_REG_FP_REG, 0);
+static ROW_FSQRT_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e61c000, M::Fsqrt, &FSQRT_FP_REG_FP_REG, 1);
+static ROW_FSQRT_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee1c000, M::Fsqrt, &FSQRT_FP_REG_FP_REG, 2);
+static ROW_FSUB_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e203800, M::Fsub, &FSUB_FP_REG_FP_REG_FP_REG, 0);
+static ROW_FSUB_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e603800, M::Fsub, &FSUB_FP_REG_FP_REG_FP_REG, 1);
+static ROW_FSUB_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee03800, M::Fsub, &FSUB_FP_REG_FP_REG_FP_REG, 2);
 static ROW_GCSB_SYNC_KIND_0: Row = plain(0xffffffff, 0xd503227f, M::Gcsb, &GCSB_SYNC_KIND, 0);
 static ROW_HINT_IMM_0: Row = plain(0xfffff01f, 0xd503201f, M::Hint, &HINT_IMM, 0);
+static ROW_HLT_IMM_0: Row = plain(0xffe0001f, 0xd4400000, M::Hlt, &HLT_IMM, 0);
+static ROW_HVC_IMM_0: Row = plain(0xffe0001f, 0xd4000002, M::Hvc, &HVC_IMM, 0);
+static ROW_IC_IC_0: Row = alias(0xfff8001f, 0xd508001f, M::Ic, &IC_IC, 0);
+static ROW_IC_WITH_IC_REG_0: Row = alias(0xfff80000, 0xd5080000, M::Ic, &IC_WITH_IC_REG, 0);
+static ROW_ISB_0: Row = plain(0xffffffff, 0xd5033fdf, M::Isb, &ISB, 0);
+static ROW_ISB_WITH_IMM_0: Row = plain(0xfffff0ff, 0xd50330df, M::Isb, &ISB_WITH_IMM, 0);
+static ROW_LDARB_REG_MEM_0: Row = plain(0xffe08000, 0x08c08000, M::Ldarb, &LDARB_REG_MEM, 0);
+static ROW_LDARH_REG_MEM_0: Row = plain(0xffe08000, 0x48c08000, M::Ldarh, &LDARH_REG_MEM, 0);
+static ROW_LDAR_REG_MEM_0: Row = plain(0xffe08000, 0x88c08000, M::Ldar, &LDAR_REG_MEM, 0);
+static ROW_LDAR_REG_MEM_1: Row = plain(0xffe08000, 0xc8c08000, M::Ldar, &LDAR_REG_MEM, 1);
+static ROW_LDAXP_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88608000, M::Ldaxp, &LDAXP_REG_REG_MEM, 0);
+static ROW_LDAXP_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8608000, M::Ldaxp, &LDAXP_REG_REG_MEM, 1);
+static ROW_LDAXRB_REG_MEM_0: Row = plain(0xffe08000, 0x08408000, M::Ldaxrb, &LDAXRB_REG_MEM, 0);
+static ROW_LDAXRH_REG_MEM_0: Row = plain(0xffe08000, 0x48408000, M::Ldaxrh, &LDAXRH_REG_MEM, 0);
+static ROW_LDAXR_REG_MEM_0: Row = plain(0xffe08000, 0x88408000, M::Ldaxr, &LDAXR_REG_MEM, 0);
+static ROW_LDAXR_REG_MEM_1: Row = plain(0xffe08000, 0xc8408000, M::Ldaxr, &LDAXR_REG_MEM, 1);
 static ROW_LDNP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 0);
 static ROW_LDNP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 1);
 static ROW_LDNP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xac400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 2);
@@ -2028,6 +2888,12 @@ static ROW_LDUR_FP_REG_MEM_3: Row = plain(0xffe00c00, 0xfc400000, M::Ldur, &LDUR
 static ROW_LDUR_FP_REG_MEM_4: Row = plain(0xffe00c00, 0x3cc00000, M::Ldur, &LDUR_FP_REG_MEM, 4);
 static ROW_LDUR_REG_MEM_0: Row = plain(0xffe00c00, 0xb8400000, M::Ldur, &LDUR_REG_MEM, 0);
 static ROW_LDUR_REG_MEM_1: Row = plain(0xffe00c00, 0xf8400000, M::Ldur, &LDUR_REG_MEM, 1);
+static ROW_LDXP_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88600000, M::Ldxp, &LDXP_REG_REG_MEM, 0);
+static ROW_LDXP_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8600000, M::Ldxp, &LDXP_REG_REG_MEM, 1);
+static ROW_LDXRB_REG_MEM_0: Row = plain(0xffe08000, 0x08400000, M::Ldxrb, &LDXRB_REG_MEM, 0);
+static ROW_LDXRH_REG_MEM_0: Row = plain(0xffe08000, 0x48400000, M::Ldxrh, &LDXRH_REG_MEM, 0);
+static ROW_LDXR_REG_MEM_0: Row = plain(0xffe08000, 0x88400000, M::Ldxr, &LDXR_REG_MEM, 0);
+static ROW_LDXR_REG_MEM_1: Row = plain(0xffe08000, 0xc8400000, M::Ldxr, &LDXR_REG_MEM, 1);
 static ROW_LSL_REG_REG_IMM_0: Row = alias(0xffe08000, 0x53000000, M::Lsl, &LSL_REG_REG_IMM, 0);
 static ROW_LSL_REG_REG_IMM_1: Row = alias(0xffc00000, 0xd3400000, M::Lsl, &LSL_REG_REG_IMM, 1);
 static ROW_LSL_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac02000, M::Lsl, &LSL_REG_REG_REG, 0);
@@ -2040,6 +2906,7 @@ static ROW_MADD_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x1b000000, M::Madd, 
 static ROW_MADD_REG_REG_REG_REG_1: Row = plain(0xffe08000, 0x9b000000, M::Madd, &MADD_REG_REG_REG_REG, 1);
 static ROW_MNEG_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x1b00fc00, M::Mneg, &MNEG_REG_REG_REG, 0);
 static ROW_MNEG_REG_REG_REG_1: Row = alias(0xffe0fc00, 0x9b00fc00, M::Mneg, &MNEG_REG_REG_REG, 1);
+static ROW_MOVI_FP_REG_IMM_0: Row = plain(0xfff8fc00, 0x2f00e400, M::Movi, &MOVI_FP_REG_IMM, 0);
 static ROW_MOVK_REG_IMM_0: Row = plain(0xffe00000, 0x72800000, M::Movk, &MOVK_REG_IMM, 0);
 static ROW_MOVK_REG_IMM_1: Row = plain(0xffe00000, 0xf2800000, M::Movk, &MOVK_REG_IMM, 1);
 static ROW_MOVK_REG_SHIFTED_IMM_0: Row = plain(0xffc00000, 0x72800000, M::Movk, &MOVK_REG_SHIFTED_IMM, 0);
@@ -2062,6 +2929,85 @@ static ROW_MOV_REG_REG_0: Row = alias(0xffe0ffe0, 0x2a0003e0, M::Mov, &MOV_REG_R
 static ROW_MOV_REG_REG_1: Row = alias(0xffe0ffe0, 0xaa0003e0, M::Mov, &MOV_REG_REG, 1);
 static ROW_MOV_REG_REG_2: Row = alias(0xfffffc1f, 0x1100001f, M::Mov, &MOV_REG_REG, 2);
 static ROW_MOV_REG_REG_3: Row = alias(0xfffffc1f, 0x9100001f, M::Mov, &MOV_REG_REG, 3);
+static ROW_MRS_REG_SYS_REG_0: Row = plain(0xffe00000, 0xd5200000, M::Mrs, &MRS_REG_SYS_REG, 0);
+static ROW_MRS_REG_SYS_REG_1: Row = plain(0xfffff000, 0xd53bd000, M::Mrs, &MRS_REG_SYS_REG, 1);
+static ROW_MRS_REG_SYS_REG_10: Row = plain(0xffffffc0, 0xd53b4400, M::Mrs, &MRS_REG_SYS_REG, 10);
+static ROW_MRS_REG_SYS_REG_11: Row = plain(0xffffffe0, 0xd53c1240, M::Mrs, &MRS_REG_SYS_REG, 11);
+static ROW_MRS_REG_SYS_REG_12: Row = plain(0xfff2efa0, 0xd5300220, M::Mrs, &MRS_REG_SYS_REG, 12);
+static ROW_MRS_REG_SYS_REG_13: Row = plain(0xffffff00, 0xd538a400, M::Mrs, &MRS_REG_SYS_REG, 13);
+static ROW_MRS_REG_SYS_REG_14: Row = plain(0xffffffe0, 0xd538d0a0, M::Mrs, &MRS_REG_SYS_REG, 14);
+static ROW_MRS_REG_SYS_REG_15: Row = plain(0xfffdfc00, 0xd53ca800, M::Mrs, &MRS_REG_SYS_REG, 15);
+static ROW_MRS_REG_SYS_REG_16: Row = plain(0xffffffe0, 0xd538a560, M::Mrs, &MRS_REG_SYS_REG, 16);
+static ROW_MRS_REG_SYS_REG_17: Row = plain(0xfff8a900, 0xd5380000, M::Mrs, &MRS_REG_SYS_REG, 17);
+static ROW_MRS_REG_SYS_REG_18: Row = plain(0xffff7540, 0xd5384100, M::Mrs, &MRS_REG_SYS_REG, 18);
+static ROW_MRS_REG_SYS_REG_19: Row = plain(0xffffffe0, 0xd53c2200, M::Mrs, &MRS_REG_SYS_REG, 19);
+static ROW_MRS_REG_SYS_REG_2: Row = plain(0xfff8f400, 0xd538d000, M::Mrs, &MRS_REG_SYS_REG, 2);
+static ROW_MRS_REG_SYS_REG_20: Row = plain(0xfffffc80, 0xd5382000, M::Mrs, &MRS_REG_SYS_REG, 20);
+static ROW_MRS_REG_SYS_REG_21: Row = plain(0xffffffe0, 0xd5384260, M::Mrs, &MRS_REG_SYS_REG, 21);
+static ROW_MRS_REG_SYS_REG_22: Row = plain(0xfffb6880, 0xd5384000, M::Mrs, &MRS_REG_SYS_REG, 22);
+static ROW_MRS_REG_SYS_REG_23: Row = plain(0xffffffe0, 0xd5385340, M::Mrs, &MRS_REG_SYS_REG, 23);
+static ROW_MRS_REG_SYS_REG_24: Row = plain(0xffffffa0, 0xd53e2180, M::Mrs, &MRS_REG_SYS_REG, 24);
+static ROW_MRS_REG_SYS_REG_25: Row = plain(0xffffffc0, 0xd53b2400, M::Mrs, &MRS_REG_SYS_REG, 25);
+static ROW_MRS_REG_SYS_REG_26: Row = plain(0xffff0880, 0xd53c0000, M::Mrs, &MRS_REG_SYS_REG, 26);
+static ROW_MRS_REG_SYS_REG_27: Row = plain(0xfff82900, 0xd5380000, M::Mrs, &MRS_REG_SYS_REG, 27);
+static ROW_MRS_REG_SYS_REG_28: Row = plain(0xfffafc00, 0xd5389800, M::Mrs, &MRS_REG_SYS_REG, 28);
+static ROW_MRS_REG_SYS_REG_29: Row = plain(0xffffffe0, 0xd5389920, M::Mrs, &MRS_REG_SYS_REG, 29);
+static ROW_MRS_REG_SYS_REG_3: Row = plain(0xfffae000, 0xd5308000, M::Mrs, &MRS_REG_SYS_REG, 3);
+static ROW_MRS_REG_SYS_REG_30: Row = plain(0xffffffe0, 0xd53b42c0, M::Mrs, &MRS_REG_SYS_REG, 30);
+static ROW_MRS_REG_SYS_REG_31: Row = plain(0xfff8e960, 0xd5380000, M::Mrs, &MRS_REG_SYS_REG, 31);
+static ROW_MRS_REG_SYS_REG_32: Row = plain(0xffffff40, 0xd538d040, M::Mrs, &MRS_REG_SYS_REG, 32);
+static ROW_MRS_REG_SYS_REG_33: Row = plain(0xffffff00, 0xd5389b00, M::Mrs, &MRS_REG_SYS_REG, 33);
+static ROW_MRS_REG_SYS_REG_34: Row = plain(0xfffaffe0, 0xd5381220, M::Mrs, &MRS_REG_SYS_REG, 34);
+static ROW_MRS_REG_SYS_REG_35: Row = plain(0xffffffe0, 0xd5384280, M::Mrs, &MRS_REG_SYS_REG, 35);
+static ROW_MRS_REG_SYS_REG_36: Row = plain(0xfffe0c80, 0xd53c0000, M::Mrs, &MRS_REG_SYS_REG, 36);
+static ROW_MRS_REG_SYS_REG_4: Row = plain(0xffffffe0, 0xd5390040, M::Mrs, &MRS_REG_SYS_REG, 4);
+static ROW_MRS_REG_SYS_REG_5: Row = plain(0xfff82c80, 0xd5380080, M::Mrs, &MRS_REG_SYS_REG, 5);
+static ROW_MRS_REG_SYS_REG_6: Row = plain(0xffffffe0, 0xd53b42a0, M::Mrs, &MRS_REG_SYS_REG, 6);
+static ROW_MRS_REG_SYS_REG_7: Row = plain(0xfff8ff80, 0xd538e080, M::Mrs, &MRS_REG_SYS_REG, 7);
+static ROW_MRS_REG_SYS_REG_8: Row = plain(0xfffffc60, 0xd5310800, M::Mrs, &MRS_REG_SYS_REG, 8);
+static ROW_MRS_REG_SYS_REG_9: Row = plain(0xffffdf00, 0xd53c1100, M::Mrs, &MRS_REG_SYS_REG, 9);
+static ROW_MSR_P_STATE_IMM_0: Row = plain(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 0);
+static ROW_MSR_P_STATE_IMM_1: Row = alias(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 1);
+static ROW_MSR_P_STATE_IMM_2: Row = alias(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 2);
+static ROW_MSR_P_STATE_IMM_3: Row = alias(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 3);
+static ROW_MSR_P_STATE_IMM_4: Row = alias(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 4);
+static ROW_MSR_P_STATE_IMM_5: Row = alias(0xfff8f01f, 0xd500401f, M::Msr, &MSR_P_STATE_IMM, 5);
+static ROW_MSR_P_STATE_IMM_6: Row = alias(0xfffff0ff, 0xd501401f, M::Msr, &MSR_P_STATE_IMM, 6);
+static ROW_MSR_P_STATE_IMM_7: Row = alias(0xfffff0ff, 0xd501401f, M::Msr, &MSR_P_STATE_IMM, 7);
+static ROW_MSR_SYS_REG_REG_0: Row = plain(0xffe00000, 0xd5000000, M::Msr, &MSR_SYS_REG_REG, 0);
+static ROW_MSR_SYS_REG_REG_1: Row = plain(0xfffff000, 0xd51bd000, M::Msr, &MSR_SYS_REG_REG, 1);
+static ROW_MSR_SYS_REG_REG_10: Row = plain(0xffffffe0, 0xd51c1240, M::Msr, &MSR_SYS_REG_REG, 10);
+static ROW_MSR_SYS_REG_REG_11: Row = plain(0xfff2efa0, 0xd5100220, M::Msr, &MSR_SYS_REG_REG, 11);
+static ROW_MSR_SYS_REG_REG_12: Row = plain(0xffffff80, 0xd518a400, M::Msr, &MSR_SYS_REG_REG, 12);
+static ROW_MSR_SYS_REG_REG_13: Row = plain(0xffffffe0, 0xd518d0a0, M::Msr, &MSR_SYS_REG_REG, 13);
+static ROW_MSR_SYS_REG_REG_14: Row = plain(0xfffdfc80, 0xd51ca800, M::Msr, &MSR_SYS_REG_REG, 14);
+static ROW_MSR_SYS_REG_REG_15: Row = plain(0xffffffe0, 0xd518a560, M::Msr, &MSR_SYS_REG_REG, 15);
+static ROW_MSR_SYS_REG_REG_16: Row = plain(0xfff8a900, 0xd5180000, M::Msr, &MSR_SYS_REG_REG, 16);
+static ROW_MSR_SYS_REG_REG_17: Row = plain(0xffffffe0, 0xd5184300, M::Msr, &MSR_SYS_REG_REG, 17);
+static ROW_MSR_SYS_REG_REG_18: Row = plain(0xffffffe0, 0xd51c2200, M::Msr, &MSR_SYS_REG_REG, 18);
+static ROW_MSR_SYS_REG_REG_19: Row = plain(0xfffffc80, 0xd5182000, M::Msr, &MSR_SYS_REG_REG, 19);
+static ROW_MSR_SYS_REG_REG_2: Row = plain(0xfffffc00, 0xd51cd800, M::Msr, &MSR_SYS_REG_REG, 2);
+static ROW_MSR_SYS_REG_REG_20: Row = plain(0xffffffe0, 0xd5184260, M::Msr, &MSR_SYS_REG_REG, 20);
+static ROW_MSR_SYS_REG_REG_21: Row = plain(0xfffb6880, 0xd5184000, M::Msr, &MSR_SYS_REG_REG, 21);
+static ROW_MSR_SYS_REG_REG_22: Row = plain(0xffffffa0, 0xd51e2180, M::Msr, &MSR_SYS_REG_REG, 22);
+static ROW_MSR_SYS_REG_REG_23: Row = plain(0xffff0880, 0xd51c0000, M::Msr, &MSR_SYS_REG_REG, 23);
+static ROW_MSR_SYS_REG_REG_24: Row = plain(0xfff82d00, 0xd5180000, M::Msr, &MSR_SYS_REG_REG, 24);
+static ROW_MSR_SYS_REG_REG_25: Row = plain(0xfffafc00, 0xd5189800, M::Msr, &MSR_SYS_REG_REG, 25);
+static ROW_MSR_SYS_REG_REG_26: Row = plain(0xffffffe0, 0xd5189920, M::Msr, &MSR_SYS_REG_REG, 26);
+static ROW_MSR_SYS_REG_REG_27: Row = plain(0xffffffe0, 0xd51b42c0, M::Msr, &MSR_SYS_REG_REG, 27);
+static ROW_MSR_SYS_REG_REG_28: Row = plain(0xfff8ffe0, 0xd5181200, M::Msr, &MSR_SYS_REG_REG, 28);
+static ROW_MSR_SYS_REG_REG_29: Row = plain(0xffffff40, 0xd518d040, M::Msr, &MSR_SYS_REG_REG, 29);
+static ROW_MSR_SYS_REG_REG_3: Row = plain(0xfffafe80, 0xd5109000, M::Msr, &MSR_SYS_REG_REG, 3);
+static ROW_MSR_SYS_REG_REG_30: Row = plain(0xffffff00, 0xd5189b00, M::Msr, &MSR_SYS_REG_REG, 30);
+static ROW_MSR_SYS_REG_REG_31: Row = plain(0xfffaffe0, 0xd5181220, M::Msr, &MSR_SYS_REG_REG, 31);
+static ROW_MSR_SYS_REG_REG_32: Row = plain(0xffffffe0, 0xd5184280, M::Msr, &MSR_SYS_REG_REG, 32);
+static ROW_MSR_SYS_REG_REG_33: Row = plain(0xfffe0c80, 0xd51c0000, M::Msr, &MSR_SYS_REG_REG, 33);
+static ROW_MSR_SYS_REG_REG_4: Row = plain(0xfff8ffe0, 0xd518d0e0, M::Msr, &MSR_SYS_REG_REG, 4);
+static ROW_MSR_SYS_REG_REG_5: Row = plain(0xffffffe0, 0xd51b42a0, M::Msr, &MSR_SYS_REG_REG, 5);
+static ROW_MSR_SYS_REG_REG_6: Row = plain(0xffffff80, 0xd51ce080, M::Msr, &MSR_SYS_REG_REG, 6);
+static ROW_MSR_SYS_REG_REG_7: Row = plain(0xfffffc60, 0xd5110800, M::Msr, &MSR_SYS_REG_REG, 7);
+static ROW_MSR_SYS_REG_REG_8: Row = plain(0xffffdf00, 0xd51c1100, M::Msr, &MSR_SYS_REG_REG, 8);
+static ROW_MSR_SYS_REG_REG_9: Row = plain(0xffffffc0, 0xd51b4400, M::Msr, &MSR_SYS_REG_REG, 9);
 static ROW_MSUB_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x1b008000, M::Msub, &MSUB_REG_REG_REG_REG, 0);
 static ROW_MSUB_REG_REG_REG_REG_1: Row = plain(0xffe08000, 0x9b008000, M::Msub, &MSUB_REG_REG_REG_REG, 1);
 static ROW_MUL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x1b007c00, M::Mul, &MUL_REG_REG_REG, 0);
@@ -2109,6 +3055,7 @@ static ROW_PRFM_PREFETCH_MEM_2: Row = plain(0xffe00c00, 0xf8a00800, M::Prfm, &PR
 static ROW_PRFUM_IMM_MEM_0: Row = plain(0xffe00c00, 0xf8800000, M::Prfum, &PRFUM_IMM_MEM, 0);
 static ROW_PRFUM_PREFETCH_MEM_0: Row = plain(0xffe00c00, 0xf8800000, M::Prfum, &PRFUM_PREFETCH_MEM, 0);
 static ROW_PSB_SYNC_KIND_0: Row = plain(0xffffffff, 0xd503223f, M::Psb, &PSB_SYNC_KIND, 0);
+static ROW_PSSBB_0: Row = alias(0xffffffff, 0xd503349f, M::Pssbb, &PSSBB, 0);
 static ROW_RBIT_REG_REG_0: Row = plain(0xfffffc00, 0x5ac00000, M::Rbit, &RBIT_REG_REG, 0);
 static ROW_RBIT_REG_REG_1: Row = plain(0xfffffc00, 0xdac00000, M::Rbit, &RBIT_REG_REG, 1);
 static ROW_RET_0: Row = alias(0xffffffff, 0xd65f03c0, M::Ret, &RET, 0);
@@ -2134,6 +3081,18 @@ static ROW_SBFM_REG_REG_IMM_IMM_0: Row = plain(0xffe08000, 0x13000000, M::Sbfm, 
 static ROW_SBFM_REG_REG_IMM_IMM_1: Row = plain(0xffc00000, 0x93400000, M::Sbfm, &SBFM_REG_REG_IMM_IMM, 1);
 static ROW_SBFX_REG_REG_IMM_IMM_0: Row = alias(0xffe08000, 0x13000000, M::Sbfx, &SBFX_REG_REG_IMM_IMM, 0);
 static ROW_SBFX_REG_REG_IMM_IMM_1: Row = alias(0xffc00000, 0x93400000, M::Sbfx, &SBFX_REG_REG_IMM_IMM, 1);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_0: Row = plain(0xffff8000, 0x1e028000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 0);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_1: Row = plain(0xffff0000, 0x9e020000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 1);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_2: Row = plain(0xffff8000, 0x1e428000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 2);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_3: Row = plain(0xffff0000, 0x9e420000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 3);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_4: Row = plain(0xffff8000, 0x1ec28000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 4);
+static ROW_SCVTF_FIXED_FP_REG_REG_IMM_5: Row = plain(0xffff0000, 0x9ec20000, M::Scvtf, &SCVTF_FIXED_FP_REG_REG_IMM, 5);
+static ROW_SCVTF_FP_REG_REG_0: Row = plain(0xfffffc00, 0x1e220000, M::Scvtf, &SCVTF_FP_REG_REG, 0);
+static ROW_SCVTF_FP_REG_REG_1: Row = plain(0xfffffc00, 0x9e220000, M::Scvtf, &SCVTF_FP_REG_REG, 1);
+static ROW_SCVTF_FP_REG_REG_2: Row = plain(0xfffffc00, 0x1e620000, M::Scvtf, &SCVTF_FP_REG_REG, 2);
+static ROW_SCVTF_FP_REG_REG_3: Row = plain(0xfffffc00, 0x9e620000, M::Scvtf, &SCVTF_FP_REG_REG, 3);
+static ROW_SCVTF_FP_REG_REG_4: Row = plain(0xfffffc00, 0x1ee20000, M::Scvtf, &SCVTF_FP_REG_REG, 4);
+static ROW_SCVTF_FP_REG_REG_5: Row = plain(0xfffffc00, 0x9ee20000, M::Scvtf, &SCVTF_FP_REG_REG, 5);
 static ROW_SDIV_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac00c00, M::Sdiv, &SDIV_REG_REG_REG, 0);
 static ROW_SDIV_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x9ac00c00, M::Sdiv, &SDIV_REG_REG_REG, 1);
 static ROW_SEVL_0: Row = plain(0xffffffff, 0xd50320bf, M::Sevl, &SEVL, 0);
@@ -2141,11 +3100,25 @@ static ROW_SEV_0: Row = plain(0xffffffff, 0xd503209f, M::Sev, &SEV, 0);
 static ROW_SHUH_0: Row = plain(0xffffffff, 0xd503265f, M::Shuh, &SHUH, 0);
 static ROW_SHUH_WITH_UPDATE_PRIORITY_0: Row = plain(0xffffffdf, 0xd503265f, M::Shuh, &SHUH_WITH_UPDATE_PRIORITY, 0);
 static ROW_SMADDL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b200000, M::Smaddl, &SMADDL_REG_REG_REG_REG, 0);
+static ROW_SMC_IMM_0: Row = plain(0xffe0001f, 0xd4000003, M::Smc, &SMC_IMM, 0);
 static ROW_SMNEGL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9b20fc00, M::Smnegl, &SMNEGL_REG_REG_REG, 0);
 static ROW_SMSUBL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b208000, M::Smsubl, &SMSUBL_REG_REG_REG_REG, 0);
 static ROW_SMULH_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b400000, M::Smulh, &SMULH_REG_REG_REG, 0);
 static ROW_SMULL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9b207c00, M::Smull, &SMULL_REG_REG_REG, 0);
+static ROW_SSBB_0: Row = alias(0xffffffff, 0xd503309f, M::Ssbb, &SSBB, 0);
 static ROW_STCPH_0: Row = plain(0xffffffff, 0xd503269f, M::Stcph, &STCPH, 0);
+static ROW_STLRB_REG_MEM_0: Row = plain(0xffe08000, 0x08808000, M::Stlrb, &STLRB_REG_MEM, 0);
+static ROW_STLRH_REG_MEM_0: Row = plain(0xffe08000, 0x48808000, M::Stlrh, &STLRH_REG_MEM, 0);
+static ROW_STLR_REG_MEM_0: Row = plain(0xffe08000, 0x88808000, M::Stlr, &STLR_REG_MEM, 0);
+static ROW_STLR_REG_MEM_1: Row = plain(0xffe08000, 0xc8808000, M::Stlr, &STLR_REG_MEM, 1);
+static ROW_STLR_REG_MEM_2: Row = plain(0xfffffc00, 0x99800800, M::Stlr, &STLR_REG_MEM, 2);
+static ROW_STLR_REG_MEM_3: Row = plain(0xfffffc00, 0xd9800800, M::Stlr, &STLR_REG_MEM, 3);
+static ROW_STLXP_REG_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88208000, M::Stlxp, &STLXP_REG_REG_REG_MEM, 0);
+static ROW_STLXP_REG_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8208000, M::Stlxp, &STLXP_REG_REG_REG_MEM, 1);
+static ROW_STLXRB_REG_REG_MEM_0: Row = plain(0xffe08000, 0x08008000, M::Stlxrb, &STLXRB_REG_REG_MEM, 0);
+static ROW_STLXRH_REG_REG_MEM_0: Row = plain(0xffe08000, 0x48008000, M::Stlxrh, &STLXRH_REG_REG_MEM, 0);
+static ROW_STLXR_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88008000, M::Stlxr, &STLXR_REG_REG_MEM, 0);
+static ROW_STLXR_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8008000, M::Stlxr, &STLXR_REG_REG_MEM, 1);
 static ROW_STNP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 0);
 static ROW_STNP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 1);
 static ROW_STNP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xac000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 2);
@@ -2217,6 +3190,12 @@ static ROW_STUR_FP_REG_MEM_3: Row = plain(0xffe00c00, 0xfc000000, M::Stur, &STUR
 static ROW_STUR_FP_REG_MEM_4: Row = plain(0xffe00c00, 0x3c800000, M::Stur, &STUR_FP_REG_MEM, 4);
 static ROW_STUR_REG_MEM_0: Row = plain(0xffe00c00, 0xb8000000, M::Stur, &STUR_REG_MEM, 0);
 static ROW_STUR_REG_MEM_1: Row = plain(0xffe00c00, 0xf8000000, M::Stur, &STUR_REG_MEM, 1);
+static ROW_STXP_REG_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88200000, M::Stxp, &STXP_REG_REG_REG_MEM, 0);
+static ROW_STXP_REG_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8200000, M::Stxp, &STXP_REG_REG_REG_MEM, 1);
+static ROW_STXRB_REG_REG_MEM_0: Row = plain(0xffe08000, 0x08000000, M::Stxrb, &STXRB_REG_REG_MEM, 0);
+static ROW_STXRH_REG_REG_MEM_0: Row = plain(0xffe08000, 0x48000000, M::Stxrh, &STXRH_REG_REG_MEM, 0);
+static ROW_STXR_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88000000, M::Stxr, &STXR_REG_REG_MEM, 0);
+static ROW_STXR_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8000000, M::Stxr, &STXR_REG_REG_MEM, 1);
 static ROW_SUBS_REG_REG_EXTENDED_0: Row = plain(0xffe00000, 0x6b200000, M::Subs, &SUBS_REG_REG_EXTENDED, 0);
 static ROW_SUBS_REG_REG_EXTENDED_1: Row = plain(0xffe00000, 0xeb200000, M::Subs, &SUBS_REG_REG_EXTENDED, 1);
 static ROW_SUBS_REG_REG_IMM_0: Row = plain(0xff800000, 0x71000000, M::Subs, &SUBS_REG_REG_IMM, 0);
@@ -2245,15 +3224,47 @@ static ROW_SUB_REG_REG_SHIFTED_2: Row = plain(0xffe0e01f, 0x4b20401f, M::Sub, &S
 static ROW_SUB_REG_REG_SHIFTED_3: Row = plain(0xffe0e01f, 0xcb20601f, M::Sub, &SUB_REG_REG_SHIFTED, 3);
 static ROW_SUB_REG_REG_SHIFTED_IMM_0: Row = plain(0xff800000, 0x51000000, M::Sub, &SUB_REG_REG_SHIFTED_IMM, 0);
 static ROW_SUB_REG_REG_SHIFTED_IMM_1: Row = plain(0xff800000, 0xd1000000, M::Sub, &SUB_REG_REG_SHIFTED_IMM, 1);
+static ROW_SVC_IMM_0: Row = plain(0xffe0001f, 0xd4000001, M::Svc, &SVC_IMM, 0);
 static ROW_SXTB_REG_REG_0: Row = alias(0xfffffc00, 0x13001c00, M::Sxtb, &SXTB_REG_REG, 0);
 static ROW_SXTB_REG_REG_1: Row = alias(0xfffffc00, 0x93401c00, M::Sxtb, &SXTB_REG_REG, 1);
 static ROW_SXTH_REG_REG_0: Row = alias(0xfffffc00, 0x13003c00, M::Sxth, &SXTH_REG_REG, 0);
 static ROW_SXTH_REG_REG_1: Row = alias(0xfffffc00, 0x93403c00, M::Sxth, &SXTH_REG_REG, 1);
 static ROW_SXTW_REG_REG_0: Row = alias(0xfffffc00, 0x93407c00, M::Sxtw, &SXTW_REG_REG, 0);
+static ROW_SYSL_REG_IMM_CR_CR_IMM_0: Row = plain(0xfff80000, 0xd5280000, M::Sysl, &SYSL_REG_IMM_CR_CR_IMM, 0);
+static ROW_SYS_IMM_CR_CR_IMM_0: Row = plain(0xfff8001f, 0xd508001f, M::Sys, &SYS_IMM_CR_CR_IMM, 0);
+static ROW_SYS_WITH_IMM_CR_CR_IMM_REG_0: Row = plain(0xfff80000, 0xd5080000, M::Sys, &SYS_WITH_IMM_CR_CR_IMM_REG, 0);
 static ROW_TBNZ_REG_IMM_DESTINATION_0: Row = plain(0xff000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 0);
 static ROW_TBNZ_REG_IMM_DESTINATION_1: Row = plain(0x7f000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 1);
 static ROW_TBZ_REG_IMM_DESTINATION_0: Row = plain(0xff000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 0);
 static ROW_TBZ_REG_IMM_DESTINATION_1: Row = plain(0x7f000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 1);
+static ROW_TLBI_TLBI_0: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 0);
+static ROW_TLBI_TLBI_1: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 1);
+static ROW_TLBI_TLBI_10: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 10);
+static ROW_TLBI_TLBI_2: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 2);
+static ROW_TLBI_TLBI_3: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 3);
+static ROW_TLBI_TLBI_4: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 4);
+static ROW_TLBI_TLBI_5: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 5);
+static ROW_TLBI_TLBI_6: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 6);
+static ROW_TLBI_TLBI_7: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 7);
+static ROW_TLBI_TLBI_8: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 8);
+static ROW_TLBI_TLBI_9: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 9);
+static ROW_TLBI_WITH_TLBI_REG_0: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 0);
+static ROW_TLBI_WITH_TLBI_REG_1: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 1);
+static ROW_TLBI_WITH_TLBI_REG_10: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 10);
+static ROW_TLBI_WITH_TLBI_REG_11: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 11);
+static ROW_TLBI_WITH_TLBI_REG_12: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 12);
+static ROW_TLBI_WITH_TLBI_REG_13: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 13);
+static ROW_TLBI_WITH_TLBI_REG_14: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 14);
+static ROW_TLBI_WITH_TLBI_REG_15: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 15);
+static ROW_TLBI_WITH_TLBI_REG_16: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 16);
+static ROW_TLBI_WITH_TLBI_REG_2: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 2);
+static ROW_TLBI_WITH_TLBI_REG_3: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 3);
+static ROW_TLBI_WITH_TLBI_REG_4: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 4);
+static ROW_TLBI_WITH_TLBI_REG_5: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 5);
+static ROW_TLBI_WITH_TLBI_REG_6: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 6);
+static ROW_TLBI_WITH_TLBI_REG_7: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 7);
+static ROW_TLBI_WITH_TLBI_REG_8: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 8);
+static ROW_TLBI_WITH_TLBI_REG_9: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &TLBI_WITH_TLBI_REG, 9);
 static ROW_TSB_SYNC_KIND_0: Row = plain(0xffffffff, 0xd503225f, M::Tsb, &TSB_SYNC_KIND, 0);
 static ROW_TST_REG_IMM_0: Row = alias(0xffc0001f, 0x7200001f, M::Tst, &TST_REG_IMM, 0);
 static ROW_TST_REG_IMM_1: Row = alias(0xff80001f, 0xf200001f, M::Tst, &TST_REG_IMM, 1);
@@ -2267,6 +3278,19 @@ static ROW_UBFM_REG_REG_IMM_IMM_0: Row = plain(0xffe08000, 0x53000000, M::Ubfm, 
 static ROW_UBFM_REG_REG_IMM_IMM_1: Row = plain(0xffc00000, 0xd3400000, M::Ubfm, &UBFM_REG_REG_IMM_IMM, 1);
 static ROW_UBFX_REG_REG_IMM_IMM_0: Row = alias(0xffe08000, 0x53000000, M::Ubfx, &UBFX_REG_REG_IMM_IMM, 0);
 static ROW_UBFX_REG_REG_IMM_IMM_1: Row = alias(0xffc00000, 0xd3400000, M::Ubfx, &UBFX_REG_REG_IMM_IMM, 1);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_0: Row = plain(0xffff8000, 0x1e038000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 0);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_1: Row = plain(0xffff0000, 0x9e030000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 1);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_2: Row = plain(0xffff8000, 0x1e438000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 2);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_3: Row = plain(0xffff0000, 0x9e430000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 3);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_4: Row = plain(0xffff8000, 0x1ec38000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 4);
+static ROW_UCVTF_FIXED_FP_REG_REG_IMM_5: Row = plain(0xffff0000, 0x9ec30000, M::Ucvtf, &UCVTF_FIXED_FP_REG_REG_IMM, 5);
+static ROW_UCVTF_FP_REG_REG_0: Row = plain(0xfffffc00, 0x1e230000, M::Ucvtf, &UCVTF_FP_REG_REG, 0);
+static ROW_UCVTF_FP_REG_REG_1: Row = plain(0xfffffc00, 0x9e230000, M::Ucvtf, &UCVTF_FP_REG_REG, 1);
+static ROW_UCVTF_FP_REG_REG_2: Row = plain(0xfffffc00, 0x1e630000, M::Ucvtf, &UCVTF_FP_REG_REG, 2);
+static ROW_UCVTF_FP_REG_REG_3: Row = plain(0xfffffc00, 0x9e630000, M::Ucvtf, &UCVTF_FP_REG_REG, 3);
+static ROW_UCVTF_FP_REG_REG_4: Row = plain(0xfffffc00, 0x1ee30000, M::Ucvtf, &UCVTF_FP_REG_REG, 4);
+static ROW_UCVTF_FP_REG_REG_5: Row = plain(0xfffffc00, 0x9ee30000, M::Ucvtf, &UCVTF_FP_REG_REG, 5);
+static ROW_UDF_IMM_0: Row = plain(0xffff0000, 0x00000000, M::Udf, &UDF_IMM, 0);
 static ROW_UDIV_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac00800, M::Udiv, &UDIV_REG_REG_REG, 0);
 static ROW_UDIV_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x9ac00800, M::Udiv, &UDIV_REG_REG_REG, 1);
 static ROW_UMADDL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9ba00000, M::Umaddl, &UMADDL_REG_REG_REG_REG, 0);
@@ -2281,132 +3305,285 @@ static ROW_WFI_0: Row = plain(0xffffffff, 0xd503207f, M::Wfi, &WFI, 0);
 static ROW_XPACLRI_0: Row = plain(0xffffffff, 0xd50320ff, M::Xpaclri, &XPACLRI, 0);
 static ROW_YIELD__0: Row = plain(0xffffffff, 0xd503203f, M::Yield, &YIELD_, 0);
 
-const NUMBER1: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
-const NUMBER2: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const NUMBER1: Number = Number { bits: [Bits(0, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
+const CODEC1: ConstantCodec = ConstantCodec(NUMBER1);
+const NUMBER2: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
 const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
 const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC4: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER5);
-const NUMBER6: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 2, ..Number::ZERO };
-const CODEC5: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER6, NUMBER5);
-const CODEC6: GeneralCodec = GeneralCodec(NUMBER1, R31::Sp);
-const CODEC7: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
-const NUMBER7: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const NUMBER8: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4, ..Number::ZERO };
-const CODEC8: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER7, NUMBER8);
-const NUMBER9: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC9: ExtendedCodec = ExtendedCodec(32, NUMBER3, NUMBER9, NUMBER8);
-const CODEC10: LabelCodec = LabelCodec(Reference::Address21);
-const NUMBER10: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const NUMBER11: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC11: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER10, NUMBER11, 12);
-const NUMBER12: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 3, max: 12, ..Number::ZERO };
-const CODEC12: ShiftedImmCodec = ShiftedImmCodec(NUMBER10, NUMBER12);
-const CODEC13: BitmaskCodec = BitmaskCodec(32, NUMBER10);
-const NUMBER13: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const NUMBER14: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC14: InvertedWideCodec = InvertedWideCodec(32, NUMBER13, NUMBER14);
-const CODEC15: ConstantCodec = ConstantCodec(NUMBER14);
-const NUMBER15: Number = Number { bits: [Bits(21, 1, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 16, ..Number::ZERO };
-const CODEC16: ShiftedImmCodec = ShiftedImmCodec(NUMBER14, NUMBER15);
-const CODEC17: ConstantCodec = ConstantCodec(NUMBER3);
-const CODEC18: InsertLsbCodec = InsertLsbCodec(32, NUMBER3);
-const NUMBER16: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC19: InsertWidthCodec = InsertWidthCodec(32, NUMBER16, NUMBER5);
-const CODEC20: ExtractWidthCodec = ExtractWidthCodec(NUMBER16, NUMBER5);
-const CODEC21: ConstantCodec = ConstantCodec(NUMBER5);
-const CODEC22: LabelCodec = LabelCodec(Reference::Branch26);
-const CODEC23: LabelCodec = LabelCodec(Reference::Literal19);
-const NUMBER17: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC24: InvertedCondCodec = InvertedCondCodec(NUMBER17);
-const CODEC25: CondCodec = CondCodec(NUMBER17);
-const CODEC26: GeneralCodec = GeneralCodec(NUMBER5, R31::Zero);
-const CODEC27: ScalarCodec = ScalarCodec(NUMBER1);
-const NUMBER18: Number = Number { bits: [Bits(15, 7, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 256, min: -256, max: 252, ..Number::ZERO };
-const CODEC28: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER18);
-const CODEC29: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER18);
-const CODEC30: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER18);
-const CODEC31: ScalarCodec = ScalarCodec(NUMBER5);
-const CODEC32: MovedBitmaskCodec = MovedBitmaskCodec(32, NUMBER10);
-const CODEC33: LabelCodec = LabelCodec(Reference::Branch19);
-const NUMBER19: Number = Number { bits: [Bits(19, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC34: ConstantCodec = ConstantCodec(NUMBER19);
-const CODEC35: LabelCodec = LabelCodec(Reference::Branch14);
-const NUMBER20: Number = Number { bits: [Bits(19, 5, 0), Bits(31, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC36: ConstantCodec = ConstantCodec(NUMBER20);
-const NUMBER21: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC37: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER21);
-const CODEC38: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER21);
-const CODEC39: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER21);
-const NUMBER22: Number = Number { bits: [Bits(12, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC40: IndexedCodec = IndexedCodec(1, NUMBER2, NUMBER3, NUMBER9, NUMBER22);
-const CODEC41: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER10);
-const NUMBER23: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC42: NzcvCodec = NzcvCodec(NUMBER23);
-const CODEC43: IndexedCodec = IndexedCodec(16, NUMBER2, NUMBER3, NUMBER9, NUMBER22);
-const NUMBER24: Number = Number { bits: [Bits(10, 12, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 65520, ..Number::ZERO };
-const CODEC44: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER24);
-const CODEC45: WideCodec = WideCodec(32, NUMBER13, NUMBER14);
-const CODEC46: LeftShiftCodec = LeftShiftCodec(32, NUMBER3, NUMBER5);
-const CODEC47: CondCodec = CondCodec(NUMBER23);
-const NUMBER25: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
-const CODEC48: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER25);
-const CODEC49: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER25);
-const CODEC50: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER25);
-const CODEC51: IndexedCodec = IndexedCodec(2, NUMBER2, NUMBER3, NUMBER9, NUMBER22);
-const NUMBER26: Number = Number { bits: [Bits(10, 12, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 8190, ..Number::ZERO };
-const CODEC52: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER26);
-const NUMBER27: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC53: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER4, NUMBER27);
-const CODEC54: ShiftedCodec = ShiftedCodec(NUMBER3, NUMBER6, NUMBER27);
-const CODEC55: ExtendedCodec = ExtendedCodec(64, NUMBER3, NUMBER9, NUMBER8);
-const CODEC56: LabelCodec = LabelCodec(Reference::Page21);
-const NUMBER28: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC57: BitmaskCodec = BitmaskCodec(64, NUMBER28);
-const NUMBER29: Number = Number { bits: [Bits(21, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC58: InvertedWideCodec = InvertedWideCodec(64, NUMBER29, NUMBER14);
-const NUMBER30: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 48, ..Number::ZERO };
-const CODEC59: ShiftedImmCodec = ShiftedImmCodec(NUMBER14, NUMBER30);
-const NUMBER31: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC60: ConstantCodec = ConstantCodec(NUMBER31);
-const CODEC61: InsertLsbCodec = InsertLsbCodec(64, NUMBER31);
-const NUMBER32: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, tied: true, ..Number::ZERO };
-const CODEC62: InsertWidthCodec = InsertWidthCodec(64, NUMBER32, NUMBER27);
-const CODEC63: ExtractWidthCodec = ExtractWidthCodec(NUMBER32, NUMBER27);
-const CODEC64: ConstantCodec = ConstantCodec(NUMBER27);
-const NUMBER33: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
-const CODEC65: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER33);
-const CODEC66: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER33);
-const CODEC67: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER33);
-const CODEC68: MovedBitmaskCodec = MovedBitmaskCodec(64, NUMBER28);
-const CODEC69: IndexedCodec = IndexedCodec(4, NUMBER2, NUMBER3, NUMBER9, NUMBER22);
-const NUMBER34: Number = Number { bits: [Bits(10, 12, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 16380, ..Number::ZERO };
-const CODEC70: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER34);
-const CODEC71: WideCodec = WideCodec(64, NUMBER29, NUMBER14);
-const CODEC72: LeftShiftCodec = LeftShiftCodec(64, NUMBER31, NUMBER27);
-const NUMBER35: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC73: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], NUMBER35);
-const NUMBER36: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC74: GeneralCodec = GeneralCodec(NUMBER36, R31::Zero);
-const CODEC75: NamedCodec = NamedCodec(&[("csync", 0)], NUMBER7);
-const CODEC76: NamedCodec = NamedCodec(&[("dsync", 0)], NUMBER7);
-const NUMBER37: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC77: NamedCodec = NamedCodec(&[("keep", 0), ("strm", 1)], NUMBER37);
-const NUMBER38: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], min: 5, max: 7, ..Number::ZERO };
-const CODEC78: ConstantCodec = ConstantCodec(NUMBER38);
-const NUMBER39: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC79: NamedCodec = NamedCodec(&[("ph", 1)], NUMBER39);
-const NUMBER40: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
-const CODEC80: ConstantCodec = ConstantCodec(NUMBER40);
-const CODEC81: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("plil1keep", 8), ("plil1strm", 9), ("plil2keep", 10), ("plil2strm", 11), ("plil3keep", 12), ("plil3strm", 13), ("pstl1keep", 16), ("pstl1strm", 17), ("pstl2keep", 18), ("pstl2strm", 19), ("pstl3keep", 20), ("pstl3strm", 21), ("pldslckeep", 6), ("pldslcstrm", 7), ("plislckeep", 14), ("plislcstrm", 15), ("pstslckeep", 22), ("pstslcstrm", 23)], NUMBER1);
-const CODEC82: ConstantCodec = ConstantCodec(NUMBER1);
-const CODEC83: IndexedCodec = IndexedCodec(8, NUMBER2, NUMBER3, NUMBER9, NUMBER22);
-const NUMBER41: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits(15, 1, 5), Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC84: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], NUMBER41);
-const CODEC85: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER7);
-const CODEC86: ConstantCodec = ConstantCodec(NUMBER41);
-const NUMBER42: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
-const CODEC87: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER2, R31::Sp), NUMBER42);
+const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const NUMBER5: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
+const CODEC4: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER5);
+const CODEC5: GeneralCodec = GeneralCodec(NUMBER4, R31::Zero);
+const NUMBER6: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const NUMBER7: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const CODEC6: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER6, NUMBER7);
+const NUMBER8: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 2, ..Number::ZERO };
+const CODEC7: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER8, NUMBER7);
+const CODEC8: GeneralCodec = GeneralCodec(NUMBER3, R31::Sp);
+const CODEC9: GeneralCodec = GeneralCodec(NUMBER4, R31::Sp);
+const NUMBER9: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4, ..Number::ZERO };
+const CODEC10: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER5, NUMBER9);
+const NUMBER10: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC11: ExtendedCodec = ExtendedCodec(32, NUMBER2, NUMBER10, NUMBER9);
+const CODEC12: LabelCodec = LabelCodec(Reference::Address21);
+const NUMBER11: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
+const NUMBER12: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC13: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER11, NUMBER12, 12);
+const NUMBER13: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 3, max: 12, ..Number::ZERO };
+const CODEC14: ShiftedImmCodec = ShiftedImmCodec(NUMBER11, NUMBER13);
+const CODEC15: BitmaskCodec = BitmaskCodec(32, NUMBER11);
+const NUMBER14: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const NUMBER15: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
+const CODEC16: InvertedWideCodec = InvertedWideCodec(32, NUMBER14, NUMBER15);
+const CODEC17: ConstantCodec = ConstantCodec(NUMBER15);
+const NUMBER16: Number = Number { bits: [Bits(21, 1, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 16, ..Number::ZERO };
+const CODEC18: ShiftedImmCodec = ShiftedImmCodec(NUMBER15, NUMBER16);
+const CODEC19: ConstantCodec = ConstantCodec(NUMBER2);
+const CODEC20: InsertLsbCodec = InsertLsbCodec(32, NUMBER2);
+const NUMBER17: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
+const CODEC21: InsertWidthCodec = InsertWidthCodec(32, NUMBER17, NUMBER7);
+const CODEC22: ExtractWidthCodec = ExtractWidthCodec(NUMBER17, NUMBER7);
+const CODEC23: ConstantCodec = ConstantCodec(NUMBER7);
+const CODEC24: LabelCodec = LabelCodec(Reference::Branch26);
+const CODEC25: LabelCodec = LabelCodec(Reference::Literal19);
+const NUMBER18: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC26: InvertedCondCodec = InvertedCondCodec(NUMBER18);
+const CODEC27: CondCodec = CondCodec(NUMBER18);
+const CODEC28: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
+const CODEC29: ScalarCodec = ScalarCodec(NUMBER3);
+const CODEC30: ScalarCodec = ScalarCodec(NUMBER4);
+const NUMBER19: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
+const CODEC31: ConstantCodec = ConstantCodec(NUMBER19);
+const NUMBER20: Number = Number { bits: [Bits(13, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
+const CODEC32: Float8Codec = Float8Codec(NUMBER20);
+const CODEC33: ScalarCodec = ScalarCodec(NUMBER2);
+const CODEC34: FloatZeroCodec = FloatZeroCodec();
+const NUMBER21: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC35: NzcvCodec = NzcvCodec(NUMBER21);
+const CODEC36: ScalarCodec = ScalarCodec(NUMBER7);
+const NUMBER22: Number = Number { bits: [Bits(15, 7, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 256, min: -256, max: 252, ..Number::ZERO };
+const CODEC37: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
+const CODEC38: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
+const CODEC39: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
+const NUMBER23: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
+const CODEC40: ByteMaskCodec = ByteMaskCodec(NUMBER23);
+const CODEC41: MovedBitmaskCodec = MovedBitmaskCodec(32, NUMBER11);
+const CODEC42: LabelCodec = LabelCodec(Reference::Branch19);
+const NUMBER24: Number = Number { bits: [Bits(19, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const CODEC43: ConstantCodec = ConstantCodec(NUMBER24);
+const CODEC44: LabelCodec = LabelCodec(Reference::Branch14);
+const NUMBER25: Number = Number { bits: [Bits(19, 5, 0), Bits(31, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC45: ConstantCodec = ConstantCodec(NUMBER25);
+const NUMBER26: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
+const CODEC46: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
+const CODEC47: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
+const CODEC48: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
+const NUMBER27: Number = Number { bits: [Bits(12, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC49: IndexedCodec = IndexedCodec(1, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
+const CODEC50: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER11);
+const CODEC51: IndexedCodec = IndexedCodec(16, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
+const NUMBER28: Number = Number { bits: [Bits(10, 12, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 65520, ..Number::ZERO };
+const CODEC52: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER28);
+const CODEC53: WideCodec = WideCodec(32, NUMBER14, NUMBER15);
+const CODEC54: LeftShiftCodec = LeftShiftCodec(32, NUMBER2, NUMBER7);
+const CODEC55: CondCodec = CondCodec(NUMBER21);
+const NUMBER29: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
+const CODEC56: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
+const CODEC57: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
+const CODEC58: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
+const CODEC59: IndexedCodec = IndexedCodec(2, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
+const NUMBER30: Number = Number { bits: [Bits(10, 12, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 8190, ..Number::ZERO };
+const CODEC60: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER30);
+const NUMBER31: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC61: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER6, NUMBER31);
+const CODEC62: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER8, NUMBER31);
+const CODEC63: ExtendedCodec = ExtendedCodec(64, NUMBER2, NUMBER10, NUMBER9);
+const CODEC64: LabelCodec = LabelCodec(Reference::Page21);
+const NUMBER32: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
+const CODEC65: BitmaskCodec = BitmaskCodec(64, NUMBER32);
+const NUMBER33: Number = Number { bits: [Bits(21, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC66: InvertedWideCodec = InvertedWideCodec(64, NUMBER33, NUMBER15);
+const NUMBER34: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 48, ..Number::ZERO };
+const CODEC67: ShiftedImmCodec = ShiftedImmCodec(NUMBER15, NUMBER34);
+const NUMBER35: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC68: ConstantCodec = ConstantCodec(NUMBER35);
+const CODEC69: InsertLsbCodec = InsertLsbCodec(64, NUMBER35);
+const NUMBER36: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, tied: true, ..Number::ZERO };
+const CODEC70: InsertWidthCodec = InsertWidthCodec(64, NUMBER36, NUMBER31);
+const CODEC71: ExtractWidthCodec = ExtractWidthCodec(NUMBER36, NUMBER31);
+const CODEC72: ConstantCodec = ConstantCodec(NUMBER31);
+const NUMBER37: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -4, min: -4, max: -4, ..Number::ZERO };
+const CODEC73: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER37);
+const NUMBER38: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
+const CODEC74: ConstantCodec = ConstantCodec(NUMBER38);
+const NUMBER39: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
+const CODEC75: LaneCodec = LaneCodec(NUMBER4, NUMBER39);
+const CODEC76: LaneCodec = LaneCodec(NUMBER3, NUMBER39);
+const NUMBER40: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
+const CODEC77: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
+const CODEC78: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
+const CODEC79: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
+const CODEC80: MovedBitmaskCodec = MovedBitmaskCodec(64, NUMBER32);
+const CODEC81: IndexedCodec = IndexedCodec(4, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
+const NUMBER41: Number = Number { bits: [Bits(10, 12, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 16380, ..Number::ZERO };
+const CODEC82: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER41);
+const CODEC83: WideCodec = WideCodec(64, NUMBER33, NUMBER15);
+const CODEC84: LeftShiftCodec = LeftShiftCodec(64, NUMBER35, NUMBER31);
+const CODEC85: HexCodec = HexCodec(NUMBER15);
+const NUMBER42: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
+const CODEC86: NamedCodec = NamedCodec(&[("ivac", 945), ("isw", 946), ("csw", 978), ("cisw", 1010), ("zva", 7073), ("cvac", 7121), ("cvau", 7129), ("civac", 7153)], NUMBER42);
+const CODEC87: NamedCodec = NamedCodec(&[("ialluis", 904), ("iallu", 936)], NUMBER42);
+const CODEC88: NamedCodec = NamedCodec(&[("ivau", 7081)], NUMBER42);
+const CODEC89: NamedCodec = NamedCodec(&[("s1e1r", 960), ("s1e1w", 961), ("s1e0r", 962), ("s1e0w", 963), ("s1e1a", 970), ("s1e2r", 9152), ("s1e2w", 9153), ("s12e1r", 9156), ("s12e1w", 9157), ("s12e0r", 9158), ("s12e0w", 9159), ("s1e2a", 9162), ("s1e3r", 13248), ("s1e3w", 13249), ("s1e3a", 13258)], NUMBER42);
+const CODEC90: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("vmalle1", 1080), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle2", 9272), ("alle1", 9276), ("vmalls12e1", 9278), ("alle3is", 13336), ("alle3", 13368)], NUMBER42);
+const CODEC91: NamedCodec = NamedCodec(&[("vae1is", 1049), ("aside1is", 1050), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("aside1", 1082), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], NUMBER42);
+const CODEC92: NamedCodec = NamedCodec(&[("cvap", 7137)], NUMBER42);
+const CODEC93: NamedCodec = NamedCodec(&[("cvadp", 7145)], NUMBER42);
+const CODEC94: NamedCodec = NamedCodec(&[("cipae", 9200), ("cigdpae", 9207)], NUMBER42);
+const CODEC95: NamedCodec = NamedCodec(&[("igvac", 947), ("igsw", 948), ("igdvac", 949), ("igdsw", 950), ("cgsw", 980), ("cgdsw", 982), ("cigsw", 1012), ("cigdsw", 1014), ("gva", 7075), ("gzva", 7076), ("cgvac", 7123), ("cgdvac", 7125), ("cgvap", 7139), ("cgdvap", 7141), ("cgvadp", 7147), ("cgdvadp", 7149), ("cigvac", 7155), ("cigdvac", 7157)], NUMBER42);
+const CODEC96: NamedCodec = NamedCodec(&[("cgdvaoc", 7135), ("cigdvaoc", 7167)], NUMBER42);
+const CODEC97: NamedCodec = NamedCodec(&[("cigdvaps", 1021)], NUMBER42);
+const CODEC98: NamedCodec = NamedCodec(&[("zgbva", 7077), ("gbva", 7079)], NUMBER42);
+const CODEC99: NamedCodec = NamedCodec(&[("cvaoc", 7128), ("civaoc", 7160)], NUMBER42);
+const CODEC100: NamedCodec = NamedCodec(&[("civaps", 1017)], NUMBER42);
+const CODEC101: NamedCodec = NamedCodec(&[("cipapa", 13297), ("cigdpapa", 13301)], NUMBER42);
+const CODEC102: NamedCodec = NamedCodec(&[("s1e1rp", 968), ("s1e1wp", 969)], NUMBER42);
+const NUMBER43: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC103: NamedCodec = NamedCodec(&[("oshnxs", 0), ("nshnxs", 1), ("ishnxs", 2), ("synxs", 3)], NUMBER43);
+const NUMBER44: Number = Number { bits: [Bits(5, 3, 0), Bits(16, 3, 3), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC104: NamedCodec = NamedCodec(&[("UAO", 3)], NUMBER44);
+const NUMBER45: Number = Number { bits: [Bits(8, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC105: ConstantCodec = ConstantCodec(NUMBER45);
+const CODEC106: NamedCodec = NamedCodec(&[("PAN", 4)], NUMBER44);
+const CODEC107: NamedCodec = NamedCodec(&[("SSBS", 25)], NUMBER44);
+const CODEC108: NamedCodec = NamedCodec(&[("DIT", 26)], NUMBER44);
+const CODEC109: NamedCodec = NamedCodec(&[("TCO", 28)], NUMBER44);
+const NUMBER46: Number = Number { bits: [Bits(9, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC110: NamedCodec = NamedCodec(&[("ALLINT", 0)], NUMBER46);
+const NUMBER47: Number = Number { bits: [Bits(8, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC111: ConstantCodec = ConstantCodec(NUMBER47);
+const CODEC112: NamedCodec = NamedCodec(&[("PM", 1)], NUMBER46);
+const CODEC113: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle3is", 13336)], NUMBER42);
+const CODEC114: NamedCodec = NamedCodec(&[("paallos", 13324), ("paall", 13372)], NUMBER42);
+const CODEC115: NamedCodec = NamedCodec(&[("rpaos", 13347), ("rpalos", 13351)], NUMBER42);
+const CODEC116: NamedCodec = NamedCodec(&[("vae1os", 1033), ("vaae1os", 1035), ("vale1os", 1037), ("vaale1os", 1039), ("vae2os", 9225), ("vale2os", 9229), ("ipas2e1os", 9248), ("ipas2le1os", 9252), ("vae3os", 13321), ("vale3os", 13325)], NUMBER42);
+const CODEC117: NamedCodec = NamedCodec(&[("vmalle1os", 1032), ("alle2os", 9224), ("alle1os", 9228), ("vmalls12e1os", 9230), ("alle3os", 13320)], NUMBER42);
+const CODEC118: NamedCodec = NamedCodec(&[("aside1os", 1034)], NUMBER42);
+const CODEC119: NamedCodec = NamedCodec(&[("rvae1is", 1041), ("rvaae1is", 1043), ("rvale1is", 1045), ("rvaale1is", 1047), ("rvae1os", 1065), ("rvaae1os", 1067), ("rvale1os", 1069), ("rvaale1os", 1071), ("rvae1", 1073), ("rvaae1", 1075), ("rvale1", 1077), ("rvaale1", 1079), ("ripas2e1is", 9218), ("ripas2le1is", 9222), ("rvae2is", 9233), ("rvale2is", 9237), ("ripas2e1", 9250), ("ripas2e1os", 9251), ("ripas2le1", 9254), ("ripas2le1os", 9255), ("rvae2os", 9257), ("rvale2os", 9261), ("rvae2", 9265), ("rvale2", 9269), ("rvae3is", 13329), ("rvale3is", 13333), ("rvae3os", 13353), ("rvale3os", 13357), ("rvae3", 13361), ("rvale3", 13365)], NUMBER42);
+const CODEC120: NamedCodec = NamedCodec(&[("vmallws2e1", 9266)], NUMBER42);
+const CODEC121: NamedCodec = NamedCodec(&[("vmallws2e1is", 9234), ("vmallws2e1os", 9258)], NUMBER42);
+const CODEC122: NamedCodec = NamedCodec(&[("vae1isnxs", 1177), ("vaae1isnxs", 1179), ("vale1isnxs", 1181), ("vaale1isnxs", 1183), ("vae1nxs", 1209), ("vaae1nxs", 1211), ("vale1nxs", 1213), ("vaale1nxs", 1215), ("ipas2e1isnxs", 9345), ("ipas2le1isnxs", 9349), ("vae2isnxs", 9369), ("vale2isnxs", 9373), ("ipas2e1nxs", 9377), ("ipas2le1nxs", 9381), ("vae2nxs", 9401), ("vale2nxs", 9405), ("vae3isnxs", 13465), ("vale3isnxs", 13469), ("vae3nxs", 13497), ("vale3nxs", 13501)], NUMBER42);
+const CODEC123: NamedCodec = NamedCodec(&[("vmalle1nxs", 1208), ("alle2nxs", 9400), ("alle1nxs", 9404), ("vmalls12e1nxs", 9406), ("alle3nxs", 13496)], NUMBER42);
+const CODEC124: NamedCodec = NamedCodec(&[("vmalle1isnxs", 1176), ("alle2isnxs", 9368), ("alle1isnxs", 9372), ("vmalls12e1isnxs", 9374), ("alle3isnxs", 13464)], NUMBER42);
+const CODEC125: NamedCodec = NamedCodec(&[("aside1isnxs", 1178), ("aside1nxs", 1210)], NUMBER42);
+const CODEC126: NamedCodec = NamedCodec(&[("paallosnxs", 13452), ("paallnxs", 13500)], NUMBER42);
+const CODEC127: NamedCodec = NamedCodec(&[("rpaosnxs", 13475), ("rpalosnxs", 13479)], NUMBER42);
+const CODEC128: NamedCodec = NamedCodec(&[("vae1osnxs", 1161), ("vaae1osnxs", 1163), ("vale1osnxs", 1165), ("vaale1osnxs", 1167), ("vae2osnxs", 9353), ("vale2osnxs", 9357), ("ipas2e1osnxs", 9376), ("ipas2le1osnxs", 9380), ("vae3osnxs", 13449), ("vale3osnxs", 13453)], NUMBER42);
+const CODEC129: NamedCodec = NamedCodec(&[("vmalle1osnxs", 1160), ("alle2osnxs", 9352), ("alle1osnxs", 9356), ("vmalls12e1osnxs", 9358), ("alle3osnxs", 13448)], NUMBER42);
+const CODEC130: NamedCodec = NamedCodec(&[("aside1osnxs", 1162)], NUMBER42);
+const CODEC131: NamedCodec = NamedCodec(&[("rvae1isnxs", 1169), ("rvaae1isnxs", 1171), ("rvale1isnxs", 1173), ("rvaale1isnxs", 1175), ("rvae1osnxs", 1193), ("rvaae1osnxs", 1195), ("rvale1osnxs", 1197), ("rvaale1osnxs", 1199), ("rvae1nxs", 1201), ("rvaae1nxs", 1203), ("rvale1nxs", 1205), ("rvaale1nxs", 1207), ("ripas2e1isnxs", 9346), ("ripas2le1isnxs", 9350), ("rvae2isnxs", 9361), ("rvale2isnxs", 9365), ("ripas2e1nxs", 9378), ("ripas2e1osnxs", 9379), ("ripas2le1nxs", 9382), ("ripas2le1osnxs", 9383), ("rvae2osnxs", 9385), ("rvale2osnxs", 9389), ("rvae2nxs", 9393), ("rvale2nxs", 9397), ("rvae3isnxs", 13457), ("rvale3isnxs", 13461), ("rvae3osnxs", 13481), ("rvale3osnxs", 13485), ("rvae3nxs", 13489), ("rvale3nxs", 13493)], NUMBER42);
+const CODEC132: NamedCodec = NamedCodec(&[("vmallws2e1nxs", 9394)], NUMBER42);
+const CODEC133: NamedCodec = NamedCodec(&[("vmallws2e1isnxs", 9362), ("vmallws2e1osnxs", 9386)], NUMBER42);
+const NUMBER48: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC134: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], NUMBER48);
+const NUMBER49: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
+const CODEC135: GeneralCodec = GeneralCodec(NUMBER49, R31::Zero);
+const CODEC136: NamedCodec = NamedCodec(&[("csync", 0)], NUMBER5);
+const CODEC137: NamedCodec = NamedCodec(&[("dsync", 0)], NUMBER5);
+const NUMBER50: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC138: NamedCodec = NamedCodec(&[("keep", 0), ("strm", 1)], NUMBER50);
+const NUMBER51: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], min: 5, max: 7, ..Number::ZERO };
+const CODEC139: ConstantCodec = ConstantCodec(NUMBER51);
+const NUMBER52: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC140: NamedCodec = NamedCodec(&[("ph", 1)], NUMBER52);
+const NUMBER53: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
+const CODEC141: ConstantCodec = ConstantCodec(NUMBER53);
+const CODEC142: NamedCodec = NamedCodec(&[("oshld", 1), ("oshst", 2), ("osh", 3), ("nshld", 5), ("nshst", 6), ("nsh", 7), ("ishld", 9), ("ishst", 10), ("ish", 11), ("ld", 13), ("st", 14), ("sy", 15)], NUMBER45);
+const NUMBER54: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC143: ConstantCodec = ConstantCodec(NUMBER54);
+const CODEC144: ControlCodec = ControlCodec(NUMBER18);
+const CODEC145: ControlCodec = ControlCodec(NUMBER45);
+const CODEC146: ConstantCodec = ConstantCodec(NUMBER50);
+const CODEC147: NamedCodec = NamedCodec(&[("SPSel", 5), ("DAIFSet", 30), ("DAIFClr", 31)], NUMBER44);
+const CODEC148: WritableCodec = WritableCodec(NUMBER15, 0);
+const CODEC149: WritableCodec = WritableCodec(NUMBER15, 1);
+const CODEC150: WritableCodec = WritableCodec(NUMBER15, 2);
+const CODEC151: WritableCodec = WritableCodec(NUMBER15, 3);
+const CODEC152: WritableCodec = WritableCodec(NUMBER15, 5);
+const CODEC153: WritableCodec = WritableCodec(NUMBER15, 6);
+const CODEC154: WritableCodec = WritableCodec(NUMBER15, 7);
+const CODEC155: WritableCodec = WritableCodec(NUMBER15, 8);
+const CODEC156: WritableCodec = WritableCodec(NUMBER15, 9);
+const CODEC157: WritableCodec = WritableCodec(NUMBER15, 10);
+const CODEC158: WritableCodec = WritableCodec(NUMBER15, 11);
+const CODEC159: WritableCodec = WritableCodec(NUMBER15, 12);
+const CODEC160: WritableCodec = WritableCodec(NUMBER15, 13);
+const CODEC161: WritableCodec = WritableCodec(NUMBER15, 14);
+const CODEC162: WritableCodec = WritableCodec(NUMBER15, 15);
+const CODEC163: WritableCodec = WritableCodec(NUMBER15, 16);
+const CODEC164: WritableCodec = WritableCodec(NUMBER15, 17);
+const CODEC165: WritableCodec = WritableCodec(NUMBER15, 18);
+const CODEC166: WritableCodec = WritableCodec(NUMBER15, 19);
+const CODEC167: WritableCodec = WritableCodec(NUMBER15, 20);
+const CODEC168: WritableCodec = WritableCodec(NUMBER15, 21);
+const CODEC169: WritableCodec = WritableCodec(NUMBER15, 22);
+const CODEC170: WritableCodec = WritableCodec(NUMBER15, 24);
+const CODEC171: WritableCodec = WritableCodec(NUMBER15, 26);
+const CODEC172: WritableCodec = WritableCodec(NUMBER15, 27);
+const CODEC173: WritableCodec = WritableCodec(NUMBER15, 28);
+const CODEC174: WritableCodec = WritableCodec(NUMBER15, 29);
+const CODEC175: WritableCodec = WritableCodec(NUMBER15, 30);
+const CODEC176: WritableCodec = WritableCodec(NUMBER15, 31);
+const CODEC177: WritableCodec = WritableCodec(NUMBER15, 32);
+const CODEC178: WritableCodec = WritableCodec(NUMBER15, 33);
+const CODEC179: WritableCodec = WritableCodec(NUMBER15, 34);
+const CODEC180: WritableCodec = WritableCodec(NUMBER15, 35);
+const CODEC181: WritableCodec = WritableCodec(NUMBER15, 36);
+const CODEC182: ReadableCodec = ReadableCodec(NUMBER15, 0);
+const CODEC183: ReadableCodec = ReadableCodec(NUMBER15, 1);
+const CODEC184: ReadableCodec = ReadableCodec(NUMBER15, 2);
+const CODEC185: ReadableCodec = ReadableCodec(NUMBER15, 3);
+const CODEC186: ReadableCodec = ReadableCodec(NUMBER15, 4);
+const CODEC187: ReadableCodec = ReadableCodec(NUMBER15, 5);
+const CODEC188: ReadableCodec = ReadableCodec(NUMBER15, 6);
+const CODEC189: ReadableCodec = ReadableCodec(NUMBER15, 7);
+const CODEC190: ReadableCodec = ReadableCodec(NUMBER15, 8);
+const CODEC191: ReadableCodec = ReadableCodec(NUMBER15, 9);
+const CODEC192: ReadableCodec = ReadableCodec(NUMBER15, 10);
+const CODEC193: ReadableCodec = ReadableCodec(NUMBER15, 11);
+const CODEC194: ReadableCodec = ReadableCodec(NUMBER15, 12);
+const CODEC195: ReadableCodec = ReadableCodec(NUMBER15, 13);
+const CODEC196: ReadableCodec = ReadableCodec(NUMBER15, 14);
+const CODEC197: ReadableCodec = ReadableCodec(NUMBER15, 15);
+const CODEC198: ReadableCodec = ReadableCodec(NUMBER15, 16);
+const CODEC199: ReadableCodec = ReadableCodec(NUMBER15, 17);
+const CODEC200: ReadableCodec = ReadableCodec(NUMBER15, 18);
+const CODEC201: ReadableCodec = ReadableCodec(NUMBER15, 19);
+const CODEC202: ReadableCodec = ReadableCodec(NUMBER15, 20);
+const CODEC203: ReadableCodec = ReadableCodec(NUMBER15, 21);
+const CODEC204: ReadableCodec = ReadableCodec(NUMBER15, 22);
+const CODEC205: ReadableCodec = ReadableCodec(NUMBER15, 23);
+const CODEC206: ReadableCodec = ReadableCodec(NUMBER15, 24);
+const CODEC207: ReadableCodec = ReadableCodec(NUMBER15, 25);
+const CODEC208: ReadableCodec = ReadableCodec(NUMBER15, 26);
+const CODEC209: ReadableCodec = ReadableCodec(NUMBER15, 27);
+const CODEC210: ReadableCodec = ReadableCodec(NUMBER15, 28);
+const CODEC211: ReadableCodec = ReadableCodec(NUMBER15, 29);
+const CODEC212: ReadableCodec = ReadableCodec(NUMBER15, 30);
+const CODEC213: ReadableCodec = ReadableCodec(NUMBER15, 31);
+const CODEC214: ReadableCodec = ReadableCodec(NUMBER15, 32);
+const CODEC215: ReadableCodec = ReadableCodec(NUMBER15, 33);
+const CODEC216: ReadableCodec = ReadableCodec(NUMBER15, 34);
+const CODEC217: ReadableCodec = ReadableCodec(NUMBER15, 35);
+const CODEC218: ReadableCodec = ReadableCodec(NUMBER15, 36);
+const CODEC219: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("plil1keep", 8), ("plil1strm", 9), ("plil2keep", 10), ("plil2strm", 11), ("plil3keep", 12), ("plil3strm", 13), ("pstl1keep", 16), ("pstl1strm", 17), ("pstl2keep", 18), ("pstl2strm", 19), ("pstl3keep", 20), ("pstl3strm", 21), ("pldslckeep", 6), ("pldslcstrm", 7), ("plislckeep", 14), ("plislcstrm", 15), ("pstslckeep", 22), ("pstslcstrm", 23)], NUMBER3);
+const CODEC220: ConstantCodec = ConstantCodec(NUMBER3);
+const NUMBER55: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
+const CODEC221: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER55);
+const CODEC222: IndexedCodec = IndexedCodec(8, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
+const NUMBER56: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits(15, 1, 5), Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC223: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], NUMBER56);
+const CODEC224: ConstantCodec = ConstantCodec(NUMBER56);
+const NUMBER57: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
+const CODEC225: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER57);

@@ -1,4 +1,4 @@
-//! The table as Rust data. What occurs more than once in a file is written once, as a constant.
+//! The table as Rust data. What occurs more than once is written once, as a constant.
 
 use std::collections::HashMap;
 
@@ -9,10 +9,18 @@ pub struct Constants {
     /// Each constant's name, by its type and value.
     names: HashMap<(String, String), String>,
     counts: HashMap<&'static str, usize>,
+    /// The module that takes new constants, unless they go beside their uses.
+    module: Option<String>,
     text: String,
 }
 
 impl Constants {
+    /// Puts the constants from here on in a module of their own. Earlier ones keep their paths.
+    pub fn begin_module(&mut self, name: &str) {
+        self.module = Some(name.to_owned());
+        self.text.clear();
+    }
+
     fn intern(&mut self, prefix: &'static str, type_name: &str, value: String) -> String {
         let name = self
             .names
@@ -20,8 +28,13 @@ impl Constants {
             .or_insert_with_key(|(_, value)| {
                 let count = self.counts.entry(prefix).or_default();
                 *count += 1;
-                self.text += &format!("const {prefix}{count}: {type_name} = {value};\n");
-                format!("{prefix}{count}")
+                let (visibility, path) = match &self.module {
+                    Some(module) => ("pub ", format!("{module}::")),
+                    None => ("", String::new()),
+                };
+                self.text +=
+                    &format!("{visibility}const {prefix}{count}: {type_name} = {value};\n");
+                format!("{path}{prefix}{count}")
             });
         name.clone()
     }

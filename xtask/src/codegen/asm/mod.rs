@@ -33,27 +33,39 @@ const WIDENED: [&str; 6] = [
     "base_pairs",
 ];
 
+/// The module of the constants that each cargo feature adds, after those that it builds on.
+const TIERS: [(&str, Option<&str>); 3] = [
+    ("core_data", None),
+    ("sve_data", Some("sve")),
+    ("sme_data", Some("sme")),
+];
+
+const VOCABULARY: &str = "use super::vocabulary::*;\n";
+
 pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let methods = Methods::new(table)?;
     let mut bounds = SizeBounds::default();
-    for (place, group) in table.groups.iter().enumerate() {
-        let forms: Vec<&Form> = table
-            .forms
-            .iter()
-            .filter(|form| form.group == place)
-            .collect();
-        let mut constants = Constants::default();
-        let shapes = Shapes::new(&forms, &mut constants);
-        let text = [
-            "use super::vocabulary::*;\n".to_owned(),
-            methods.of_group(place),
-            forms
-                .iter()
-                .map(|form| overloads::of_form(form, &methods, &shapes, &mut bounds))
-                .collect(),
-            table_of(group, &forms, &shapes, constants),
-        ];
-        output.add(&format!("{FOLDER}/{}.rs", group.module), &text.concat());
+    // Groups share their constants, since each one costs users build time.
+    let mut constants = Constants::default();
+    for (module, cargo_feature) in TIERS {
+        constants.begin_module(module);
+        let groups = table.groups.iter().enumerate();
+        for (place, group) in groups.filter(|(_, group)| group.cargo_feature == cargo_feature) {
+            let forms = Vec::from_iter(table.forms.iter().filter(|form| form.group == place));
+            let shapes = Shapes::new(&forms, &mut constants);
+            let text = [
+                VOCABULARY.to_owned(),
+                methods.of_group(place),
+                forms
+                    .iter()
+                    .map(|form| overloads::of_form(form, &methods, &shapes, &mut bounds))
+                    .collect(),
+                table_of(group, &forms, &shapes, &mut constants),
+            ];
+            output.add(&format!("{FOLDER}/{}.rs", group.module), &text.concat());
+        }
+        let text = format!("{VOCABULARY}\n{}", constants.to_rust());
+        output.add(&format!("{FOLDER}/{module}.rs"), &text);
     }
     output.add(&format!("{FOLDER}/names.rs"), &names::enums(table)?);
     output.add(&format!("{FOLDER}/sizes.rs"), &bounds.to_rust());
@@ -65,8 +77,8 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// The encoders and the statics of some forms, and the constants that they share.
-fn table_of(group: &Group, forms: &[&Form], shapes: &Shapes, mut constants: Constants) -> String {
+/// The encoders and the statics of some forms.
+fn table_of(group: &Group, forms: &[&Form], shapes: &Shapes, constants: &mut Constants) -> String {
     let encoders: String = forms
         .iter()
         .filter(|_| WIDENED.contains(&group.module.as_str()))
@@ -81,10 +93,13 @@ fn table_of(group: &Group, forms: &[&Form], shapes: &Shapes, mut constants: Cons
         "\npub mod shapes {{\n    use super::*;\n{}}}\n\
          \npub(super) mod encode {{\n    use super::*;\n{encoders}}}\n\
          \npub(super) mod forms {{\n    use super::*;\n{statics}}}\n\
-         \npub(super) static FORMS: &[&Form] = &[\n{all}];\n\n{}",
-        shapes.to_rust(),
-        constants.to_rust()
+         \npub(super) static FORMS: &[&Form] = &[\n{all}];\n",
+        shapes.to_rust()
     )
+}
+
+fn gate(cargo_feature: Option<&str>) -> String {
+    cargo_feature.map_or(String::new(), |name| format!("#[cfg(feature = {name:?})] "))
 }
 
 fn index(table: &Table, methods: &Methods<'_>) -> String {
@@ -92,16 +107,14 @@ fn index(table: &Table, methods: &Methods<'_>) -> String {
         let groups = table.groups.iter().enumerate();
         groups
             .filter_map(|(place, group)| {
-                let gate = group
-                    .cargo_feature
-                    .map(|name| format!("#[cfg(feature = {name:?})] "));
-                Some(format!(
-                    "{indent}{}{}\n",
-                    gate.unwrap_or_default(),
-                    line(place, group)?
-                ))
+                let gate = gate(group.cargo_feature);
+                Some(format!("{indent}{gate}{}\n", line(place, group)?))
             })
             .collect()
+    };
+    let tiers = |indent: &str, keywords: &str| {
+        let line = |(module, feature)| format!("{indent}{}{keywords}{module};\n", gate(feature));
+        TIERS.map(line).concat()
     };
     let traits = |alias: &str| {
         lines("    ", &|place, Group { module, name, .. }| {
@@ -118,12 +131,12 @@ fn index(table: &Table, methods: &Methods<'_>) -> String {
     format!(
         "#![allow(ambiguous_glob_reexports, missing_docs, unused_imports, unused_variables, unused_labels, unreachable_code, clippy::all)]
 
-{modules}pub mod names;
+{modules}{data}pub mod names;
 pub mod sizes;
 pub mod system_registers;
 
 mod vocabulary {{
-    pub use super::names;
+{data_paths}    pub use super::names;
     pub use super::sizes::*;
     pub use crate::buffer::Features;
     pub use crate::codec::*;
@@ -166,6 +179,8 @@ pub mod forms {{
 }}
 ",
         modules = lines("", &|_, group| Some(format!("mod {};", group.module))),
+        data = tiers("", "pub mod "),
+        data_paths = tiers("    ", "pub use super::"),
         named = traits(""),
         anonymous = traits(" as _"),
         overloads = lines("    ", &|_, group| Some(format!("pub use super::{}::*;", group.module))),

@@ -14,6 +14,9 @@ pub fn constants(table: &Table) -> Result<String> {
     }
     let by_name: Vec<u16> = by_name.into_iter().map(|(_, place)| place).collect();
 
+    let starts = Vec::from_iter(
+        (0..=1 << 9).map(|high| registers.partition_point(|one| one.bits >> 7 < high)),
+    );
     let constants: String = registers.iter().copied().map(constant).collect();
     let named: String = (registers.iter())
         .map(|one| {
@@ -34,6 +37,9 @@ impl SysReg {{
 /// Every name, in the order of the registers' bits. Of several, the first is printed.
 pub static NAMED: &[(&str, SysReg)] = &[
 {named}];
+
+/// For each value of `op0:op1:CRn`, the first place in `NAMED` that has it or a higher one.
+pub static STARTS: [u16; 513] = {starts:?};
 
 /// The places in `NAMED`, in the order of the names in upper case.
 pub static BY_NAME: &[u16] = &{by_name:?};

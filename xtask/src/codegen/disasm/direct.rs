@@ -10,7 +10,7 @@ use crate::codegen::asm::{Constants, OPERANDS};
 use crate::isa::Table;
 
 /// The files of the table that make up nearly all compiled code.
-const GROUPS: [&str; 9] = [
+const GROUPS: [&str; 13] = [
     "base_arithmetic",
     "base_bitfields",
     "base_branches",
@@ -19,7 +19,11 @@ const GROUPS: [&str; 9] = [
     "base_logic",
     "base_memory",
     "base_moves",
+    "base_ordered",
     "base_pairs",
+    "base_system",
+    "float_arithmetic",
+    "float_conversions",
 ];
 
 /// The lowest of the bits that choose the function.
