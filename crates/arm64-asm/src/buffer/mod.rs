@@ -30,7 +30,7 @@ use crate::{Code, Error, ErrorKind, Target};
 /// A new window is as large as the code so far, within these numbers of words: small functions
 /// clear few bytes, and large ones seldom take the slow path.
 const SMALLEST_WINDOW: usize = 64;
-const LARGEST_WINDOW: usize = 1024;
+const LARGEST_WINDOW: usize = 2048;
 
 /// Code is kept in words, since indexing them takes fewer host instructions than slicing bytes.
 pub(crate) type Word = [u8; 4];
