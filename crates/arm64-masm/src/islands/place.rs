@@ -117,6 +117,10 @@ impl RawAssembler {
         if is_empty || self.buffer.error().is_some() {
             return;
         }
+        // Such a label has no instruction to move to, and must not lead into the island.
+        if self.buffer.has_label_at_cursor() {
+            self.islands.note_entry();
+        }
         let mut island = self.begin_island(None);
         island.open(&mut self.buffer);
         self.islands.pool.place(&mut self.buffer);

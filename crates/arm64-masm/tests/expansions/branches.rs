@@ -107,3 +107,23 @@ fn no_island_parts_a_label_or_a_mark_from_its_instruction() {
         assert_eq!(word_at(&code, mark.offset()), 0xd503_249f);
     }
 }
+
+#[test]
+fn a_label_at_the_end_does_not_lead_into_the_last_island() {
+    let literal = |masm: &mut MacroAssembler| {
+        masm.load_literal(X0, 0x1234_5678_9abc);
+        masm.ret();
+    };
+    let trampoline = |masm: &mut MacroAssembler| masm.tail_call(Absolute(0x1234_5678_9ab0));
+    for body in [literal, trampoline] {
+        let mut masm = MacroAssembler::new(Target::linux());
+        let done = masm.label();
+        masm.cbnz(X0, done);
+        body(&mut masm);
+        masm.bind(done);
+        let at = masm.offset();
+        let code = masm.finish().unwrap();
+        let jump_to_the_end = 0x1400_0000 | ((code.bytes().len() - at) / 4) as u32;
+        assert_eq!(word_at(&code, at), jump_to_the_end);
+    }
+}
