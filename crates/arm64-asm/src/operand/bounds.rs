@@ -12,15 +12,17 @@ pub trait Sealed {}
 #[diagnostic::on_unimplemented(
     message = "these registers must have the same size, but one is {Self} and another {Other}",
     label = "mixes {Self} and {Other} registers",
-    note = "a method such as `.x()`, `.w()`, `.s()` or `.d()` gives a register at another size"
+    note = "a method such as `.x()`, `.w()`, `.s()` or `.d()` gives a register at another size",
+    note = "in generic code, `.untyped()` leaves the check to run time"
 )]
 pub trait SameSize<Other> {}
 
+// One for all sizes, so that it also holds for a caller's type parameter.
+impl<Size> SameSize<Size> for Size {}
+
 macro_rules! same_size {
     ($any:ident: $($size:ident)*) => {
-        impl SameSize<$any> for $any {}
         $(
-            impl SameSize<$size> for $size {}
             impl SameSize<$any> for $size {}
             impl SameSize<$size> for $any {}
         )*

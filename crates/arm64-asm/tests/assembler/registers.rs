@@ -1,6 +1,26 @@
 //! Registers that are chosen at run time, and lists of them.
 
+use arm64_asm::operand::Gpr;
+use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::prelude::*;
+
+use crate::words;
+
+#[test]
+fn a_helper_can_be_generic_over_the_width() {
+    fn square_plus_one<Size: GeneralSize>(asm: &mut Assembler, value: Gpr<Size>) {
+        asm.mul(value, value, value);
+        asm.add(value, value, 1);
+    }
+    let emitted = words(|asm| {
+        square_plus_one(asm, W1);
+        square_plus_one(asm, X1);
+    });
+    assert_eq!(
+        emitted,
+        [0x1b01_7c21, 0x1100_0421, 0x9b01_7c21, 0x9100_0421]
+    );
+}
 
 #[test]
 fn a_number_past_the_last_register_is_refused() {
