@@ -23,7 +23,8 @@ pub struct FeatureScope(Feature, Token);
 /// Labels, data and notes, for [`Assembler`](crate::Assembler) and the macro assembler alike.
 ///
 /// Every emitter also has all the [`instructions`](crate::instructions), so a function that takes
-/// `&mut impl Emitter` can emit one word a call into either. Other crates cannot implement it.
+/// `&mut impl Emitter` can emit one word a call into either. Other crates cannot implement it,
+/// and its hidden supertrait is not for them: any release may change that.
 pub trait Emitter: Sink + Sized {
     /// What the code is made for.
     #[inline]

@@ -18,14 +18,19 @@ pub enum Room {
 
 /// A [`Buffer`], and the decisions in which a macro assembler differs from an assembler. The
 /// provided methods are the assembler's.
+///
+/// Each method is hidden, as editors would otherwise offer it on a user's `impl Emitter`.
 pub trait Sink {
     /// The buffer.
+    #[doc(hidden)]
     fn buffer(&self) -> &Buffer;
 
     /// The buffer.
+    #[doc(hidden)]
     fn buffer_mut(&mut self) -> &mut Buffer;
 
     /// Does the bookkeeping that is due, before something that the window does not cover.
+    #[doc(hidden)]
     #[track_caller]
     fn make_room(&mut self, room: Room) {
         if let Room::Instruction(_) = room {
@@ -37,28 +42,33 @@ pub trait Sink {
 
     /// May emit other instructions for operands that no encoding of `form` takes, and says if it
     /// did.
+    #[doc(hidden)]
     #[track_caller]
     fn expand(&mut self, _form: &Form, _operands: &[Operand]) -> bool {
         false
     }
 
     /// Keeps the next `bytes` bytes together.
+    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
     fn keep_together(&mut self, _bytes: u32) {}
 
     /// Follows an instruction after which execution never goes on.
+    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
     fn after_jump(&mut self) {}
 
     /// Whether nothing is ever put between instructions here, so that a `Relative` means what
     /// its author counted.
+    #[doc(hidden)]
     fn keeps_distances(&self) -> bool {
         true
     }
 
     /// Appends `word`, whose bound label is too far behind for its field.
+    #[doc(hidden)]
     #[track_caller]
     fn reach_back(&mut self, word: u32, reference: Reference, label: u32) {
         self.buffer_mut()
@@ -66,6 +76,7 @@ pub trait Sink {
     }
 
     /// Appends `word`, which refers to an address outside the code.
+    #[doc(hidden)]
     #[track_caller]
     fn reach_address(&mut self, word: u32, reference: Reference, address: u64) {
         let buffer = self.buffer_mut();
