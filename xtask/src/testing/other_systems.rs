@@ -19,8 +19,12 @@ pub fn run(lockfile: Lockfile) -> Result<()> {
         command.args(["--package=arm64-cpu", "--package=arm64-jit", features]);
         command.args(TARGETS.map(|target| format!("--target={target}")));
         command.args(["--no-deps", "--", "--deny=warnings"]);
-        // This old Clippy complains under these two where the current one does not.
-        let lints = ["precedence", "undocumented_unsafe_blocks"];
+        // This old Clippy complains under these where the current one does not.
+        let lints = [
+            "needless_doctest_main",
+            "precedence",
+            "undocumented_unsafe_blocks",
+        ];
         process::run(command.args(lints.map(|lint| format!("--allow=clippy::{lint}"))))?;
     }
     Ok(())
