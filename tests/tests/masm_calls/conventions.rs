@@ -34,7 +34,7 @@ fn random_source(random: &mut Random, before: &State, letter: char) -> (Value, u
     match (random.below(4), letter) {
         (0, 'f') => (f32::from_bits(bits as u32).into(), bits),
         (0, 'd') => (f64::from_bits(bits as u64).into(), bits),
-        (0, _) if is_integer => (Value::Integer(bits as i64), bits),
+        (0, _) if is_integer => (Value::Integer(returned(letter, bits)[0] as i64), bits),
         (1, _) => {
             let offset = (bytes * random.below(16)) as u64;
             (SP.at(offset).into(), read(before.sp + offset, bytes))

@@ -95,7 +95,8 @@ fn checked_arithmetic_jumps_exactly_when_the_result_does_not_fit() {
         for (sign, width) in SIGNS.into_iter().flat_map(|s| WIDTHS.map(|w| (s, w))) {
             let value = |bits: u64| number(bits, width.bits(), sign);
             let [x1, x2, x3] = [X1, X2, X3].map(|r| r.with_width(width));
-            let constants = [0, -1, 5, -5, -0x8000_0000].map(|c| (x3, Source::Constant(c)));
+            let constants = [0_i64, -1, 5, -5, -0x8000_0000]
+                .map(|c| (x3, Source::Constant(value(c as u64) as i64)));
             for (rd, source) in [x1, x2, x3]
                 .map(|rd| (rd, x2.into()))
                 .into_iter()

@@ -55,6 +55,17 @@ impl CType {
         !matches!(self, Self::F32 | Self::F64 | Self::V128)
     }
 
+    /// Whether `constant` is outside a type that has a sign of its own.
+    pub(super) fn excludes(self, constant: i64) -> bool {
+        match self {
+            Self::I8 => i8::try_from(constant).is_err(),
+            Self::U8 => u8::try_from(constant).is_err(),
+            Self::I16 => i16::try_from(constant).is_err(),
+            Self::U16 => u16::try_from(constant).is_err(),
+            _ => false,
+        }
+    }
+
     /// What makes an `int` of it, if it is narrower.
     pub(super) fn promotion(self) -> Option<Extend> {
         match self {

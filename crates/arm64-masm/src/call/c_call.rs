@@ -61,7 +61,8 @@ impl CCall {
     }
 
     /// Adds an argument of type `parameter`: the low bits of a general register, or so many bytes
-    /// of memory. Nothing is converted between integers and floats.
+    /// of memory. A constant must be a value of the type. Nothing is converted between integers and
+    /// floats.
     pub fn arg_as(mut self, parameter: CType, value: impl Into<Value>) -> Self {
         self.arguments.push((parameter, value.into()));
         self
@@ -137,6 +138,8 @@ fn pass(
         return Err("one is an integer and the other is not");
     } else if is_resized && !parameter.is_integer() {
         return Err("the sizes differ");
+    } else if matches!(value, Value::Integer(constant) if parameter.excludes(constant)) {
+        return Err("the constant does not fit");
     } else if is_variadic && parameter == CType::F32 {
         return Err("C passes a variadic float as a double, so convert it first");
     } else if is_variadic_function && parameter == CType::V128 {

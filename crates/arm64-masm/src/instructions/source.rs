@@ -22,7 +22,8 @@ use arm64_asm::operand::{Extended, Gpr, Imm, Index, Operand, Reg, RegList, Shift
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Source {
-    /// Any constant. Beside a W register it must fit in an `i32` or a `u32`.
+    /// Any constant. Beside a W register it must fit in an `i32` or a `u32`; for a macro that
+    /// knows the sign, in the one of that sign.
     Constant(i64),
     /// A register, which may be sp.
     Register(Reg),

@@ -6,7 +6,6 @@
 
 use core::fmt::{self, Display};
 
-use arm64_asm::internal::codec::truncate;
 use arm64_asm::internal::sizes::{Constant, SameSize};
 use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::GeneralSize;
@@ -81,11 +80,12 @@ macro_rules! divisions {
 }
 
 divisions! {
-    /// `rd = rn / divisor`, unsigned, without a division instruction. The divisor must not be zero.
-    /// It keeps the flags, and may take a scratch register.
+    /// `rd = rn / divisor`, unsigned, without a division instruction. The divisor must not be zero,
+    /// and beside W registers must fit in a `u32`. It keeps the flags, and may take a scratch
+    /// register.
     udiv_by: Unsigned quotient;
-    /// As [`udiv_by`](Self::udiv_by), but signed. It rounds towards zero and wraps around, as
-    /// `sdiv` does.
+    /// As [`udiv_by`](Self::udiv_by), but signed, so beside W registers the divisor must fit in
+    /// an `i32`. It rounds towards zero and wraps around, as `sdiv` does.
     sdiv_by: Signed quotient;
     /// The remainder of [`udiv_by`](Self::udiv_by). If `rd` is `rn`, it may take two scratch
     /// registers.
@@ -105,27 +105,27 @@ impl MacroAssembler {
         rn: Reg,
         divisor: i64,
     ) -> Option<Division> {
-        if !self.admit_operands(method, &[rd, rn]) {
+        if !self.admit_operands(method, &[rd, rn])
+            || !self.admit_constant(method, sign, rn, divisor)
+        {
             return None;
         }
-        let width = rd.width();
-        let Some(bits @ 1..) = truncate(divisor, width.bits()) else {
+        if divisor == 0 {
             self.refuse(format_args!(
-                "`{method} {rd}, {rn}, #{divisor}`: the divisor must fit in the registers, and not be 0"
+                "`{method} {rd}, {rn}, #{divisor}`: the divisor must not be 0"
             ));
             return None;
-        };
-        let is_negative = sign == Signed && bits >> (width.bits() - 1) != 0;
+        }
+        let is_negative = sign == Signed && divisor < 0;
         Some(Division {
             method,
             sign,
             rd,
             rn,
-            magnitude: if is_negative {
-                bits.wrapping_neg()
-            } else {
-                bits
-            } & width.mask(),
+            magnitude: match sign {
+                Signed => divisor.unsigned_abs(),
+                Unsigned => divisor as u64,
+            },
             is_negative,
         })
     }

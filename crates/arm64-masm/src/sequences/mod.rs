@@ -9,6 +9,7 @@ mod integer;
 mod overflow;
 mod vector;
 
+use arm64_asm::Width;
 use arm64_asm::operand::Reg;
 pub use atomic::AtomicOp;
 pub use integer::{IntType, Signedness};
@@ -27,6 +28,29 @@ impl MacroAssembler {
             ));
         }
         are_valid
+    }
+
+    /// Whether `constant` keeps its value as a number of `sign` beside `register`. It is a fault
+    /// of `user` if not. All do beside an X register, since `imm` makes a large `u64` negative.
+    #[track_caller]
+    fn admit_constant(
+        &mut self,
+        user: &str,
+        sign: Signedness,
+        register: Reg,
+        constant: i64,
+    ) -> bool {
+        let (name, fits) = match sign {
+            Signedness::Signed => ("an i32", i32::try_from(constant).is_ok()),
+            Signedness::Unsigned => ("a u32", u32::try_from(constant).is_ok()),
+        };
+        let is_valid = fits || register.width() == Width::W64;
+        if !is_valid {
+            self.refuse(format_args!(
+                "`{user}` of {register} and #{constant}: the constant must fit in {name}"
+            ));
+        }
+        is_valid
     }
 
     /// Whether `written` is none of `others`, nor sp or the zero register. It is a fault of `user`

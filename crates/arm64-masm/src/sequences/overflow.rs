@@ -20,7 +20,13 @@ macro_rules! checked {
                 N: GeneralSize + SameSize<S::Size>,
                 S: IntoSource,
             {
-                self.$expansion(sign, rd.untyped(), rn.untyped(), source.into(), overflow);
+                let (rd, rn, source) = (rd.untyped(), rn.untyped(), source.into());
+                if let Source::Constant(constant) = source {
+                    if !self.admit_constant(stringify!($method), sign, rn, constant) {
+                        return;
+                    }
+                }
+                self.$expansion(sign, rd, rn, source, overflow);
             }
         )*}
     };
@@ -29,6 +35,9 @@ macro_rules! checked {
 checked! {
     /// `rd = rn + source`, wrapping around, and jumps to `overflow` if it did. The flags are
     /// undefined afterwards.
+    ///
+    /// Beside W registers, a constant must fit in an `i32` if `sign` is signed, and in a `u32` if
+    /// not. Beside X registers, its 64 bits are read as `sign` says.
     checked_add by add_or_jump;
     /// As [`checked_add`](Self::checked_add), for `rn - source`. To negate, subtract from the zero
     /// register.

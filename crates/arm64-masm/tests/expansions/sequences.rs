@@ -248,3 +248,49 @@ fn the_cost_of_a_constant_is_what_mov_emits() {
         assert_eq!([mov_length(value, width), emitted.len()], [length; 2]);
     }
 }
+
+#[test]
+fn a_macro_that_knows_the_sign_takes_only_its_range() {
+    use Signedness::{Signed, Unsigned};
+    type Macro = fn(&mut MacroAssembler, Signedness, i64, Label);
+    let macros: [Macro; 6] = [
+        |m, sign, n, l| m.checked_add(sign, W0, W0, n, l),
+        |m, sign, n, l| m.checked_sub(sign, W0, W0, n, l),
+        |m, sign, n, l| m.checked_mul(sign, W0, W0, n, l),
+        |m, sign, n, l| m.checked_div(sign, W0, W0, n, l),
+        |m, sign, n, _| match sign {
+            Signed => m.sdiv_by(W0, W0, n),
+            Unsigned => m.udiv_by(W0, W0, n),
+        },
+        |m, sign, n, _| match sign {
+            Signed => m.srem_by(W0, W0, n),
+            Unsigned => m.urem_by(W0, W0, n),
+        },
+    ];
+    let ranges = [
+        (
+            Signed,
+            "an i32",
+            [-1 << 31, (1 << 31) - 1],
+            [(-1 << 31) - 1, 1 << 31],
+        ),
+        (Unsigned, "a u32", [1, (1 << 32) - 1], [-1, 1 << 32]),
+    ];
+    for emit in macros {
+        for (sign, name, inside, outside) in ranges {
+            let with = |constant| {
+                move |masm: &mut MacroAssembler| {
+                    let overflow = masm.label();
+                    emit(masm, sign, constant, overflow);
+                    masm.bind(overflow);
+                }
+            };
+            for constant in inside {
+                crate::assemble(with(constant)).unwrap();
+            }
+            for constant in outside {
+                crate::assert_refused(&format!("must fit in {name}"), with(constant));
+            }
+        }
+    }
+}
