@@ -3,14 +3,14 @@
 use core::fmt;
 
 use arm64_asm::internal::{Buffer, Form, Room, Sink};
-use arm64_asm::operand::{Operand, XReg};
+use arm64_asm::operand::{Operand, RegList, XReg};
 use arm64_asm::registers::SP;
 use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, Target};
 
 use crate::RawAssembler;
 use crate::debug::DebugSettings;
 use crate::far::Trampolines;
-use crate::runtime::Address;
+use crate::runtime::EnteredExitFrame;
 use crate::scratch::ScratchRegisters;
 
 /// Emits instructions, and expands those whose operands no encoding takes.
@@ -33,8 +33,10 @@ pub struct MacroAssembler {
     pub(crate) trampolines: Trampolines,
     pub(crate) stack_pointer: XReg,
     pub(crate) has_frame: bool,
-    /// Where the exit frame that has been entered and not left is recorded.
-    pub(crate) open_exit_frame: Option<Address>,
+    /// The callee-saved registers that the open [`Frame`](crate::Frame), if any, does not restore.
+    pub(crate) unsaved: RegList,
+    /// The exit frame that was entered last. It stays once left, since it may have several exits.
+    pub(crate) exit_frame: Option<EnteredExitFrame>,
 }
 
 static_assertions::assert_impl_all!(MacroAssembler: Send, Sync);
@@ -50,7 +52,8 @@ impl MacroAssembler {
             trampolines: Trampolines::default(),
             stack_pointer: SP,
             has_frame: false,
-            open_exit_frame: None,
+            unsaved: RegList::EMPTY,
+            exit_frame: None,
         }
     }
 
@@ -107,7 +110,8 @@ impl MacroAssembler {
             self.raw.restart_watch(was_finished);
         }
         self.has_frame = false;
-        self.open_exit_frame = None;
+        self.unsaved = RegList::EMPTY;
+        self.exit_frame = None;
     }
 
     /// Records that the caller gave an operand that the macro cannot take.

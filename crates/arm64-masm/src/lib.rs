@@ -49,6 +49,7 @@ pub mod prelude {
     pub use arm64_asm::prelude::*;
 
     pub use crate::{
-        AtomicOp, CCall, CType, FrameLayout, IntType, MacroAssembler, Move, Signedness, Source,
+        AtomicOp, CCall, CType, Frame, FrameLayout, IntType, MacroAssembler, Move, Signedness,
+        Source,
     };
 }

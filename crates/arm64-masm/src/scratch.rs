@@ -4,7 +4,7 @@ use core::fmt::Display;
 
 use arm64_asm::internal::Token;
 use arm64_asm::operand::{DReg, QReg, RegList, SReg, VReg, WReg, XReg};
-use arm64_asm::registers::{IP0, V31, X18};
+use arm64_asm::registers::{FP, IP0, V31, X18};
 use arm64_asm::{Emitter, ErrorKind};
 
 use crate::MacroAssembler;
@@ -94,6 +94,10 @@ pub(crate) struct Held(RegList);
 
 impl MacroAssembler {
     /// Borrows a scratch register: no macro touches it until it is [released](Self::release).
+    ///
+    /// A call is the exception, since the callee may overwrite any caller-saved register.
+    /// [`call_c`](Self::call_c) keeps a loan; [`call`](Self::call), `bl`, `blr` and the macros that
+    /// call a VM's functions or its runtime do not.
     ///
     /// The token does not borrow the assembler, so a compiler can hold it while it calls its own
     /// methods. It is a fault if no register is free, or if the token is never released.
@@ -186,11 +190,18 @@ impl MacroAssembler {
         self.scratch.all - self.scratch.held
     }
 
+    /// The registers on loan, even those that have since ceased to be scratch registers.
+    pub(crate) fn on_loan(&self) -> RegList {
+        self.scratch.held
+    }
+
     /// Chooses the scratch registers, and returns the previous choice. It outlasts `finish` and
     /// `reset`.
     ///
     /// A macro that needs one when none is free uses its own destination if it can, and is a fault
-    /// if not. It is also a fault to choose x18 where the system reserves it.
+    /// if not. It is also a fault to choose x29, the stack pointer or a reserved x18; and inside a
+    /// [`Frame`](crate::Frame), a callee-saved register that the frame does not
+    /// [save](crate::FrameLayout::uses). A register that is on loan stays so.
     #[doc(alias = "SetScratchRegisters", alias = "SetFPScratchRegister")]
     #[track_caller]
     pub fn set_scratch_registers(&mut self, registers: impl Into<RegList>) -> RegList {
@@ -205,6 +216,20 @@ impl MacroAssembler {
         if registers.contains(pointer) {
             self.refuse(format_args!(
                 "{pointer} cannot be a scratch register: it is the stack pointer"
+            ));
+            return self.scratch.all;
+        }
+        if registers.contains(FP) {
+            self.refuse(format_args!(
+                "x29 cannot be a scratch register: it points to the frame"
+            ));
+            return self.scratch.all;
+        }
+        let unsaved = registers & self.unsaved;
+        if !unsaved.is_empty() {
+            self.refuse(format_args!(
+                "{unsaved:?} cannot be scratch registers: the frame does not save them; name them \
+                 in `FrameLayout::uses`"
             ));
             return self.scratch.all;
         }

@@ -81,6 +81,46 @@ fn the_wrong_stack_pointer() {
 }
 
 #[test]
+fn an_exit_frame_is_left_as_it_was_entered() {
+    let elsewhere = ExitLayout {
+        top_frame: variable(5),
+        ..EXITS
+    };
+    for (cause, exits, frame) in [
+        (
+            "not with `SavedFloats::Doubles`",
+            EXITS,
+            FRAME.saving(SavedFloats::Doubles),
+        ),
+        ("and 0 extra words", EXITS, FRAME.extra_words(2)),
+        ("another `ExitLayout`", elsewhere, FRAME),
+    ] {
+        // The second exit is checked like the first.
+        for earlier_exits in 0..2 {
+            refused(cause, |masm| {
+                masm.enter_exit_frame(EXITS, FRAME);
+                for _ in 0..earlier_exits {
+                    masm.leave_exit_frame(EXITS, FRAME);
+                    masm.set_stack_pointer(SP);
+                }
+                masm.leave_exit_frame(exits, frame);
+            });
+        }
+    }
+    refused("no exit frame has been entered", |masm| {
+        masm.set_stack_pointer(SP);
+        masm.leave_exit_frame(EXITS, FRAME);
+    });
+    refused("from inside an exit frame", |masm| {
+        masm.set_stack_pointer(SP);
+        let frame = masm.enter_frame(FrameLayout::new().uses([X28]));
+        masm.switch_stack_pointer(X28);
+        masm.with_exit_frame(EXITS, FRAME, |masm| masm.return_from(&frame));
+        masm.end_frame(frame);
+    });
+}
+
+#[test]
 fn inconsistent_frames() {
     let stacks = [
         (

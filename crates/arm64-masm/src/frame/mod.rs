@@ -2,10 +2,14 @@
 
 mod layout;
 
+use core::cell::Cell;
+use core::fmt;
+use core::panic::Location;
+
 use arm64_asm::internal::{Sink, Token};
 use arm64_asm::operand::Integer;
 use arm64_asm::prelude::*;
-use arm64_asm::{Platform, SavedReg, UnwindStep};
+use arm64_asm::{ErrorKind, Platform, SavedReg, UnwindStep};
 pub use layout::FrameLayout;
 
 use crate::stack::registers::members;
@@ -16,33 +20,88 @@ use crate::{AnyReg, CALLEE_SAVED, Callee, MacroAssembler, STACK_ALIGNMENT};
 const MOST_BYTES: u32 = 80;
 /// The bytes of x29 and x30.
 const RECORD: i64 = 16;
+/// More bytes of stack arguments than any function has.
+const MOST_INCOMING: i64 = 1 << 30;
 
 /// The frame of the function that is being emitted; see [`MacroAssembler::enter_frame`].
 #[derive(Debug)]
 #[must_use = "give it to `leave_frame` or `end_frame`, or `finish` fails"]
 pub struct Frame {
     token: Token,
+    /// The identity of the code that it is part of.
+    owner: u64,
+    /// The offset of the prologue.
+    start: u32,
     /// Without x29 and x30.
     saved: RegList,
+    /// The bytes of locals that the layout asked for.
+    declared_locals: i64,
+    /// Those with their padding.
     locals: i64,
     is_signed: bool,
+    /// What the assembler knew before the frame, for code that nests functions.
+    outer_unsaved: RegList,
+    was_in_exit_frame: bool,
+    /// The first offset out of range. A `Mem` cannot carry a fault, so it waits here for the
+    /// frame's end, without which there is no code.
+    stray: Cell<Option<Stray>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Stray {
+    area: Area,
+    offset: i64,
+    location: &'static Location<'static>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Area {
+    Locals,
+    Incoming,
 }
 
 impl Frame {
     /// The memory `offset` bytes into the locals, through x29. While nothing is pushed or claimed,
     /// `SP.at(offset)` is the same memory, and one instruction reaches further from there.
+    ///
+    /// An offset outside the [locals](FrameLayout::locals) is a fault of this call, which is
+    /// recorded when the frame is left or ended. An address has no size, so the caller must see to
+    /// it that the access also ends inside them.
+    #[track_caller]
     pub fn local(&self, offset: impl Integer) -> Mem {
-        FP.at(imm(offset).value().wrapping_sub(self.locals))
+        let offset = self.checked(Area::Locals, imm(offset).value(), self.declared_locals);
+        FP.at(offset - self.locals)
     }
 
     /// The memory that was `offset` bytes above sp on entry, where stack arguments are.
+    ///
+    /// An offset that is negative, or 1 GiB or more, is a fault as for [`local`](Self::local).
+    #[track_caller]
     pub fn incoming(&self, offset: impl Integer) -> Mem {
-        FP.at(imm(offset).value().wrapping_add(self.saved_bytes()))
+        let offset = self.checked(Area::Incoming, imm(offset).value(), MOST_INCOMING);
+        FP.at(offset + self.saved_bytes())
     }
 
     /// How far the prologue lowers sp, in bytes.
     pub fn size(&self) -> usize {
         (self.saved_bytes() + self.locals) as usize
+    }
+
+    /// `offset` if it is within `bytes`. If not, it notes the fault and gives 0.
+    #[track_caller]
+    fn checked(&self, area: Area, offset: i64, bytes: i64) -> i64 {
+        if (0..bytes).contains(&offset) {
+            return offset;
+        }
+        if self.stray.get().is_none() {
+            let location = Location::caller();
+            self.stray.set(Some(Stray {
+                area,
+                offset,
+                location,
+            }));
+        }
+        0
     }
 
     /// The distance from x29 to sp on entry.
@@ -84,6 +143,10 @@ impl MacroAssembler {
     /// as it keeps x29. It may move sp freely. The arguments and the flags are kept; more than
     /// 20 KiB of locals take a scratch register. sp must be the selected stack pointer.
     ///
+    /// Callee-saved scratch registers are saved unasked. Any that will be
+    /// [chosen](Self::set_scratch_registers) later, and a
+    /// [second stack pointer](Self::set_stack_pointer), must be in [`FrameLayout::uses`].
+    ///
     /// ```
     /// # use arm64_masm::prelude::*;
     /// # let mut masm = MacroAssembler::new(Target::linux());
@@ -100,11 +163,18 @@ impl MacroAssembler {
     pub fn enter_frame(&mut self, layout: FrameLayout) -> Frame {
         self.check_frame(layout);
         let locals = layout.locals.min(FrameLayout::MAX_LOCALS) as i64;
+        let written = layout.used | self.scratch_registers() | self.on_loan();
         let frame = Frame {
             token: self.raw.buffer.open_scope("a frame"),
-            saved: ((layout.used | self.scratch_registers()) & CALLEE_SAVED).without(FP),
+            owner: self.raw.buffer.identity(),
+            start: self.raw.buffer.cursor(),
+            saved: (written & CALLEE_SAVED).without(FP),
+            declared_locals: locals,
             locals: round_up(locals, STACK_ALIGNMENT as i64),
             is_signed: layout.is_signed,
+            outer_unsaved: self.unsaved,
+            was_in_exit_frame: self.open_exit_frame().is_some(),
+            stray: Cell::new(None),
         };
         let bytes = frame.saved_bytes();
 
@@ -131,16 +201,20 @@ impl MacroAssembler {
         self.note_cfa(FP, bytes);
         self.lower_sp_probing(frame.locals);
         self.has_frame = true;
+        self.unsaved = CALLEE_SAVED - frame.saved;
         frame
     }
 
     /// Emits the epilogue. What follows, usually `ret`, runs without the frame.
+    ///
+    /// It selects sp again, since a second stack pointer no longer points into the stack.
     #[track_caller]
     pub fn leave_frame(&mut self, frame: Frame) {
         // No more than it takes, so that an island may still use the place after the `ret`.
         let instructions = 3 + frame.saves().count() as u32 + u32::from(frame.is_signed);
         self.keep_together(4 * instructions);
         self.epilogue(&frame);
+        self.stack_pointer = SP;
         self.close_frame(frame);
     }
 
@@ -189,8 +263,8 @@ impl MacroAssembler {
             "the locals are larger than 1 GiB"
         } else if !(layout.used & self.reserved()).is_empty() {
             "the function uses x18, which the system reserves"
-        } else if (layout.used | self.scratch_registers()).contains(FP) {
-            "x29 points to the frame, so it can be neither used nor a scratch register"
+        } else if layout.used.contains(FP) {
+            "x29 points to the frame, so the function cannot use it"
         } else {
             return;
         };
@@ -201,7 +275,46 @@ impl MacroAssembler {
     fn close_frame(&mut self, frame: Frame) {
         if self.raw.buffer.close_scope(frame.token) {
             self.has_frame = false;
+            self.unsaved = frame.outer_unsaved;
         }
+        let Some(Stray {
+            area,
+            offset,
+            location,
+        }) = frame.stray.get()
+        else {
+            return;
+        };
+        let (kind, bytes) = (ErrorKind::InvalidOperand, frame.declared_locals);
+        let mut fail = |message: fmt::Arguments<'_>| {
+            self.raw
+                .buffer
+                .fail_at(kind, frame.start, location, message);
+        };
+        match area {
+            Area::Locals => fail(format_args!(
+                "`local({offset})` is outside the frame's {bytes} bytes of locals, which \
+                 `FrameLayout::locals` sets"
+            )),
+            Area::Incoming => fail(format_args!(
+                "`incoming({offset})` is not a stack argument: the offset must be from 0 to 2^30 - 1"
+            )),
+        }
+    }
+
+    /// It is a fault unless x29 points to `frame` here.
+    #[track_caller]
+    fn check_exit(&mut self, frame: &Frame) {
+        let cause = if frame.owner != self.raw.buffer.identity() {
+            "the frame was entered on another assembler, or before a finish or reset"
+        } else if self.open_exit_frame().is_some() && !frame.was_in_exit_frame {
+            "the frame cannot be left from inside an exit frame; leave that first"
+        } else {
+            return;
+        };
+        self.raw
+            .buffer
+            .fail(ErrorKind::UnbalancedScope, format_args!("{cause}"));
     }
 
     #[track_caller]
@@ -226,6 +339,7 @@ impl MacroAssembler {
 
     #[track_caller]
     fn epilogue(&mut self, frame: &Frame) {
+        self.check_exit(frame);
         let bytes = frame.saved_bytes();
         self.raw.mov(SP, FP);
         self.note_cfa(SP, bytes);

@@ -27,6 +27,10 @@ impl MacroAssembler {
     /// With [`SP`], each macro moves the stack by a multiple of 16 bytes. Any other register is a
     /// *second stack pointer* into the same stack, which moves by multiples of 8. The macros keep
     /// sp aligned and at or below it, so that neither a signal nor a call overwrites live data.
+    ///
+    /// It is a fault to choose x29, x30, a scratch register or a reserved x18; and inside a
+    /// [`Frame`](crate::Frame), a callee-saved register that the frame does not
+    /// [save](crate::FrameLayout::uses).
     #[doc(alias = "SetStackPointer")]
     #[track_caller]
     pub fn set_stack_pointer(&mut self, pointer: XReg) -> XReg {
@@ -36,6 +40,10 @@ impl MacroAssembler {
             "it is a scratch register"
         } else if pointer == LR {
             "every call overwrites it"
+        } else if pointer == FP {
+            "it points to the frame"
+        } else if self.unsaved.contains(pointer) {
+            "the frame does not save it; name it in `FrameLayout::uses`"
         } else if pointer == X18 && self.target().platform().reserves_x18() {
             "the system reserves it"
         } else {

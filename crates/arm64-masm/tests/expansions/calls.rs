@@ -143,7 +143,10 @@ fn bad_calls_are_refused() {
 
 #[test]
 fn x18_is_never_written_where_the_system_reserves_it() {
-    let writes: [fn(&mut MacroAssembler); 5] = [
+    let writes: [fn(&mut MacroAssembler); 8] = [
+        |masm| masm.pop(X18),
+        |masm| masm.peek(X18, 0),
+        |masm| masm.call_c(&CCall::new(X0).result(X18).preserve([LR])),
         |masm| masm.pop_list(RegList::from_masks(!0, 0), Element::D),
         |masm| masm.parallel_move([Move::new(W18, W0)]),
         |masm| masm.switch_stack_pointer(X18),

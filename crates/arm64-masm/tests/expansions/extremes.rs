@@ -101,7 +101,8 @@ const GENERAL: &[Macro] = &[
     },
     |m, o, _| {
         let frame = m.enter_frame(FrameLayout::new().locals(o.n as usize));
-        m.str(o.a, frame.local(o.n));
+        m.str(o.a, frame.local(o.n.wrapping_sub(8)));
+        m.ldr(o.c, frame.incoming(o.n));
         m.tail_call_from(&frame, o.b);
         m.end_frame(frame);
     },

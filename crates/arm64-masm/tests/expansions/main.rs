@@ -9,6 +9,7 @@ mod coverage;
 mod errata;
 mod extremes;
 mod forwarding;
+mod frames;
 mod marks;
 mod operands;
 mod reuse;

@@ -3,7 +3,7 @@
 use arm64_masm::ErrorKind;
 use arm64_masm::prelude::*;
 
-use crate::{refusal, word_at};
+use crate::{refusal, word_at, words};
 
 #[test]
 fn a_macro_with_no_free_register_is_an_error() {
@@ -56,4 +56,22 @@ fn a_fill_keeps_a_base_that_is_a_scratch_register() {
     masm.fill_fixed(X16.at(0), 0, 8);
     let code = masm.finish().unwrap();
     assert_eq!(word_at(&code, 0) & 31, 17, "the zero goes through x17");
+}
+
+#[test]
+fn a_loan_outlasts_a_change_of_the_scratch_registers() {
+    let emitted = words(|masm| {
+        masm.set_has_frame(true);
+        let loan = masm.scratch();
+        masm.set_scratch_registers([X17, X9]);
+        assert!(!masm.allocatable_registers().contains(loan.x()));
+        masm.call_c(&CCall::new(X19));
+        masm.release(loan);
+    });
+    let expected = [
+        0xf81f_0ff0, // str x16, [sp, #-16]!
+        0xd63f_0260, // blr x19
+        0xf841_07f0, // ldr x16, [sp], #16
+    ];
+    assert_eq!(emitted, expected);
 }

@@ -161,6 +161,45 @@ impl Layout for ExitFrame {
     }
 }
 
+/// What the macros that leave an exit frame must agree on with the one that entered it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EnteredExitFrame {
+    top_frame: Address,
+    saved_context: Option<Address>,
+    stack_pointer: XReg,
+    context: Option<XReg>,
+    floats: SavedFloats,
+    extra_words: u32,
+    is_open: bool,
+}
+
+/// The exit frame that was entered, and what a macro is given to leave it.
+struct Leaving(Option<EnteredExitFrame>, ExitLayout, ExitFrame);
+
+impl Layout for Leaving {
+    fn check(&self, check: &mut Check) {
+        let Self(Some(entered), exits, frame) = *self else {
+            return check.require(false, format_args!("no exit frame has been entered"));
+        };
+        let (floats, words) = (entered.floats, entered.extra_words as usize);
+        check.require(
+            (floats, words) == (frame.floats, frame.extra_words),
+            format_args!(
+                "the exit frame was entered with `SavedFloats::{floats:?}` and {words} extra \
+                 words, not with `SavedFloats::{:?}` and {}",
+                frame.floats, frame.extra_words
+            ),
+        );
+        check.require(
+            entered.top_frame == exits.top_frame
+                && entered.saved_context == exits.saved_context
+                && entered.stack_pointer == exits.stack.stack_pointer
+                && entered.context == exits.stack.context,
+            format_args!("the exit frame was entered with another `ExitLayout`"),
+        );
+    }
+}
+
 impl MacroAssembler {
     /// Begins a stub that calls Rust or C: builds an [`ExitFrame`], records it, and selects sp,
     /// which is then aligned for a call.
@@ -182,12 +221,16 @@ impl MacroAssembler {
     /// pointer again. It neither drops arguments nor returns, and keeps the flags and the callee's
     /// results, but for a floating-point result in a register that was saved.
     ///
+    /// It is a fault unless `exits`, and the floats and extra words of `frame`, are those of the
+    /// exit frame that this code entered last. That frame may be left on several paths.
+    ///
     /// As with [`leave_vm_frame`](Self::leave_vm_frame), the unwinder is not told. Where a profiler
     /// must be right at every instruction, use [`c_entry_stub`](Self::c_entry_stub).
     #[doc(alias = "LeaveExitFrame")]
     #[track_caller]
     pub fn leave_exit_frame(&mut self, exits: ExitLayout, frame: ExitFrame) {
-        let layout = ((exits, frame), self.on_stack(SP));
+        let leaving = Leaving(self.exit_frame, exits, frame);
+        let layout = (((exits, frame), self.on_stack(SP)), leaving);
         expand!(self, "leave_exit_frame", layout, [], {
             self.restore_exit_frame_floats(frame.floats);
             if let (Some(context), Some(saved)) = (exits.stack.context, exits.saved_context) {
@@ -199,7 +242,9 @@ impl MacroAssembler {
                 }
             }
             self.store_word(XZR, exits.top_frame);
-            self.open_exit_frame = None;
+            if let Some(entered) = &mut self.exit_frame {
+                entered.is_open = false;
+            }
             self.set_stack_pointer(exits.stack.stack_pointer);
             self.pop_frame();
             self.set_has_frame(false);
@@ -217,7 +262,7 @@ impl MacroAssembler {
         emit: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let layout = ((exits, frame), self.on_vm_stack(exits.stack));
-        let had_frame = self.has_frame();
+        let (had_frame, outer) = (self.has_frame(), self.exit_frame);
         expand!(
             self,
             "with_exit_frame",
@@ -244,6 +289,7 @@ impl MacroAssembler {
         self.leave_exit_frame(exits, frame);
         self.describe(UnwindStep::Recall);
         self.set_has_frame(had_frame);
+        self.exit_frame = outer;
         result
     }
 
@@ -267,6 +313,12 @@ impl MacroAssembler {
         }
     }
 
+    /// Where the exit frame that has been entered and not left is recorded.
+    pub(crate) fn open_exit_frame(&self) -> Option<Address> {
+        let open = self.exit_frame.filter(|entered| entered.is_open);
+        open.map(|entered| entered.top_frame)
+    }
+
     #[track_caller]
     fn build_exit_frame(&mut self, exits: ExitLayout, frame: ExitFrame) {
         self.push_frame_head(frame.code_object, XZR);
@@ -284,6 +336,14 @@ impl MacroAssembler {
         }
         // Last, so that a signal handler never finds half a frame.
         self.store_word(FP, exits.top_frame);
-        self.open_exit_frame = Some(exits.top_frame);
+        self.exit_frame = Some(EnteredExitFrame {
+            top_frame: exits.top_frame,
+            saved_context: exits.saved_context,
+            stack_pointer: exits.stack.stack_pointer,
+            context: exits.stack.context,
+            floats: frame.floats,
+            extra_words: frame.extra_words as u32,
+            is_open: true,
+        });
     }
 }

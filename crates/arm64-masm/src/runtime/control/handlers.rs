@@ -219,7 +219,7 @@ impl MacroAssembler {
     #[track_caller]
     fn jump_to_handler(&mut self, handlers: HandlerLayout, handler: XReg) {
         let (stack, state) = (handlers.stack, LR);
-        if let Some(top_frame) = self.open_exit_frame {
+        if let Some(top_frame) = self.open_exit_frame() {
             self.store_word(XZR, top_frame);
         }
         self.ldr(LR, handler.at(NEXT));

@@ -17,6 +17,7 @@ mod stubs;
 pub use ageing::{AgeLayout, AgeSequences, literal_address};
 pub use api_calls::{ApiCall, ApiLayout, Profiling};
 pub use builtins::BuiltinLayout;
+pub(crate) use exit_frames::EnteredExitFrame;
 pub use exit_frames::{ExitFrame, ExitLayout, SavedFloats};
 pub use frames::StackLayout;
 pub use handlers::{HandlerKind, HandlerLayout, HandlerTable};

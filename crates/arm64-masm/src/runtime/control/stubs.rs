@@ -256,16 +256,22 @@ impl MacroAssembler {
 
     /// Returns the settings for [`end_stub`](Self::end_stub).
     #[track_caller]
-    fn begin_stub(&mut self, pointer: XReg) -> (XReg, bool) {
+    fn begin_stub(&mut self, pointer: XReg) -> (XReg, bool, RegList) {
         self.unwind(UnwindStep::Begin);
-        (self.set_stack_pointer(pointer), self.set_has_frame(false))
+        let unsaved = core::mem::replace(&mut self.unsaved, RegList::EMPTY);
+        (
+            self.set_stack_pointer(pointer),
+            self.set_has_frame(false),
+            unsaved,
+        )
     }
 
     #[track_caller]
-    fn end_stub(&mut self, (pointer, has_frame): (XReg, bool)) {
+    fn end_stub(&mut self, (pointer, has_frame, unsaved): (XReg, bool, RegList)) {
         self.describe(UnwindStep::End);
         self.set_stack_pointer(pointer);
         self.set_has_frame(has_frame);
+        self.unsaved = unsaved;
     }
 
     /// Fills the four words of an entry frame, and marks the VM's code as running.
