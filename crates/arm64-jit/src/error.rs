@@ -2,7 +2,7 @@
 
 use std::io;
 
-use arm64_asm::{FeatureSet, PatchError, RelocationError};
+use arm64_asm::{FeatureSet, PatchError, Platform, RelocationError};
 use arm64_cpu::HostError;
 
 /// Why code could not be installed, entered or patched. Installed code is never harmed.
@@ -15,6 +15,13 @@ pub enum Error {
     /// The code needs features that this processor lacks.
     #[error("the code needs {0}, which this processor lacks")]
     MissingFeatures(FeatureSet),
+    /// The code follows the conventions of this platform, which is not the host's.
+    #[error(
+        "the code follows the conventions of {0:?}, but this system those of {host:?}: assemble \
+         it for `Target::host()`",
+        host = Platform::HOST
+    )]
+    Platform(Platform),
     /// The code has no bytes.
     #[error("the code is empty")]
     Empty,

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arm64_asm::Code;
 use arm64_asm::internal::{LabelOffsets, PatchPoints, PatchStore};
 use arm64_asm::operand::Label;
+use arm64_asm::{Code, Platform};
 use arm64_cpu::Host;
 
 use crate::memory::{Allocation, Arena};
@@ -36,6 +36,10 @@ impl Function {
         let missing = code.features().difference(Host::get()?.features());
         if !missing.is_empty() {
             return Err(Error::MissingFeatures(missing));
+        }
+        // The bytes do not show whether they rely on a convention, so no other platform will do.
+        if code.platform() != Platform::HOST {
+            return Err(Error::Platform(code.platform()));
         }
         let size = code.bytes().len();
         if size == 0 {

@@ -1,6 +1,6 @@
 //! Why the host's request was refused.
 
-use arm64_asm::{PatchError, RelocationError};
+use arm64_asm::{PatchError, Platform, RelocationError};
 
 /// Why memory or code could not be set up, read or changed.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,19 @@ pub enum Error {
         offset: usize,
         /// The code's size.
         size: usize,
+    },
+    /// The code was made for another platform; see [`Check::SamePlatform`](crate::Check).
+    #[error(
+        "the code follows the conventions of {code:?}, but would run under those of {runner:?}: \
+         assemble it for the `target()` of the machine or simulator, or for `Target::host()` if \
+         that is `Machine::new()`"
+    )]
+    #[non_exhaustive]
+    Platform {
+        /// The code's platform.
+        code: Platform,
+        /// That of the machine or simulator.
+        runner: Platform,
     },
     /// The code cannot run at the address that it got.
     #[error(transparent)]

@@ -21,6 +21,9 @@ pub enum Check {
     BelowStackPointer,
     /// Nothing writes `x18`, if the simulator's or the code's platform reserves it.
     PlatformRegister,
+    /// Code is installed only if it was made for the simulator's platform, as natively. Without
+    /// this, arguments and the red zone still follow the simulator's platform.
+    SamePlatform,
     /// An instruction that was overwritten is flushed before it runs.
     Flush,
     /// An indirect branch lands on a landing pad, if the target has [`Feature::Bti`].

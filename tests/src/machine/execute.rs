@@ -16,11 +16,12 @@ thread_local! {
     static MACHINE: RefCell<Machine> = RefCell::new(new_machine(options()));
 }
 
-/// Natively the pages are not guarded either.
+/// Natively the pages are not guarded either, and [`install`] takes code for any platform.
 fn options() -> Options {
     Options::new(Target::new(Platform::HOST, Simulator::FEATURES))
         .stack_size(STACK_BYTES)
         .without(Check::LandingPads)
+        .without(Check::SamePlatform)
 }
 
 fn new_machine(options: Options) -> Machine {
@@ -45,6 +46,21 @@ fn accept_registers(sim: &mut Simulator) {
 /// This thread's machine, for code that is a whole function and needs no [`Program`](super::Program).
 pub fn machine() -> Machine {
     MACHINE.with_borrow(Machine::clone)
+}
+
+/// Installs code for any platform on [`machine`]. Its labels must be looked up in `code`.
+#[track_caller]
+pub fn install(code: &Code) -> Function {
+    let machine = machine();
+    // The simulator gets the code as it is, so that it guards x18 where the platform reserves it.
+    let installed = if machine.is_native() {
+        let mut parts = code.clone().into_parts();
+        parts.platform = Platform::HOST;
+        machine.install(&Code::from_parts(parts).unwrap())
+    } else {
+        machine.install(code)
+    };
+    installed.unwrap_or_else(|error| panic!("{error}"))
 }
 
 /// Runs a whole `test` that breaks one of the simulator's rules on purpose.
@@ -82,10 +98,9 @@ pub(super) struct Runner {
 
 impl Runner {
     pub fn new(code: &Code, end_of_body: Label) -> Self {
-        let function = machine().install(code);
-        let function = function.unwrap_or_else(|error| panic!("{error}"));
+        let function = install(code);
         Self {
-            end_of_body: function.address_of(end_of_body).unwrap(),
+            end_of_body: function.address() + code.offset_of(end_of_body).unwrap() as u64,
             function,
         }
     }

@@ -9,7 +9,7 @@ use std::mem::offset_of;
 use arm64_masm::Error;
 use arm64_masm::asm::Platform;
 use arm64_masm::prelude::*;
-pub use execute::{Check, HostFunction, host_function, machine, target, without_check};
+pub use execute::{Check, HostFunction, host_function, install, machine, target, without_check};
 pub use state::State;
 
 use crate::random::Random;

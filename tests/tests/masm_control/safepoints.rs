@@ -1,7 +1,7 @@
 use arm64_masm::asm::Platform;
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
-use arm64_tests::machine::{machine, target};
+use arm64_tests::machine::{install, target};
 
 use crate::vm::*;
 
@@ -95,7 +95,7 @@ fn a_reserved_x18_is_not_written_whatever_its_slot_has() {
     masm.pop_safepoint_registers(layout);
     masm.eor(X0, X0, X18);
     masm.ret();
-    let function = machine().install(&masm.finish().unwrap()).unwrap();
+    let function = install(&masm.finish().unwrap());
     // SAFETY: it is a function without arguments, which restores all that it changes.
     let changed_bits: u64 = unsafe { function.call(()) }.unwrap();
     assert_eq!(changed_bits, 0);

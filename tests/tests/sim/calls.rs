@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use arm64_masm::prelude::*;
-use arm64_sim::{Check, Event, Fault, FaultKind, Protection, Simulator};
+use arm64_sim::{Check, Error, Event, Fault, FaultKind, Protection, Simulator};
 
-use crate::{in_frame, install, options, run, simulator, stop};
+use crate::{assemble_for, in_frame, install, options, run, simulator, stop};
 
 #[test]
 fn narrow_stack_arguments_are_packed_only_on_apple_systems() {
@@ -28,6 +28,25 @@ fn narrow_stack_arguments_are_packed_only_on_apple_systems() {
         let arguments = (0_u128, 0_u128, 0_u128, 0_u128, -1_i8, -20_i16, 300_i32);
         for function in [in_guest, host] {
             assert_eq!(sim.call::<i32>(function, arguments).unwrap(), 279);
+        }
+    }
+}
+
+#[test]
+fn code_for_another_platform_is_refused() {
+    let targets = [
+        Target::linux(),
+        Target::android(),
+        Target::apple(),
+        Target::windows(),
+    ];
+    for (made_for, runner) in targets.iter().flat_map(|&a| targets.map(|b| (a, b))) {
+        let code = assemble_for(made_for.platform(), |_| {});
+        let mut sim = Simulator::new(runner);
+        let placed = sim.install_at(&code, 0x1000, Protection::ReadExecute);
+        for result in [placed, sim.install(&code).map(drop)] {
+            let is_refused = matches!(result, Err(Error::Platform { .. }));
+            assert_eq!(is_refused, made_for != runner, "{made_for:?} {runner:?}");
         }
     }
 }

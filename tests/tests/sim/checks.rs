@@ -329,8 +329,8 @@ fn x18_is_not_written_where_it_is_reserved() {
     .unwrap();
 
     let mut for_apple = Assembler::new(Target::apple());
-    for_apple.mov(X18, X0);
-    let mut sim = simulator();
+    for_apple.mov(X18, 1);
+    let mut sim = without(Check::SamePlatform);
     let function = sim.install(&for_apple.finish().unwrap()).unwrap();
     assert_eq!(
         stop(sim.call::<()>(function, ())).0,

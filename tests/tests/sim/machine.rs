@@ -72,6 +72,20 @@ fn arguments_of_every_kind_reach_a_host_function() {
 }
 
 #[test]
+fn code_for_another_platform_is_refused_by_name() {
+    for machine in machines() {
+        let mut masm = MacroAssembler::new(Target::android());
+        masm.ret();
+        let error = machine.install(&masm.finish().unwrap()).unwrap_err();
+        assert!(matches!(error, Error::Platform { .. }));
+        let own = format!("{:?}", machine.target().platform());
+        for part in ["Android", &own, "Target::host()"] {
+            assert!(error.to_string().contains(part), "{error}");
+        }
+    }
+}
+
+#[test]
 fn codes_call_each_other_by_address() {
     for machine in machines() {
         let mut masm = MacroAssembler::new(machine.target());

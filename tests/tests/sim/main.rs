@@ -13,7 +13,7 @@ mod memory;
 mod rows;
 mod system;
 
-use arm64_masm::asm::Platform;
+use arm64_masm::asm::{FeatureSet, Platform};
 use arm64_masm::prelude::*;
 use arm64_sim::{Check, Fault, FaultKind, Options, Simulator};
 
@@ -26,13 +26,15 @@ fn simulator() -> Simulator {
     Simulator::new(options())
 }
 
-/// `body` and a `ret`, one word a call, with any feature.
+/// `body` and a `ret`, one word a call, with any feature, for Linux.
 #[track_caller]
 fn assemble(body: impl FnOnce(&mut Assembler)) -> Code {
-    let mut asm = Assembler::new(Target::new(
-        Platform::Linux,
-        arm64_masm::asm::FeatureSet::ALL,
-    ));
+    assemble_for(Platform::Linux, body)
+}
+
+#[track_caller]
+fn assemble_for(platform: Platform, body: impl FnOnce(&mut Assembler)) -> Code {
+    let mut asm = Assembler::new(Target::new(platform, FeatureSet::ALL));
     body(&mut asm);
     asm.ret();
     asm.finish().unwrap()
@@ -40,7 +42,8 @@ fn assemble(body: impl FnOnce(&mut Assembler)) -> Code {
 
 #[track_caller]
 fn install(sim: &mut Simulator, body: impl FnOnce(&mut Assembler)) -> u64 {
-    sim.install(&assemble(body)).unwrap()
+    let code = assemble_for(sim.target().platform(), body);
+    sim.install(&code).unwrap()
 }
 
 /// Calls `body` with `argument` in x0.

@@ -51,6 +51,17 @@ enum System {
     Windows,
 }
 
+impl From<System> for Platform {
+    fn from(system: System) -> Self {
+        match system {
+            System::Linux => Self::Linux,
+            System::Android => Self::Android,
+            System::Apple => Self::Apple,
+            System::Windows => Self::Windows,
+        }
+    }
+}
+
 fn integer(text: &str) -> Result<u64, &'static str> {
     let number = match text::without_hex_prefix(text) {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
@@ -66,7 +77,7 @@ pub fn run(args: &Args) -> Result<()> {
         "{count} arguments are more than the 16 that can be passed"
     );
     let input = Input::read(args.file.as_deref())?;
-    let code = load(&input, args.raw)?;
+    let code = load(&input, args)?;
     ensure!(!code.bytes().is_empty(), "{} has no code", input.name);
 
     let mut sim = Simulator::new(options(args));
@@ -91,9 +102,9 @@ pub fn run(args: &Args) -> Result<()> {
     output::to_stdout(|out| writeln!(out, "{x0}"))
 }
 
-fn load(input: &Input, is_raw: bool) -> Result<Code> {
-    let target = Target::new(Platform::Linux, FeatureSet::ALL);
-    if !is_raw {
+fn load(input: &Input, args: &Args) -> Result<Code> {
+    let target = Target::new(args.platform.into(), FeatureSet::ALL);
+    if !args.raw {
         return input.assemble_with_lines(TextAssembler::new(target));
     }
     // As a loader does, fill the last page with zeros.
@@ -105,14 +116,8 @@ fn load(input: &Input, is_raw: bool) -> Result<Code> {
 }
 
 fn options(args: &Args) -> Options {
-    let platform = match args.platform {
-        System::Linux => Platform::Linux,
-        System::Android => Platform::Android,
-        System::Apple => Platform::Apple,
-        System::Windows => Platform::Windows,
-    };
     let features = args.features.unwrap_or(FeatureSet::ALL);
-    let target = Target::new(platform, features);
+    let target = Target::new(args.platform.into(), features);
     match args.bti {
         true => Options::new(target.with(arm64_asm::Feature::Bti)),
         false => Options::new(target).without(Check::LandingPads),

@@ -17,7 +17,8 @@ static MEMORIES: [OnceLock<CodeMemory>; 32] = [const { OnceLock::new() }; 32];
 ///
 /// # Errors
 ///
-/// See [`Error`]: the host must be AArch64 and have every feature that the code needs.
+/// See [`Error`]: the host must be AArch64, have every feature that the code needs, and be the
+/// [platform](Code::platform) that it was made for.
 pub fn install(code: &Code) -> Result<Function, Error> {
     let install_in = |memory| get_or_create(memory)?.install(code);
     let [earlier @ .., last] = &MEMORIES;

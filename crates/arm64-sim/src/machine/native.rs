@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use arm64_asm::{Code, Patch};
+use arm64_asm::{Code, Patch, Platform};
 
 use crate::{Arguments, Error};
 
@@ -14,6 +14,10 @@ pub(super) struct Function(arm64_jit::Function);
 fn refused(error: arm64_jit::Error) -> Error {
     match error {
         arm64_jit::Error::Empty => Error::Empty,
+        arm64_jit::Error::Platform(code) => Error::Platform {
+            code,
+            runner: Platform::HOST,
+        },
         arm64_jit::Error::Relocation(error) => error.into(),
         arm64_jit::Error::Patch(error) => error.into(),
         other => Error::Native(other.into()),

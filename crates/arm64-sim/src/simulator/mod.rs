@@ -20,7 +20,7 @@ use images::Image;
 use crate::call::Callback;
 use crate::cpu::{Cpu, Trap};
 use crate::memory::Memory;
-use crate::{Error, FaultKind, Options, Protection, Registers, semantics};
+use crate::{Check, Error, FaultKind, Options, Protection, Registers, semantics};
 
 /// A simulated AArch64 processor with a stack, running one thread in user mode.
 ///
@@ -127,7 +127,8 @@ impl Simulator {
     ///
     /// # Errors
     ///
-    /// [`Error::Empty`], or [`Error::Relocation`] if it refers to an address that is out of reach.
+    /// [`Error::Empty`], [`Error::Platform`], or [`Error::Relocation`] if it refers to an address
+    /// that is out of reach.
     pub fn install(&mut self, code: &Code) -> Result<u64, Error> {
         let address = (self.cpu.memory).allocate_code(code.bytes().len(), code.alignment())?;
         self.load(code, address)?;
@@ -149,11 +150,21 @@ impl Simulator {
         self.load(code, address)
     }
 
+    fn require_platform(&self, code: &Code) -> Result<(), Error> {
+        let (code, runner) = (code.platform(), self.target().platform());
+        if code != runner && self.cpu.options.checks(Check::SamePlatform) {
+            return Err(Error::Platform { code, runner });
+        }
+        Ok(())
+    }
+
     fn load(&mut self, code: &Code, address: u64) -> Result<(), Error> {
-        let memory = &mut self.cpu.memory;
-        if let Err(error) = memory.initialize(address, |bytes| code.relocate(bytes, address)) {
-            memory.unmap(address)?;
-            return Err(error.into());
+        let loaded = self.require_platform(code).and_then(|()| {
+            Ok((self.cpu.memory).initialize(address, |bytes| code.relocate(bytes, address))?)
+        });
+        if let Err(error) = loaded {
+            self.cpu.memory.unmap(address)?;
+            return Err(error);
         }
         self.images.insert(address, Image::of(code));
         Ok(())

@@ -15,7 +15,8 @@ use std::fmt::Write;
 use std::mem::offset_of;
 
 use arm64_masm::prelude::*;
-use arm64_sim::Machine;
+use arm64_sim::{Function, Machine};
+use arm64_tests::machine::install;
 use arm64_tests::random::Random;
 
 use crate::{assemble, options};
@@ -61,11 +62,11 @@ fn each_case(operation: &Operation) -> Code {
     })
 }
 
-fn results(machine: &Machine, code: &Code, cases: &[Case]) -> Vec<Case> {
+fn results(function: &Function, cases: &[Case]) -> Vec<Case> {
     let mut cases = cases.to_vec();
     let arguments = (cases.as_mut_ptr(), cases.len() as u64);
     // SAFETY: the code keeps to the cases and the calling convention, and restores FPCR.
-    unsafe { machine.install(code).unwrap().call::<()>(arguments) }.unwrap();
+    unsafe { function.call::<()>(arguments) }.unwrap();
     cases
 }
 
@@ -90,11 +91,11 @@ fn results_and_flags_are_the_processors() {
         let mut random = Random::new(3);
         let cases = (0..CASES * effort).map(|_| inputs::case(operation.bits, &mut random));
         let cases = Vec::from_iter(cases);
-        let simulated = results(&simulator, &code, &cases);
+        let simulated = results(&simulator.install(&code).unwrap(), &cases);
         writeln!(text, "{:016x} {name}", digest(&simulated[..CASES])).unwrap();
 
         if processor.is_native() && operation.runs_on(processor.target()) {
-            let native = results(&processor, &code, &cases);
+            let native = results(&install(&code), &cases);
             if let Some(at) = (0..cases.len()).find(|&at| native[at] != simulated[at]) {
                 let (case, native, simulated) = (cases[at], native[at], simulated[at]);
                 differences.push(format!(

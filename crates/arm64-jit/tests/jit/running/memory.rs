@@ -1,7 +1,7 @@
 //! Where code is placed, and what happens when it cannot be.
 
 use arm64_asm::prelude::*;
-use arm64_asm::{FeatureSet, RelocationError};
+use arm64_asm::{FeatureSet, Platform, RelocationError};
 use arm64_jit::{CodeMemory, Error, Options, install};
 
 use super::process::{Child, alone, mapping_at, mappings, page_size};
@@ -150,10 +150,30 @@ fn a_missing_feature_is_named() {
     let error = install(&Code::from_parts(parts).unwrap()).unwrap_err();
     assert!(error.to_string().contains(missing.name()), "{error}");
 
-    let mut asm = Assembler::new(Target::linux().with(Feature::Lse));
+    let mut asm = Assembler::new(Target::host().with(Feature::Lse));
     asm.ldadd(X0, X0, X1.at(0));
     let installed = install(&asm.finish().unwrap());
     assert_eq!(installed.is_ok(), host.contains(Feature::Lse));
+}
+
+#[test]
+fn code_for_another_platform_is_refused_until_it_is_relabelled() {
+    let memory = new_memory(1);
+    for target in [Target::android(), Target::apple(), Target::windows()] {
+        let mut asm = Assembler::new(target);
+        asm.movz(X0, 1);
+        asm.ret();
+        let (code, platform) = (asm.finish().unwrap(), target.platform());
+        for error in [install(&code), memory.install(&code)].map(Result::unwrap_err) {
+            assert!(matches!(error, Error::Platform(named) if named == platform));
+            for part in [&format!("{platform:?}"), "Linux", "Target::host()"] {
+                assert!(error.to_string().contains(part), "{error}");
+            }
+        }
+        let mut parts = code.into_parts();
+        parts.platform = Platform::HOST;
+        assert_eq!(run(&install(&Code::from_parts(parts).unwrap()).unwrap()), 1);
+    }
 }
 
 #[test]
