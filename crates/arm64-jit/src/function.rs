@@ -11,6 +11,10 @@ use crate::memory::{Allocation, Arena};
 use crate::os::{self, Lock};
 use crate::{Arguments, Entry, Error, Patch, tools, unwind};
 
+/// A zero word, `udf #0`, stops code that runs off its end. Code that ends in `ret` gets one too,
+/// as it may branch to a label behind that.
+const TRAP_SIZE: usize = 4;
+
 /// Installed code. It never moves, and dropping this frees it.
 ///
 /// By then no thread may be running it or have it on its stack, and no other code may lead to it.
@@ -50,10 +54,12 @@ impl Function {
             true => unwind::Tables::new(code)?,
             false => unwind::Tables::default(),
         };
-        let (trailer, trailer_start) = (tables.trailer(), size.next_multiple_of(4));
+        let (trailer, trailer_start) = (tables.trailer(), size.next_multiple_of(4) + TRAP_SIZE);
         let total = trailer_start + trailer.len();
         let memory = Allocation::new(arena, total, code.alignment(), |memory, address| {
             code.relocate(memory, address)?;
+            // Reused memory still holds old code.
+            memory[size..trailer_start].fill(0);
             memory[trailer_start..].copy_from_slice(trailer);
             Ok(())
         })?;

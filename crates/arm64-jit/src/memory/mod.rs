@@ -42,7 +42,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// The live functions, each rounded up to 16 bytes.
+    /// The live functions, each with the trap that follows it, and rounded up to 16 bytes.
     pub used: usize,
     /// The pages that may have memory behind them.
     pub committed: usize,

@@ -24,7 +24,7 @@ fn only_an_old_emulator_needs_more_than_a_flush() {
 fn reused_room_runs_the_new_code_wherever_its_lines_fall() {
     for start in (16..=272).step_by(16) {
         let memory = new_memory(1);
-        let _before = memory.install(&returning(0, start)).unwrap();
+        let _before = memory.install(&returning(0, start - 4)).unwrap();
         let mut value = 0;
         // The `movz` is the first word of a line, or the last, for lines of each size.
         for size in [8, 20, 24, 36, 40, 0xa0, 0xa8, 264, 4104] {

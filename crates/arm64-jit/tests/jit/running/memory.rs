@@ -37,7 +37,7 @@ fn no_mapping_is_writable_and_executable() {
 
 #[test]
 fn small_functions_share_pages_and_give_them_back() {
-    let (memory, code) = (new_memory(CodeMemory::MAX_CAPACITY), returning(7, 80));
+    let (memory, code) = (new_memory(CodeMemory::MAX_CAPACITY), returning(7, 76));
     let functions: Vec<_> = (0..100_000)
         .map(|_| memory.install(&code).unwrap())
         .collect();
@@ -70,7 +70,7 @@ fn small_functions_share_pages_and_give_them_back() {
 fn a_full_memory_is_an_error_and_nothing_moves() {
     let memory = new_memory(1);
     let size = memory.usage().capacity / 8;
-    let install = |value| memory.install(&returning(value, size));
+    let install = |value| memory.install(&returning(value, size - 4));
     let mut functions: Vec<_> = (0..8).map(|value| install(value).unwrap()).collect();
     let error = install(8).unwrap_err();
     assert!(matches!(error, Error::Full { free: 0, needed, .. } if needed == size));
@@ -85,7 +85,7 @@ fn a_full_memory_is_an_error_and_nothing_moves() {
 #[test]
 fn adrp_counts_pages_from_where_the_code_runs() {
     let memory = new_memory(1);
-    let filler = memory.install(&returning(0, 0xff0)).unwrap();
+    let filler = memory.install(&returning(0, 0xfec)).unwrap();
     let target = filler.address() + 0x1000;
     let code = assemble(|asm| {
         (0..3).for_each(|_| asm.nop());
@@ -122,7 +122,7 @@ fn functions_reach_each_other_and_keep_their_alignment() {
 #[test]
 fn refused_code_takes_no_room() {
     let memory = new_memory(1);
-    let first = memory.install(&returning(1, 16)).unwrap();
+    let first = memory.install(&returning(1, 12)).unwrap();
     let branching = |distance: u64| assemble(|asm| asm.bl(Absolute(first.address() + distance)));
     assert!(memory.install(&branching(16 + 134_217_724)).is_ok());
     assert!(matches!(
@@ -139,6 +139,31 @@ fn refused_code_takes_no_room() {
         let memory = CodeMemory::new(Options::new().capacity(capacity));
         assert!(matches!(memory, Err(Error::Capacity(asked)) if asked == capacity));
     }
+}
+
+#[test]
+fn code_that_runs_off_its_end_traps_also_in_reused_memory() {
+    alone(
+        "code_that_runs_off_its_end_traps_also_in_reused_memory",
+        || {
+            let memory = new_memory(1);
+            for words in 1..=8 {
+                drop(memory.install(&returning(1, 64)).unwrap());
+                let without_ret = assemble(|asm| (0..words).for_each(|_| asm.nop()));
+                let function = memory.install(&without_ret).unwrap();
+                let _next = memory.install(&returning(2, 8)).unwrap();
+                // SAFETY: the word after the code belongs to the function, and is readable.
+                assert_eq!(
+                    unsafe { function.as_ptr().cast::<u32>().add(words).read() },
+                    0
+                );
+                if words == 4 {
+                    let status = Child::fork(|| _ = run(&function)).wait();
+                    assert_eq!(status & 0x7f, libc::SIGILL);
+                }
+            }
+        },
+    );
 }
 
 #[test]
