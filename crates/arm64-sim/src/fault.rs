@@ -87,6 +87,24 @@ pub enum FaultKind {
         /// The register. Of `v8` to `v15` only the upper half is lost.
         register: Register,
     },
+    /// [`Check::Signature`](crate::Check::Signature) failed: an argument or result is missing.
+    #[error(
+        "use of {register}, which the call did not pass and the code has not written (are the \
+         types of the arguments and the result right?)"
+    )]
+    NoValue {
+        /// The register.
+        register: Register,
+    },
+    /// [`Check::Signature`](crate::Check::Signature) failed: on Apple's platforms, the code gave
+    /// the host an integer of 8 or 16 bits without extending it.
+    #[error(
+        "the narrow integer in {register} is not extended to 32 bits, as Apple's convention demands"
+    )]
+    NotExtended {
+        /// The register.
+        register: Register,
+    },
     /// [`Check::BelowStackPointer`](crate::Check::BelowStackPointer) failed.
     #[error("read of {address:#x}, below sp ({sp:#x}), where a signal handler may have written")]
     BelowStackPointer {

@@ -34,7 +34,7 @@ fn new_machine(options: Options) -> Machine {
     machine
 }
 
-/// After the body every register is stored, also those that a host function has spoilt.
+/// Before and after the body every register is stored, also those that are spoilt.
 fn accept_registers(sim: &mut Simulator) {
     let (registers, all) = (sim.registers_mut(), RegList::from_masks(!0, !0));
     all.general()
@@ -118,6 +118,7 @@ impl Runner {
         // SAFETY: the caller's promise.
         let result = unsafe {
             machine.with_simulator(|sim| {
+                accept_registers(sim);
                 sim.add_breakpoint(self.end_of_body);
                 sim.set_fuel(Some(FUEL));
             });

@@ -183,13 +183,13 @@ fn a_trace_has_the_disassembly_and_the_changed_registers() {
     });
     sim.install_at(&code, 0x1000, Protection::ReadExecute)
         .unwrap();
-    sim.call::<u64>(0x1000, ()).unwrap();
+    sim.call::<u64>(0x1000, (0_u64, 0_u64)).unwrap();
     let lines = Rc::new(RefCell::new(Vec::new()));
     let log = lines.clone();
     sim.start_trace(move |step| log.borrow_mut().push(step.to_string()));
     sim.call::<u64>(0x1000, (1_u64, 0xab_u64)).unwrap();
     sim.stop_trace();
-    sim.call::<u64>(0x1000, ()).unwrap();
+    sim.call::<u64>(0x1000, (0_u64, 0_u64)).unwrap();
     assert_eq!(
         *lines.borrow(),
         [

@@ -11,6 +11,7 @@ mod floats;
 mod machine;
 mod memory;
 mod rows;
+mod signatures;
 mod system;
 
 use arm64_masm::asm::{FeatureSet, Platform};
@@ -46,7 +47,7 @@ fn install(sim: &mut Simulator, body: impl FnOnce(&mut Assembler)) -> u64 {
     sim.install(&code).unwrap()
 }
 
-/// Calls `body` with `argument` in x0.
+/// Calls `body` with `argument` in x0, and zeros in x1 to x5.
 #[track_caller]
 fn run(
     sim: &mut Simulator,
@@ -54,7 +55,7 @@ fn run(
     body: impl FnOnce(&mut Assembler),
 ) -> Result<u64, Fault> {
     let function = install(sim, body);
-    sim.call(function, (argument,))
+    sim.call(function, (argument, 0_u64, 0_u128, 0_u128))
 }
 
 /// The kind of the fault, and the text of its instruction.

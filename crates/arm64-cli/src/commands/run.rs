@@ -122,5 +122,7 @@ fn options(args: &Args) -> Options {
         true => Options::new(target.with(arm64_asm::Feature::Bti)),
         false => Options::new(target).without(Check::LandingPads),
     }
+    // A snippet declares no types, and starts with zeros.
+    .without(Check::Signature)
     .stack_size(STACK_BYTES)
 }

@@ -2,8 +2,9 @@
 
 use arm64_asm::Platform;
 
-use super::value::Kind;
-use crate::cpu::{Cpu, General, Mask, Registers, Trap};
+use super::value::{Class, Kind};
+use crate::cpu::{Cpu, General, Mask, RUBBISH, Registers, Trap, trap};
+use crate::{Check, FaultKind, Options};
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -35,7 +36,7 @@ impl Places {
         }
     }
 
-    fn next(&mut self, Kind { is_float, size }: Kind) -> Place {
+    fn next(&mut self, Kind { class, size }: Kind) -> Place {
         if size == 0 {
             return Place::Nowhere;
         }
@@ -43,10 +44,10 @@ impl Places {
         if size == 16 && !self.is_apple {
             self.general = self.general.next_multiple_of(2);
         }
-        let (counter, count, place): (_, _, fn(u8) -> Place) = match (is_float, size) {
-            (true, _) => (&mut self.vector, 1, Place::Vector),
-            (false, 16) => (&mut self.general, 2, Place::Pair),
-            (false, _) => (&mut self.general, 1, Place::General),
+        let (counter, count, place): (_, _, fn(u8) -> Place) = match (class, size) {
+            (Class::Float, _) => (&mut self.vector, 1, Place::Vector),
+            (_, 16) => (&mut self.general, 2, Place::Pair),
+            _ => (&mut self.general, 1, Place::General),
         };
         let first = *counter;
         *counter = (first + count).min(8);
@@ -65,7 +66,7 @@ impl Places {
             Place::Stack(offset) => {
                 cpu.load_sized(cpu.registers.sp().wrapping_add(offset), kind.size)
             }
-            place => place.read(&cpu.registers),
+            place => place.read(cpu, kind),
         }
     }
 }
@@ -84,11 +85,21 @@ impl Place {
         }
     }
 
-    fn read(self, registers: &Registers) -> Result<u128, Trap> {
+    fn read(self, cpu: &Cpu, kind: Kind) -> Result<u128, Trap> {
+        let (registers, options) = (&cpu.registers, &cpu.options);
         registers.require_intact(self.mask())?;
         let general = |number| u128::from(registers.read(General::x(number)));
         Ok(match self {
-            Self::General(number) => general(number),
+            Self::General(number) => {
+                if extends_to_32_bits(options)
+                    && options.checks(Check::Signature)
+                    && !kind.is_extended(general(number) as u32)
+                {
+                    let register = Mask::first(self.mask());
+                    return trap(FaultKind::NotExtended { register });
+                }
+                general(number)
+            }
             Self::Pair(number) => general(number + 1) << 64 | general(number),
             Self::Vector(number) => registers.v(number),
             Self::Stack(_) | Self::Nowhere => 0,
@@ -97,6 +108,7 @@ impl Place {
 
     fn write(self, registers: &mut Registers, bits: u128) {
         registers.alerts &= !self.mask();
+        registers.set_by_hand &= !self.mask();
         match self {
             Self::General(number) => registers.write(General::x(number), bits as u64),
             Self::Pair(number) => {
@@ -109,16 +121,46 @@ impl Place {
     }
 }
 
+/// Whether narrow integers in registers are extended by whoever passes or returns them.
+fn extends_to_32_bits(options: &Options) -> bool {
+    options.target.platform() == Platform::Apple
+}
+
+/// The value for a register, with rubbish in the bits that the convention leaves undefined.
+fn with_rubbish(options: &Options, kind: Kind, bits: u128) -> u128 {
+    if !options.checks(Check::Signature) {
+        return bits;
+    }
+    let least = if extends_to_32_bits(options) { 4 } else { 1 };
+    let undefined = u128::MAX
+        .checked_shl(8 * kind.size.max(least) as u32)
+        .unwrap_or(0);
+    bits & !undefined | (u128::from(RUBBISH) << 64 | u128::from(RUBBISH)) & undefined
+}
+
 /// Puts the arguments in place for a call, lowering sp for those that go on the stack.
 pub(crate) fn write_arguments(cpu: &mut Cpu, arguments: &[(Kind, u128)]) -> Result<(), Trap> {
     let platform = cpu.options.target.platform();
+    let is_checked = cpu.options.checks(Check::Signature);
+    if is_checked {
+        cpu.registers.spoil_argument_registers();
+    }
     let mut places = Places::new(platform);
     for &(kind, bits) in arguments {
+        let bits = with_rubbish(&cpu.options, kind, bits);
         places.next(kind).write(&mut cpu.registers, bits);
     }
-    let sp = cpu.registers.sp().wrapping_sub(places.stack) & !15;
+    let top = cpu.registers.sp();
+    let sp = top.wrapping_sub(places.stack) & !15;
     cpu.registers.write(General::SP, sp);
     if places.stack > 0 {
+        if is_checked {
+            let rubbish = RUBBISH.to_le_bytes().into_iter().cycle();
+            cpu.write(
+                sp,
+                &Vec::from_iter(rubbish.take(top.wrapping_sub(sp) as usize)),
+            )?;
+        }
         let mut places = Places::new(platform);
         for &(kind, bits) in arguments {
             if let Place::Stack(offset) = places.next(kind) {
@@ -129,10 +171,11 @@ pub(crate) fn write_arguments(cpu: &mut Cpu, arguments: &[(Kind, u128)]) -> Resu
     Ok(())
 }
 
-pub(crate) fn read_result(registers: &Registers, kind: Kind) -> Result<u128, Trap> {
-    Place::of_result(kind).read(registers)
+pub(crate) fn read_result(cpu: &Cpu, kind: Kind) -> Result<u128, Trap> {
+    Place::of_result(kind).read(cpu, kind)
 }
 
-pub(crate) fn write_result(registers: &mut Registers, (kind, bits): (Kind, u128)) {
-    Place::of_result(kind).write(registers, bits);
+pub(crate) fn write_result(cpu: &mut Cpu, (kind, bits): (Kind, u128)) {
+    let bits = with_rubbish(&cpu.options, kind, bits);
+    Place::of_result(kind).write(&mut cpu.registers, bits);
 }

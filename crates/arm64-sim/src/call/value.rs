@@ -7,8 +7,27 @@ use super::for_each_arity;
 /// How a type is passed.
 #[derive(Clone, Copy, Debug)]
 pub struct Kind {
-    pub(super) is_float: bool,
+    pub(super) class: Class,
     pub(super) size: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Class {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+impl Kind {
+    /// Whether an integer of less than 32 bits fills the W register as its sign demands.
+    pub(super) fn is_extended(self, bits: u32) -> bool {
+        let spare = 32_usize.saturating_sub(8 * self.size);
+        match (self.class, self.size) {
+            (Class::Unsigned, 1 | 2) => bits << spare >> spare == bits,
+            (Class::Signed, 1 | 2) => (bits as i32) << spare >> spare == bits as i32,
+            _ => true,
+        }
+    }
 }
 
 pub(crate) mod sealed {
@@ -49,8 +68,8 @@ impl<T: sealed::Value> Value for T {}
 
 /// A tuple of up to 16 [`Value`]s: `()`, `(a,)`, `(a, b)` and so on.
 ///
-/// Give integers their types, as in `(5_i64,)`: a bare literal is an `i32`, which fills only a W
-/// register.
+/// Give integers their types, as in `(5_i64,)`: a bare literal is an `i32`, which leaves the upper
+/// half of its register undefined.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of arguments for generated code",
     note = "a single argument is written `(x,)`"
@@ -59,11 +78,11 @@ pub trait Arguments: sealed::Arguments {}
 
 macro_rules! values {
     ($(
-        [$($generic:ident)?] $type:ty, $is_float:literal,
+        [$($generic:ident)?] $type:ty, $class:ident,
         |$value:pat_param| $to_bits:expr, |$bits:pat_param| $from_bits:expr;
     )*) => {$(
         impl<$($generic)?> sealed::Value for $type {
-            const KIND: Kind = Kind { is_float: $is_float, size: size_of::<Self>() };
+            const KIND: Kind = Kind { class: Class::$class, size: size_of::<Self>() };
 
             #[inline]
             fn to_bits(self) -> u128 {
@@ -80,25 +99,28 @@ macro_rules! values {
 }
 
 macro_rules! integers {
-    ($($register:ty: $($type:ty)*;)*) => {
-        values!($($([] $type, false, |value| value as $register as u128, |bits| bits as $type;)*)*);
+    ($($class:ident in $register:ty: $($type:ty)*;)*) => {
+        values!($($([] $type, $class, |value| value as $register as u128, |bits| bits as $type;)*)*);
     };
 }
 
 integers! {
-    u32: u8 i8 u16 i16 u32 i32;
-    u64: u64 i64 usize isize;
-    u128: u128 i128;
+    Unsigned in u32: u8 u16 u32;
+    Signed in u32: i8 i16 i32;
+    Unsigned in u64: u64 usize;
+    Signed in u64: i64 isize;
+    Unsigned in u128: u128;
+    Signed in u128: i128;
 }
 
 values! {
-    [] (), false, |()| 0, |_| {};
-    [] bool, false, |value| value.into(), |bits| bits as u8 != 0;
-    [] f32, true, |value| f32::to_bits(value).into(), |bits| f32::from_bits(bits as u32);
-    [] f64, true, |value| f64::to_bits(value).into(), |bits| f64::from_bits(bits as u64);
-    [T] *const T, false,
+    [] (), Unsigned, |()| 0, |_| {};
+    [] bool, Unsigned, |value| value.into(), |bits| bits as u8 != 0;
+    [] f32, Float, |value| f32::to_bits(value).into(), |bits| f32::from_bits(bits as u32);
+    [] f64, Float, |value| f64::to_bits(value).into(), |bits| f64::from_bits(bits as u64);
+    [T] *const T, Unsigned,
         |value| value.expose_provenance() as u128, |bits| ptr::with_exposed_provenance(bits as usize);
-    [T] *mut T, false,
+    [T] *mut T, Unsigned,
         |value| value.expose_provenance() as u128, |bits| ptr::with_exposed_provenance_mut(bits as usize);
 }
 

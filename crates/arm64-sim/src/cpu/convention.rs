@@ -9,6 +9,9 @@ use arm64_asm::registers::SP;
 use super::{General, Mask, Registers, Trap, trap};
 use crate::{FaultKind, Register};
 
+/// What stands for an undefined value: no address, small number or ordinary float.
+pub(crate) const RUBBISH: u64 = 0x7ff4_dead_7fa0_dead;
+
 /// The callee-saved registers at one moment.
 #[derive(Clone, Copy)]
 pub(crate) struct Preserved {
@@ -109,8 +112,6 @@ impl InnerCalls {
 impl Registers {
     /// Does the worst that a function may do, and remembers which registers now hold rubbish.
     pub(crate) fn spoil_caller_saved(&mut self, platform: Platform) {
-        // No address, small number or ordinary float, in case it reaches memory.
-        const RUBBISH: u64 = 0x7ff4_dead_7fa0_dead;
         let count = if platform.reserves_x18() { 18 } else { 19 };
         for number in 0..count {
             self.write(General::x(number), RUBBISH);
@@ -125,13 +126,33 @@ impl Registers {
         self.flags ^= 0b1111;
         // x30 keeps its value, which is where the host function returns to.
         self.alerts |= ((1 << count) - 1) | Mask::general(30) | Mask::FLAGS | Mask::VECTORS;
+        self.set_by_hand &= !self.alerts;
+        self.spoilt_on_entry = 0;
     }
 
-    /// Fails if a host function has spoilt any register in `mask`.
+    /// Spoils x0 to x8 and v0 to v7, but for the user's, before a call's arguments are written.
+    pub(crate) fn spoil_argument_registers(&mut self) {
+        let spoilt = Mask::ARGUMENTS & !self.set_by_hand;
+        for number in 0..=8 {
+            if spoilt & Mask::general(number) != 0 {
+                self.write(General::x(number), RUBBISH);
+            }
+            if spoilt & Mask::vector(number) != 0 {
+                self.set_v(number, u128::from(RUBBISH) << 64 | u128::from(RUBBISH));
+            }
+        }
+        self.alerts |= spoilt;
+        self.spoilt_on_entry = spoilt;
+    }
+
+    /// Fails if any register in `mask` is spoilt.
     #[inline]
     pub(crate) fn require_intact(&self, mask: u64) -> Result<(), Trap> {
         match self.alerts & mask {
             0 => Ok(()),
+            spoilt if spoilt & self.spoilt_on_entry != 0 => trap(FaultKind::NoValue {
+                register: Mask::first(spoilt & self.spoilt_on_entry),
+            }),
             spoilt => trap(FaultKind::CallerSaved {
                 register: Mask::first(spoilt),
             }),

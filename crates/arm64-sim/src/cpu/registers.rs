@@ -69,6 +69,8 @@ pub(crate) struct Mask;
 impl Mask {
     /// The general registers that a call may change: x0 to x18, and x30.
     pub const CALLER_SAVED: u64 = ((1 << 19) - 1) | 1 << 30;
+    /// The registers that may hold an argument: x0 to x8, and v0 to v7.
+    pub const ARGUMENTS: u64 = 0x1ff | 0xff << 32;
     /// Always raised, and watched by instructions that are not decoded yet or have a breakpoint.
     pub const ALWAYS: u64 = 1 << 28;
     /// Watched by every instruction, and raised while each must be run with care.
@@ -103,8 +105,12 @@ pub struct Registers {
     pub(crate) fpcr: u32,
     pub(crate) fpsr: u32,
     pub(crate) pc: u64,
-    /// A [`Mask`]: the registers that a host function has spoilt, and the run loop's signals.
+    /// A [`Mask`]: the registers that are spoilt, and the run loop's signals.
     pub(crate) alerts: u64,
+    /// A [`Mask`]: where an alert stems from the host's call, and not from a host function.
+    pub(crate) spoilt_on_entry: u64,
+    /// A [`Mask`]: the registers that the user has set, which the host's call leaves alone.
+    pub(crate) set_by_hand: u64,
 }
 
 impl Registers {
@@ -119,6 +125,8 @@ impl Registers {
             fpsr: 0,
             pc: 0,
             alerts: Mask::ALWAYS,
+            spoilt_on_entry: 0,
+            set_by_hand: 0,
         };
         for number in 19..29 {
             registers.x[number] = UNLIKELY + number as u64;
@@ -138,6 +146,7 @@ impl Registers {
     /// Writes a general register. As on the processor, a W register clears the upper half.
     pub fn set<Size: GeneralSize>(&mut self, register: Gpr<Size>, value: u64) {
         self.alerts &= !Mask::general(register.number());
+        self.set_by_hand |= Mask::general(register.number());
         self.write(register.into(), value);
     }
 
@@ -149,6 +158,7 @@ impl Registers {
     /// Writes all of a vector register.
     pub fn set_vector(&mut self, register: VReg, value: u128) {
         self.alerts &= !Mask::vector(register.number());
+        self.set_by_hand |= Mask::vector(register.number());
         self.set_v(register.number(), value);
     }
 

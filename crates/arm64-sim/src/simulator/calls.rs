@@ -77,7 +77,7 @@ impl Simulator {
             let call = call.as_ref().map_err(Fault::clone)?;
             self.run_to_return()?;
             self.verify(call)?;
-            call::read_result(&self.cpu.registers, result).map_err(|kind| self.fault(*kind))
+            call::read_result(&self.cpu, result).map_err(|kind| self.fault(*kind))
         }));
         if let Ok(call) = &call {
             self.leave(call);
@@ -255,8 +255,11 @@ impl Simulator {
         let cpu = &mut self.cpu;
         if options.checks(Check::CallerSaved) {
             cpu.registers.spoil_caller_saved(options.target.platform());
+        } else {
+            // The function may have written those that the host's call left without a value.
+            cpu.registers.alerts &= !Mask::ARGUMENTS;
         }
-        call::write_result(&mut cpu.registers, result);
+        call::write_result(cpu, result);
         cpu.reservation = None;
         cpu.registers.pc = cpu.registers.read(General::LR);
         Ok(())

@@ -111,7 +111,10 @@ impl Simulator {
         &self.cpu.registers
     }
 
-    /// The registers, to change them. They keep their values from one call to the next.
+    /// The registers, to change them.
+    ///
+    /// One that is set here keeps its value from one call to the next, until the code, an argument
+    /// or a host function overwrites it. [`Check::Signature`] lets the code read it.
     pub fn registers_mut(&mut self) -> &mut Registers {
         &mut self.cpu.registers
     }
