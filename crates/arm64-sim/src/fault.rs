@@ -262,7 +262,8 @@ impl Fault {
     }
 
     /// The file and line that the code's
-    /// [`source_position`](arm64_asm::Emitter::source_position) gives for the instruction.
+    /// [`source_position`](arm64_asm::Emitter::source_position) gives for the instruction. The
+    /// macro assembler's `set_coverage(Coverage::Lines)` records one for every instruction.
     pub fn source_position(&self) -> Option<(&str, u32)> {
         let (file, line) = self.0.place.source.as_ref()?;
         Some((file, *line))

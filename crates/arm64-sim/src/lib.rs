@@ -16,7 +16,7 @@ mod simulator;
 pub use arm64_asm as asm;
 pub use arm64_asm::{Patch, PatchError};
 pub use arm64_disasm::{Instruction, Mnemonic, Requirement};
-pub use call::{Arguments, ExternFunction, HostFunction, HostResult, Value};
+pub use call::{Argument, Arguments, ExternFunction, HostFunction, HostResult, Value};
 pub use cpu::Registers;
 pub use error::Error;
 pub use fault::{Fault, FaultKind, Register};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::ptr::NonNull;
 
 use arm64_masm::prelude::*;
 use arm64_masm::{CCall, FrameLayout};
@@ -68,6 +69,28 @@ fn arguments_of_every_kind_reach_a_host_function() {
         );
         // SAFETY: these are the host function's types.
         assert_eq!(unsafe { function.call::<f64>(arguments) }.unwrap(), 118.75);
+    }
+}
+
+#[test]
+fn references_and_twenty_arguments_pass_as_in_arm64_jit() {
+    for machine in machines() {
+        let mut masm = MacroAssembler::new(machine.target());
+        masm.ldr(X1, X1.at(0));
+        masm.ldr(X2, X2.at(0));
+        masm.ldr(X3, SP.at(8 * 11));
+        masm.madd(X1, X1, X2, X3);
+        masm.str(X1, X0.at(0));
+        masm.ret();
+        let function = machine.install(&masm.finish().unwrap()).unwrap();
+        let (mut result, z) = (0_u64, 0_u64);
+        let (a, b, c) = (&mut result, &5_u64, NonNull::from(&8_u64));
+        let arguments = (
+            a, b, c, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, 2_u64,
+        );
+        // SAFETY: the code writes through the first argument, and reads through the next two.
+        unsafe { function.call::<()>(arguments) }.unwrap();
+        assert_eq!(result, 42);
     }
 }
 

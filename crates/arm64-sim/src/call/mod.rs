@@ -8,9 +8,9 @@ pub(crate) use host::Callback;
 pub use host::{ExternFunction, HostFunction, HostResult};
 pub(crate) use places::{Places, read_result, write_arguments, write_result};
 pub(crate) use value::Kind;
-pub use value::{Arguments, Value};
+pub use value::{Argument, Arguments, Value};
 
-/// Calls `$macro` for every list of up to 16 parameters.
+/// Calls `$macro` for every list of up to 16 parameters, or for each tail of the given list.
 macro_rules! for_each_arity {
     ($macro:ident) => {
         for_each_arity!($macro; a: A b: B c: C d: D e: E f: F g: G h: H i: I j: J k: K l: L m: M n: N o: O p: P);

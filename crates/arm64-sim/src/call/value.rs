@@ -1,6 +1,6 @@
 //! The types that pass between Rust and generated code.
 
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use super::for_each_arity;
 
@@ -34,13 +34,20 @@ pub(crate) mod sealed {
     use super::Kind;
 
     #[diagnostic::on_unimplemented(
-        message = "`{Self}` cannot pass between Rust and generated code",
-        note = "use integers, floats and thin raw pointers; a slice is a pointer and a length"
+        message = "`{Self}` cannot be passed to generated code",
+        note = "pass integers, floats and thin pointers; a slice is a pointer and a length"
     )]
-    pub trait Value: Copy {
+    pub trait Argument {
         const KIND: Kind;
         /// As a compiler leaves it in a register: narrow integers are extended to 32 bits only.
         fn to_bits(self) -> u128;
+    }
+
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot pass between Rust and generated code",
+        note = "use integers, floats and thin raw pointers; a slice is a pointer and a length"
+    )]
+    pub trait Value: Argument + Copy {
         /// Ignores the bits beyond its size.
         fn from_bits(bits: u128) -> Self;
     }
@@ -66,7 +73,19 @@ pub trait Value: sealed::Value {}
 
 impl<T: sealed::Value> Value for T {}
 
-/// A tuple of up to 16 [`Value`]s: `()`, `(a,)`, `(a, b)` and so on.
+/// What the host may pass to generated code: a [`Value`], or a thin reference or `NonNull`.
+///
+/// The code can follow a pointer to the host's memory only on a [`Machine`](crate::Machine), or
+/// with [`Simulator::sharing_memory`](crate::Simulator::sharing_memory).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to generated code",
+    note = "pass integers, floats and thin pointers; a slice is a pointer and a length"
+)]
+pub trait Argument: sealed::Argument {}
+
+impl<T: sealed::Argument> Argument for T {}
+
+/// A tuple of up to 20 [`Argument`]s: `()`, `(a,)`, `(a, b)` and so on.
 ///
 /// Give integers their types, as in `(5_i64,)`: a bare literal is an `i32`, which leaves the upper
 /// half of its register undefined.
@@ -81,7 +100,7 @@ macro_rules! values {
         [$($generic:ident)?] $type:ty, $class:ident,
         |$value:pat_param| $to_bits:expr, |$bits:pat_param| $from_bits:expr;
     )*) => {$(
-        impl<$($generic)?> sealed::Value for $type {
+        impl<$($generic)?> sealed::Argument for $type {
             const KIND: Kind = Kind { class: Class::$class, size: size_of::<Self>() };
 
             #[inline]
@@ -89,7 +108,9 @@ macro_rules! values {
                 let $value = self;
                 $to_bits
             }
+        }
 
+        impl<$($generic)?> sealed::Value for $type {
             #[inline]
             fn from_bits($bits: u128) -> Self {
                 $from_bits
@@ -124,11 +145,27 @@ values! {
         |value| value.expose_provenance() as u128, |bits| ptr::with_exposed_provenance_mut(bits as usize);
 }
 
+/// These are no [`Value`]s, since not every number that code gives is a valid one.
+macro_rules! pointers {
+    ($($type:ty),*) => {$(
+        impl<T> sealed::Argument for $type {
+            const KIND: Kind = <*mut T>::KIND;
+
+            #[inline]
+            fn to_bits(self) -> u128 {
+                NonNull::<T>::from(self).as_ptr().to_bits()
+            }
+        }
+    )*};
+}
+
+pointers!(&T, &mut T, NonNull<T>);
+
 macro_rules! tuple {
     ($($name:ident: $type:ident)*) => {
-        impl<$($type: Value),*> Arguments for ($($type,)*) {}
+        impl<$($type: Argument),*> Arguments for ($($type,)*) {}
 
-        impl<$($type: Value),*> sealed::Arguments for ($($type,)*) {
+        impl<$($type: Argument),*> sealed::Arguments for ($($type,)*) {
             #[inline]
             fn with_bits<Output>(self, take: impl FnOnce(&[(Kind, u128)]) -> Output) -> Output {
                 let ($($name,)*) = self;
@@ -149,4 +186,8 @@ macro_rules! tuple {
     };
 }
 
-for_each_arity!(tuple);
+// As many as arm64-jit takes.
+for_each_arity!(tuple;
+    a: A b: B c: C d: D e: E f: F g: G h: H i: I j: J
+    k: K l: L m: M n: N o: O p: P q: Q r: R s: S t: T
+);
