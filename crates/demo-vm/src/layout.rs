@@ -247,6 +247,7 @@ pub const EXITS: ExitLayout = ExitLayout {
 pub const HANDLERS: HandlerLayout = HandlerLayout {
     stack: STACK,
     head: Root::Handlers.address(),
+    top_frame: Some(EXITS.top_frame),
     table: None,
 };
 pub const EXCEPTIONS: ExceptionLayout = ExceptionLayout {

@@ -197,3 +197,21 @@ fn a_throw_out_of_an_exit_frame_clears_its_record() {
         vm.assert_registers(&after, &before, RegList::EMPTY);
     }
 }
+
+#[test]
+fn a_throw_out_of_line_clears_the_record_of_an_exit_frame_too() {
+    for vm in &Vm::all() {
+        vm.run(|masm| {
+            let (failed, caught) = (masm.label(), masm.label());
+            masm.enter_vm_frame(vm.stack, X1);
+            masm.push_try_handler(vm.handlers(), HandlerKind::Catch, caught);
+            masm.with_exit_frame(vm.exits(), ExitFrame::new(), |masm| masm.b(failed));
+            masm.brk(0);
+            masm.bind(failed);
+            masm.throw(vm.handlers());
+            masm.bind(caught);
+            masm.leave_vm_frame(vm.stack);
+        });
+        assert_eq!(vm.get(Variable::TopFrame), 0);
+    }
+}

@@ -12,6 +12,7 @@ const EXITS: ExitLayout = ExitLayout {
 const HANDLERS: HandlerLayout = HandlerLayout {
     stack: STACK,
     head: variable(2),
+    top_frame: Some(EXITS.top_frame),
     table: None,
 };
 const EXCEPTIONS: ExceptionLayout = ExceptionLayout {
@@ -406,4 +407,24 @@ fn a_register_that_would_not_keep_its_value() {
     refused("would overwrite x30", |masm| {
         masm.with_exit_frame(EXITS, FRAME.code_object(LR.into()), |_| {});
     });
+}
+
+#[test]
+fn a_throw_that_would_leave_an_exit_frame_recorded() {
+    for top_frame in [None, Some(variable(9))] {
+        let handlers = HandlerLayout {
+            top_frame,
+            ..HANDLERS
+        };
+        refused("is not `ExitLayout::top_frame`", |masm| {
+            masm.with_exit_frame(EXITS, FRAME, |masm| masm.throw(handlers));
+        });
+        let exceptions = ExceptionLayout {
+            handlers,
+            ..EXCEPTIONS
+        };
+        refused("is not `ExitLayout::top_frame`", |masm| {
+            masm.entry_stub(EXITS, Some(exceptions), &[], |_| {});
+        });
+    }
 }

@@ -177,6 +177,7 @@ impl Vm {
         HandlerLayout {
             stack: self.stack,
             head: self.address(Variable::Handlers),
+            top_frame: Some(self.address(Variable::TopFrame)),
             table: None,
         }
     }

@@ -173,7 +173,7 @@ impl MacroAssembler {
             locals: round_up(locals, STACK_ALIGNMENT as i64),
             is_signed: layout.is_signed,
             outer_unsaved: self.unsaved,
-            was_in_exit_frame: self.open_exit_frame().is_some(),
+            was_in_exit_frame: self.is_in_exit_frame(),
             stray: Cell::new(None),
         };
         let bytes = frame.saved_bytes();
@@ -307,7 +307,7 @@ impl MacroAssembler {
     fn check_exit(&mut self, frame: &Frame) {
         let cause = if frame.owner != self.raw.buffer.identity() {
             "the frame was entered on another assembler, or before a finish or reset"
-        } else if self.open_exit_frame().is_some() && !frame.was_in_exit_frame {
+        } else if self.is_in_exit_frame() && !frame.was_in_exit_frame {
             "the frame cannot be left from inside an exit frame; leave that first"
         } else {
             return;

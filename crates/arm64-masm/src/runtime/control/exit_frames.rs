@@ -313,10 +313,14 @@ impl MacroAssembler {
         }
     }
 
-    /// Where the exit frame that has been entered and not left is recorded.
-    pub(crate) fn open_exit_frame(&self) -> Option<Address> {
-        let open = self.exit_frame.filter(|entered| entered.is_open);
-        open.map(|entered| entered.top_frame)
+    /// Whether an exit frame has been entered and not left.
+    pub(crate) fn is_in_exit_frame(&self) -> bool {
+        self.exit_frame.is_some_and(|entered| entered.is_open)
+    }
+
+    /// Where the last exit frame is recorded. Another path may still be inside one that was left.
+    pub(super) fn last_top_frame(&self) -> Option<Address> {
+        self.exit_frame.map(|entered| entered.top_frame)
     }
 
     #[track_caller]

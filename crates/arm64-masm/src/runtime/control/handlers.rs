@@ -38,6 +38,9 @@ pub struct HandlerLayout {
     pub stack: StackLayout,
     /// Has the address of the newest handler, or 0.
     pub head: Address,
+    /// [`ExitLayout::top_frame`](super::ExitLayout::top_frame), in a VM that has exit frames. A
+    /// throw clears it, since it may abandon one.
+    pub top_frame: Option<Address>,
     /// For a VM whose code moves, and which so cannot keep its addresses on the stack.
     pub table: Option<HandlerTable>,
 }
@@ -56,6 +59,13 @@ impl Layout for HandlerLayout {
     fn check(&self, check: &mut Check) {
         self.stack.check(check);
         check.kept_address("HandlerLayout::head", self.head, self.stack);
+        if let Some(address) = self.top_frame {
+            check.kept_address("HandlerLayout::top_frame", address, self.stack);
+        }
+        check.distinct(&[
+            ("HandlerLayout::head", Some(self.head)),
+            ("top_frame", self.top_frame),
+        ]);
         if let Some(table) = self.table {
             table.tagging.check(check);
             check.aligned("HandlerTable::elements", table.elements);
@@ -154,9 +164,8 @@ impl MacroAssembler {
     /// Throws the value in x0 to the newest handler, of which there must be one.
     ///
     /// Either stack pointer may be selected. The frames in between are abandoned, so none may be
-    /// Rust's: the [entry stub](Self::entry_stub) has a handler that sees to that. Between the macros
-    /// that enter and leave an exit frame, it also clears [the record](super::ExitLayout::top_frame)
-    /// of that frame.
+    /// Rust's: the [entry stub](Self::entry_stub) has a handler that sees to that. An exit frame
+    /// may be among them: the throw clears [its record](HandlerLayout::top_frame).
     #[doc(alias = "Throw")]
     #[track_caller]
     pub fn throw(&mut self, handlers: HandlerLayout) {
@@ -219,7 +228,13 @@ impl MacroAssembler {
     #[track_caller]
     fn jump_to_handler(&mut self, handlers: HandlerLayout, handler: XReg) {
         let (stack, state) = (handlers.stack, LR);
-        if let Some(top_frame) = self.open_exit_frame() {
+        if (self.last_top_frame()).is_some_and(|address| handlers.top_frame != Some(address)) {
+            self.refuse(format_args!(
+                "a throw cannot clear the record of this code's exit frame: \
+                 `HandlerLayout::top_frame` is not `ExitLayout::top_frame`"
+            ));
+        }
+        if let Some(top_frame) = handlers.top_frame {
             self.store_word(XZR, top_frame);
         }
         self.ldr(LR, handler.at(NEXT));

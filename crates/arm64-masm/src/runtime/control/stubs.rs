@@ -47,6 +47,10 @@ impl Layout for Boundary {
         let Some(exceptions) = exceptions else { return };
         exceptions.handlers.check(check);
         Same(exits.stack, exceptions.handlers.stack).check(check);
+        check.require(
+            exceptions.handlers.top_frame == Some(exits.top_frame),
+            format_args!("`HandlerLayout::top_frame` is not `ExitLayout::top_frame`"),
+        );
         check.kept_address("ExceptionLayout::pending", exceptions.pending, exits.stack);
         check.kept_word("ExceptionLayout::marker", exceptions.marker, exits.stack);
         if let Some(word) = exceptions.uncatchable {
