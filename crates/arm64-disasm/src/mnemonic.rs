@@ -23,9 +23,9 @@ macro_rules! mnemonics {
             /// The name up to any `cond`, padded, and its length.
             #[inline(always)]
             pub(crate) fn padded_stem(self) -> ([u8; 16], usize) {
-                static STEMS: &[[u8; 16]] = &[$(crate::mnemonic::padded_stem($text)),*];
+                static STEMS: &[u128] = &[$(crate::mnemonic::padded_stem($text)),*];
                 let stem = STEMS[self as usize];
-                (stem, stem[15].into())
+                (stem.to_le_bytes(), (stem >> 120) as usize)
             }
         }
 
@@ -39,8 +39,8 @@ macro_rules! mnemonics {
 
 pub(crate) use mnemonics;
 
-/// `name` up to and with any dot, and that length in the last byte.
-pub const fn padded_stem(name: &str) -> [u8; 16] {
+/// `name` up to and with any dot, and that length in the highest byte.
+pub const fn padded_stem(name: &str) -> u128 {
     assert!(name.len() < 16);
     let (mut stem, mut len) = ([0; 16], 0);
     while len < name.len() && (len == 0 || stem[len - 1] != b'.') {
@@ -48,5 +48,5 @@ pub const fn padded_stem(name: &str) -> [u8; 16] {
         len += 1;
     }
     stem[15] = len as u8;
-    stem
+    u128::from_le_bytes(stem)
 }

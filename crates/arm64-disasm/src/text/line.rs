@@ -6,13 +6,14 @@ use core::fmt;
 /// Enough for the longest instruction, and for the padding of its last piece.
 const CAPACITY: usize = 128;
 
-/// Up to seven bytes of text, and then their count. It is copied whole, which needs no loop.
+/// Up to seven bytes of text from the lowest up, and their count in the highest. It is copied
+/// whole, which needs no loop; the compiler would take an array apart.
 #[derive(Clone, Copy)]
-pub struct Piece([u8; 8]);
+pub struct Piece(u64);
 
 impl Piece {
     pub const fn new(text: &str) -> Self {
-        let mut piece = Self([0; 8]);
+        let mut piece = Self(0);
         while piece.len() < text.len() {
             piece = piece.then(text.as_bytes()[piece.len()]);
         }
@@ -27,16 +28,14 @@ impl Piece {
         }
     }
 
-    const fn then(mut self, byte: u8) -> Self {
+    const fn then(self, byte: u8) -> Self {
         assert!(self.len() < 7);
-        self.0[self.len()] = byte;
-        self.0[7] += 1;
-        self
+        Self((self.0 | ((byte as u64) << (8 * self.len()))) + (1 << 56))
     }
 
     #[inline(always)]
     const fn len(self) -> usize {
-        self.0[7] as usize
+        (self.0 >> 56) as usize
     }
 }
 
@@ -70,7 +69,7 @@ impl Line {
 
     #[inline(always)]
     pub fn piece(&mut self, piece: Piece) {
-        self.padded(piece.0, piece.len());
+        self.padded(piece.0.to_le_bytes(), piece.len());
     }
 
     /// Appends `#` and the value in decimal.

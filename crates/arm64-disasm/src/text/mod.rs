@@ -16,18 +16,16 @@ impl Instruction {
     fn write(&self, count: usize, line: &mut Line) -> fmt::Result {
         let (name, len) = self.mnemonic().padded_stem();
         line.padded(name, len);
-        let mut operands = self.operands()[..count]
-            .iter()
-            .zip(self.row.encoding().slots);
+        let mut operands = self.operands()[..count].iter().enumerate();
         if let Some(Operand::Cond(cond)) = self.operands().first() {
             line.cond(*cond);
             operands.next();
         }
         let mut separator = (*b"    ", 1);
-        for (operand, slot) in operands {
+        for (place, operand) in operands {
             line.padded(separator.0, separator.1);
             separator = (*b",   ", self.row.separator.into());
-            line.operand(operand, slot)?;
+            line.operand(operand, || self.row.encoding().slots[place].1.notation())?;
         }
         Ok(())
     }

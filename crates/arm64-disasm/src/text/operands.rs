@@ -3,7 +3,6 @@
 use core::fmt;
 
 use arm64_asm::Width;
-use arm64_asm::internal::Slot;
 use arm64_asm::internal::codec::Notation;
 use arm64_asm::operand::{Cond, Destination, Index, Mem, MemMode, Operand, Reg, Shifted};
 
@@ -35,19 +34,20 @@ static GENERAL: [[[Piece; 32]; 2]; 2] = [
 static SCALAR: [[Piece; 32]; 5] = [bank("b"), bank("h"), bank("s"), bank("d"), bank("q")];
 
 impl Line {
+    /// Most operands need no `notation`, which takes several loads to find.
     #[inline(always)]
-    pub fn operand(&mut self, operand: &Operand, slot: &Slot) -> fmt::Result {
+    pub fn operand(&mut self, operand: &Operand, notation: impl Fn() -> Notation) -> fmt::Result {
         match operand {
             Operand::Reg(register) => self.register(*register),
             Operand::Mem(address) => self.address(address)?,
             Operand::Destination(Destination::Relative(distance)) => self.decimal(*distance)?,
-            Operand::Imm(imm) => self.integer(imm.value(), slot.1.notation())?,
-            _ => self.rarer_operand(operand, slot)?,
+            Operand::Imm(imm) => self.integer(imm.value(), notation())?,
+            _ => self.rarer_operand(operand, notation())?,
         }
         Ok(())
     }
 
-    fn rarer_operand(&mut self, operand: &Operand, slot: &Slot) -> fmt::Result {
+    fn rarer_operand(&mut self, operand: &Operand, notation: Notation) -> fmt::Result {
         match operand {
             Operand::Cond(cond) => self.cond(*cond),
             Operand::FpReg(register) => {
@@ -56,7 +56,7 @@ impl Line {
             Operand::Shifted(shifted) if *shifted != shifted.register().into() => {
                 self.shifted(*shifted)?
             }
-            _ => match (operand, slot.1.notation()) {
+            _ => match (operand, notation) {
                 (Operand::Float(value), Notation::EightDecimals) => {
                     self.format(format_args!("#{value:.8}"))?;
                 }
