@@ -25,9 +25,10 @@ impl Undefined {
 /// The instruction in `word`, under the alias that disassemblers prefer: `cmp x0, #1`.
 ///
 /// Instructions are little-endian in memory, so read `word` with [`u32::from_le_bytes`].
+/// [`scan`](crate::scan) is faster for many words in a row.
 #[inline]
 pub fn decode(word: u32) -> Result<Instruction, Undefined> {
-    DECODERS[word as usize >> 21](word)
+    decoder_of(word)(word)
 }
 
 /// As [`decode`], but never under an alias: `subs xzr, x0, #1`.
@@ -39,6 +40,14 @@ pub fn decode_without_aliases(word: u32) -> Result<Instruction, Undefined> {
 }
 
 pub type Decoded = Result<Instruction, Undefined>;
+
+/// Decodes the words that have certain top bits, and only those.
+pub type Decoder = fn(u32) -> Decoded;
+
+#[inline]
+pub fn decoder_of(word: u32) -> Decoder {
+    DECODERS[word as usize >> 21]
+}
 
 /// Decodes any word by the trees. The generated `DECODERS` are quicker for the commonest.
 #[inline(never)]

@@ -14,6 +14,7 @@ mod listing;
 mod mnemonic;
 mod operands;
 mod requirement;
+mod scan;
 mod table;
 mod text;
 
@@ -26,3 +27,4 @@ pub use generated::mnemonic::Mnemonic;
 pub use instruction::Instruction;
 pub use listing::Listing;
 pub use requirement::Requirement;
+pub use scan::{Word, scan};

@@ -1,9 +1,7 @@
 //! The workloads that decode real code: the `.text` of AArch64 libc.
 
-use std::collections::HashMap;
 use std::fmt::{Display, Write};
 use std::hint::black_box;
-use std::mem::discriminant;
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection};
@@ -52,7 +50,16 @@ impl Consumer for Print {
     }
 }
 
-fn decode_all<C: Consumer>(words: &[u32]) {
+fn scan<C: Consumer>(words: &[u32]) {
+    let mut consumer = C::default();
+    for word in arm64_disasm::scan(words.iter().copied()) {
+        if let Ok(instruction) = &word.decode() {
+            consumer.consume(instruction);
+        }
+    }
+}
+
+fn word_by_word<C: Consumer>(words: &[u32]) {
     let mut consumer = C::default();
     for &word in words {
         if let Ok(instruction) = &arm64_disasm::decode(word) {
@@ -61,8 +68,9 @@ fn decode_all<C: Consumer>(words: &[u32]) {
     }
 }
 
-fn compare<C: Consumer>(words: &[u32]) -> Vec<Measurement> {
-    let mut ours = || decode_all::<C>(words);
+fn compare<C: Consumer>(ours: impl Fn(&[u32])) -> Result<Vec<Measurement>> {
+    let words = &*libc_words()?;
+    let mut ours = || ours(words);
     let mut yaxpeax = || {
         let (mut consumer, decoder) = (C::default(), InstDecoder::default());
         let mut instruction = Instruction::default();
@@ -85,49 +93,22 @@ fn compare<C: Consumer>(words: &[u32]) -> Vec<Measurement> {
         }
     };
     let [ours, yaxpeax, disarm64] = race(words.len(), [&mut ours, &mut yaxpeax, &mut disarm64]);
-    vec![
+    Ok(vec![
         Measurement::new("yaxpeax", yaxpeax, ours),
         Measurement::new("disarm64", disarm64, ours),
-    ]
-}
-
-/// The least that it costs to branch on each instruction's kind: an indirect call, chosen by the
-/// top 11 bits, of a function that does nothing. Each list of operand types has its own.
-fn floor(words: &[u32]) -> Measurement {
-    fn nothing<const N: u32>() -> u32 {
-        N
-    }
-    macro_rules! four_each {
-        ($($n:literal)*) => {
-            [$(nothing::<$n>, nothing::<{ $n + 16 }>, nothing::<{ $n + 32 }>, nothing::<{ $n + 48 }>),*]
-        };
-    }
-    let functions: [fn() -> u32; 64] = four_each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-    let (mut table, mut kinds) = ([functions[0]; 2048], HashMap::new());
-    for instruction in words.iter().flat_map(|&word| arm64_disasm::decode(word)) {
-        let types = Vec::from_iter(instruction.operands().iter().map(discriminant));
-        let next = functions[kinds.len() % functions.len()];
-        table[instruction.word() as usize >> 21] = *kinds.entry(types).or_insert(next);
-    }
-    let mut floor = || {
-        let table = black_box(&table);
-        for &word in words {
-            table[word as usize >> 21]();
-        }
-    };
-    let mut ours = || decode_all::<Discard>(words);
-    let [ours, floor] = race(words.len(), [&mut ours, &mut floor]);
-    Measurement::new("floor", floor, ours)
+    ])
 }
 
 /// To operands; disarm64 only finds the opcode.
 pub(crate) fn decode() -> Result<Vec<Measurement>> {
-    let words = libc_words()?;
-    let mut measurements = compare::<Discard>(&words);
-    measurements.push(floor(&words));
-    Ok(measurements)
+    compare::<Discard>(scan::<Discard>)
+}
+
+/// The same, for a caller that does not know its next word.
+pub(crate) fn decode_single() -> Result<Vec<Measurement>> {
+    compare::<Discard>(word_by_word::<Discard>)
 }
 
 pub(crate) fn text() -> Result<Vec<Measurement>> {
-    Ok(compare::<Print>(&libc_words()?))
+    compare::<Print>(scan::<Print>)
 }

@@ -26,6 +26,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("tiny-new", assembling::tiny_new),
     ("scaling", assembling::scaling),
     ("decode", decoding::decode),
+    ("decode-single", decoding::decode_single),
     ("text", decoding::text),
     ("install", installing::install),
     ("simulate", simulating::simulate),

@@ -2,7 +2,7 @@
 
 use arm64_asm::prelude::*;
 use arm64_disasm::internal::{candidates, decode_by_trees};
-use arm64_disasm::{Listing, decode, decode_without_aliases};
+use arm64_disasm::{Listing, decode, decode_without_aliases, scan};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -75,6 +75,13 @@ fn bytes_in(line: &str) -> Vec<u8> {
 
 proptest! {
     #![proptest_config(seeded(300))]
+
+    #[test]
+    fn a_scan_gives_each_word_once_and_decodes_it(words in vec(words(), 0..6)) {
+        let scanned = scan(words.iter().copied()).map(|word| (word.bits(), word.decode()));
+        let expected = words.iter().map(|&word| (word, decode_by_trees(word)));
+        prop_assert_eq!(Vec::from_iter(scanned), Vec::from_iter(expected));
+    }
 
     #[test]
     fn a_listing_shows_each_byte_once_at_its_offset(pieces in pieces()) {
