@@ -153,10 +153,8 @@ fn code_that_runs_off_its_end_traps_also_in_reused_memory() {
                 let function = memory.install(&without_ret).unwrap();
                 let _next = memory.install(&returning(2, 8)).unwrap();
                 // SAFETY: the word after the code belongs to the function, and is readable.
-                assert_eq!(
-                    unsafe { function.as_ptr().cast::<u32>().add(words).read() },
-                    0
-                );
+                let after = unsafe { function.as_ptr().cast::<u32>().add(words).read() };
+                assert_eq!(after, 0);
                 if words == 4 {
                     let status = Child::fork(|| _ = run(&function)).wait();
                     assert_eq!(status & 0x7f, libc::SIGILL);
