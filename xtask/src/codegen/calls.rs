@@ -4,7 +4,7 @@ use super::Output;
 use super::asm::{Constants, Shapes};
 use crate::isa::{Form, Kind, Table};
 
-const FOLDER: &str = "crates/vectors/tests/typed/generated";
+const FOLDER: &str = "crates/tools/vectors/tests/typed/generated";
 
 pub fn generate(table: &Table, output: &mut Output) {
     let mut modules = String::new();

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Output};
 
-const PROSE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../LICENSE-APACHE");
+const PROSE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../LICENSE-APACHE");
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/compiler.rs");
 
 fn ours(arguments: &[&OsStr]) -> Output {

@@ -58,7 +58,7 @@ fn with_dynasm(bytes: &[u8]) -> Result<ExecutableBuffer> {
 
 /// Has this program's AArch64 build measure both.
 fn under_qemu() -> Result<Vec<Measurement>> {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../xtask/Cargo.toml");
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../xtask/Cargo.toml");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["run", "--manifest-path"]).arg(xtask);
     let line = output_of(cargo.args(["--", "cross-run", "bench", "--json", "install"]))?;

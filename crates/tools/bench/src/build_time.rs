@@ -26,7 +26,7 @@ fn main() {
 }";
 
 pub(crate) fn build() -> Result<Vec<Measurement>> {
-    let masm = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("arm64-masm");
+    let masm = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../arm64-masm");
     let masm = format!(
         "arm64-masm = {{ path = {} }}",
         serde_json::to_string(&masm)?
