@@ -3,6 +3,7 @@
 
 pub use crate::buffer::{Buffer, Detached, Features, Fixup, Position, Token};
 pub use crate::code::LabelOffsets;
+pub use crate::effects::usage::{BasedAccess, based_access, effects_of_word, reference_of_word};
 pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
 pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;

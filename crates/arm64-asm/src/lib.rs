@@ -9,6 +9,7 @@ mod assembler;
 mod buffer;
 mod code;
 mod codec;
+pub mod effects;
 mod emit;
 mod error;
 #[rustfmt::skip]

@@ -3,6 +3,7 @@
 use core::fmt::{self, Debug};
 
 use arm64_asm::Reference;
+use arm64_asm::effects::Effects;
 use arm64_asm::internal::PAGE;
 use arm64_asm::operand::{Destination, Operand};
 
@@ -49,6 +50,13 @@ impl Instruction {
     #[inline]
     pub fn operands(&self) -> &[Operand] {
         self.operands.as_slice()
+    }
+
+    /// What it reads and writes, and where control goes. An alias has the same registers, memory
+    /// and flow as its plain spelling.
+    #[inline]
+    pub fn effects(&self) -> Effects {
+        self.row.encoding().effects(self.word)
     }
 
     /// The features that it needs. A hint needs none, since any processor may ignore it.

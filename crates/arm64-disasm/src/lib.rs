@@ -21,7 +21,7 @@ mod text;
 /// The version of arm64-asm that this crate works with.
 #[doc(no_inline)]
 pub use arm64_asm as asm;
-pub use arm64_asm::{Feature, FeatureSet, operand};
+pub use arm64_asm::{Feature, FeatureSet, effects, operand};
 pub use decode::{Undefined, decode, decode_without_aliases};
 pub use generated::mnemonic::Mnemonic;
 pub use instruction::Instruction;

@@ -4,8 +4,10 @@ mod asm;
 mod calls;
 mod coverage;
 mod disasm;
+mod effects;
 mod output;
 mod parse;
+mod switch;
 
 use anyhow::Result;
 use output::Output;
@@ -26,6 +28,7 @@ pub fn run(args: &Args) -> Result<()> {
     calls::generate(&table, &mut output);
     coverage::generate(&table, &mut output);
     disasm::generate(&table, &mut output)?;
+    effects::generate(&table, &mut output)?;
     parse::generate(&table, &mut output)?;
     if args.check {
         output.check()

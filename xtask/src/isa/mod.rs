@@ -1,6 +1,7 @@
 //! The instruction table of `crates/arm64-asm/isa`, read and expanded. Its README has the syntax.
 
 mod docs;
+pub mod effects;
 mod expression;
 mod notes;
 mod number;
@@ -14,9 +15,10 @@ mod variables;
 
 use std::collections::BTreeMap;
 
+use effects::{EffectTables, Effects};
 pub use notes::{Flow, Needs, Role};
 pub use number::Number;
-pub use operand::{Kind, Operand, Value};
+pub use operand::{Addressing, Kind, Operand, Value};
 pub use reader::load;
 pub use size::Size;
 pub use system_registers::SystemRegister;
@@ -32,6 +34,7 @@ pub struct Table {
     /// The doc line of each mnemonic.
     pub docs: BTreeMap<String, String>,
     pub system_registers: Vec<SystemRegister>,
+    pub effects: EffectTables,
 }
 
 /// One file of the table.
@@ -86,6 +89,7 @@ pub struct Encoding {
     /// Values of `Rule`, as Rust.
     pub rules: Vec<String>,
     pub needs: Needs,
+    pub effects: Effects,
     pub role: Role,
     /// Whether two spaces are printed after each comma.
     pub is_spaced: bool,

@@ -1,4 +1,4 @@
-//! The third column of a row.
+//! The third column of a row, but for the notes about effects.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -69,7 +69,8 @@ impl Needs {
 pub struct Notes {
     pub role: Role,
     pub is_spaced: bool,
-    pub flow: Flow,
+    /// How many bytes must stay together from here on.
+    pub keeps: Option<u32>,
     pub method: Option<String>,
     pub needs: Option<Needs>,
     pub when: Vec<(u32, u32)>,
@@ -79,19 +80,14 @@ pub struct Notes {
 }
 
 impl Notes {
-    pub fn parse(text: &str, pattern: &Pattern) -> Result<Self> {
+    pub fn parse(list: &[&str], pattern: &Pattern) -> Result<Self> {
         let mut notes = Self::default();
-        for note in text
-            .split(',')
-            .map(str::trim)
-            .filter(|note| !note.is_empty())
-        {
+        for note in list {
             match first_word(note) {
                 ("alias", "") => notes.role = Role::Alias,
                 ("sibling", "") => notes.role = Role::Sibling,
                 ("spaced", "") => notes.is_spaced = true,
-                ("jumps", "") => notes.flow = Flow::Jump,
-                ("keeps", bytes) => notes.flow = Flow::Keep(bytes.parse()?),
+                ("keeps", bytes) => notes.keeps = Some(bytes.parse()?),
                 ("as", name) => notes.method = Some(name.to_owned()),
                 ("needs", text) => notes.needs = Some(Needs::parse(text)?),
                 ("when", text) => {
@@ -133,7 +129,7 @@ impl Notes {
 }
 
 /// `d=31`, or several such joined by `&`, as a mask and its bits.
-fn field_value(text: &str, pattern: &Pattern) -> Result<(u32, u32)> {
+pub fn field_value(text: &str, pattern: &Pattern) -> Result<(u32, u32)> {
     let (mut mask, mut bits) = (0, 0);
     for part in text.split('&') {
         let (field, value) = part

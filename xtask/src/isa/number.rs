@@ -97,6 +97,20 @@ impl Number {
         Ok(())
     }
 
+    /// A register's number as a sum: of two runs, each a rotation of the word to the right and a
+    /// mask, and of a constant.
+    pub fn as_register(&self) -> Result<([(u32, u32); 2], i64)> {
+        ensure!(
+            self.runs.len() <= 2 && self.step == 1 && self.sign == 0,
+            "a register's number is at most two runs of bits, plus a constant"
+        );
+        let run = |index: usize| match self.runs.get(index) {
+            Some([lsb, len, from]) => ((32 + lsb - from) % 32, ((1 << len) - 1) << from),
+            None => (0, 0),
+        };
+        Ok(([run(0), run(1)], self.offset))
+    }
+
     /// Its bits in the word.
     pub fn mask(&self) -> u32 {
         self.runs

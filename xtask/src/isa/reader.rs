@@ -14,6 +14,8 @@ use super::{Enum, Group, Needs, SystemRegister, Table, first_word, system_regist
 #[derive(Default)]
 pub struct Declarations {
     pub codecs: BTreeMap<String, Codec>,
+    /// The notes that each `effect` line stands for.
+    pub effects: BTreeMap<String, String>,
     pub enums: BTreeMap<String, Enum>,
     pub system_registers: Vec<SystemRegister>,
 }
@@ -21,6 +23,8 @@ pub struct Declarations {
 pub struct Codec {
     pub kind: String,
     pub doc: String,
+    /// What its line says of the registers that it names.
+    pub registers: String,
 }
 
 /// What holds from a line to the end of its file.
@@ -29,6 +33,8 @@ pub struct FileState {
     pub group: Option<usize>,
     pub variables: Variables,
     pub needs: Needs,
+    /// The notes of the last `effects` line.
+    pub effects: String,
 }
 
 /// Reads the table. The error lists every bad line.
@@ -60,7 +66,11 @@ pub fn load() -> Result<Table> {
     for (path, text) in &files {
         let mut file = FileState::default();
         each_line(path, text, &mut errors, |line| match first_word(line) {
-            ("codec" | "enum" | "names", _) => Ok(()),
+            ("codec" | "effect" | "enum" | "names", _) => Ok(()),
+            ("effects", notes) => {
+                file.effects = if notes == "none" { "" } else { notes }.to_owned();
+                Ok(())
+            }
             ("size", rest) => file.variables.define(rest),
             ("needs", rest) => Needs::parse(rest).map(|needs| file.needs = needs),
             ("group", rest) => {
@@ -90,6 +100,7 @@ pub fn load() -> Result<Table> {
     );
     Ok(Table {
         forms: forms.list,
+        effects: forms.effects,
         enums: declarations.enums,
         system_registers: declarations.system_registers,
         ..table
@@ -134,16 +145,22 @@ impl Declarations {
         let (name, rest) = first_word(rest);
         match directive {
             "codec" => {
+                let (rest, registers) = rest.split_once(" | ").unwrap_or((rest, ""));
                 let (kind, doc) = first_word(rest);
                 let codec = Codec {
                     kind: kind.to_owned(),
                     doc: doc.to_owned(),
+                    registers: registers.to_owned(),
                 };
                 ensure!(
                     self.codecs.insert(name.to_owned(), codec).is_none(),
                     "`{name}` is declared twice"
                 );
             }
+            "effect" => ensure!(
+                (self.effects.insert(name.to_owned(), rest.to_owned())).is_none(),
+                "`{name}` is declared twice"
+            ),
             "enum" => self.enums.entry(name.to_owned()).or_default().doc = rest.to_owned(),
             "names" => {
                 let (name, set) = name.split_once('.').unwrap_or((name, ""));

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::notes::Notes;
+use super::effects::{EffectNotes, EffectReader, EffectTables, Transfer};
+use super::notes::{Flow, Notes};
 use super::operand::{OperandReader, split_operands};
 use super::pattern::Pattern;
 use super::reader::{Declarations, FileState};
-use super::{Encoding, Form, Kind, docs, first_word, system_registers};
+use super::{Encoding, Form, Kind, docs, first_word, split_list, system_registers};
 
 /// The forms so far.
 #[derive(Default)]
 pub struct Forms {
     pub list: Vec<Form>,
     by_name: HashMap<String, usize>,
+    pub effects: EffectTables,
     rows: usize,
 }
 
@@ -39,10 +41,13 @@ impl Forms {
             shown.clone(),
             file.variables.describe(&variable_letters(operands)),
         );
+        let notes = [split_list(&file.effects), split_list(notes)].concat();
+        let (effect_notes, notes): (Vec<_>, Vec<_>) =
+            (notes.into_iter()).partition(|note| EffectNotes::takes(note, declarations));
 
         for binding in file.variables.bindings(&format!("{text} {bits}"))? {
             let pattern = Pattern::parse(&binding.pattern(bits)?)?;
-            let notes = Notes::parse(notes, &pattern)?;
+            let notes = Notes::parse(&notes, &pattern)?;
             let mut reader = OperandReader::new(declarations, &pattern);
             let operands = split_operands(&binding.operands(operands));
             let operands = operands
@@ -71,6 +76,19 @@ impl Forms {
                 .chain(kinds.iter().map(Kind::word));
             let name = words.collect::<Vec<_>>().join("_");
             let needs = notes.needs.unwrap_or_else(|| file.needs.clone());
+            let effect_reader = EffectReader {
+                declarations,
+                binding: &binding,
+                pattern: &pattern,
+                operands: &operands,
+                reference: reader.reference.as_ref(),
+            };
+            let effects = effect_reader.read(&effect_notes, &mut self.effects)?;
+            let flow = match (effects.transfer, notes.keeps) {
+                (Transfer::Jump | Transfer::Return, _) => Flow::Jump,
+                (_, Some(bytes)) => Flow::Keep(bytes),
+                _ => Flow::Next,
+            };
             let encoding = Encoding {
                 row: self.rows,
                 syntax: syntax.clone(),
@@ -82,12 +100,13 @@ impl Forms {
                 needs: binding
                     .features()
                     .fold(needs, |needs, feature| needs.and(feature)),
+                effects,
                 role: notes.role,
                 is_spaced: notes.is_spaced,
                 when: notes.when,
             };
             let encodings = system_registers::by_group(encoding, &declarations.system_registers);
-            let (flow, reference) = (notes.flow, reader.reference);
+            let reference = reader.reference;
             let (method, name) = (identifier(method), identifier(name));
             self.add(Form {
                 mnemonic,

@@ -142,6 +142,13 @@ impl<'a> Binding<'a> {
         })
     }
 
+    /// Whether the variable `name` has this value.
+    pub fn has(&self, name: &str, value: &str) -> Result<bool> {
+        let found = name.parse().ok().and_then(|letter| self.value(letter));
+        let found = found.with_context(|| format!("the row has no variable `{name}`"))?;
+        Ok(found == value.trim_matches('-'))
+    }
+
     /// `text` with the values in it. Sizes become upper case, as the letters of registers are.
     pub fn operands(&self, text: &str) -> String {
         let replace = |letter: char| match self.value(letter) {

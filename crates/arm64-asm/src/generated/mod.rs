@@ -86,6 +86,7 @@ mod extensions_unprivileged;
 pub mod core_data;
 #[cfg(feature = "sve")] pub mod sve_data;
 #[cfg(feature = "sme")] pub mod sme_data;
+pub mod effects;
 pub mod names;
 pub mod sizes;
 pub mod system_registers;

@@ -48,6 +48,9 @@ pub struct Encoding {
     pub rules: &'static [Rule],
     /// The features that it needs.
     pub needs: Requirement,
+    /// The indices of its effects in the generated tables.
+    pub(crate) usage: u16,
+    pub(crate) parts: u16,
 }
 
 /// One operand of an encoding: its size, and how it is held.
@@ -123,6 +126,12 @@ impl Encoding {
 }
 
 impl Form {
+    /// Whether `word` has the fixed bits of one of the encodings.
+    #[inline]
+    pub fn has(&self, word: u32) -> bool {
+        (self.encodings.iter()).any(|encoding| word & encoding.mask == encoding.bits)
+    }
+
     /// The first encoding that takes `operands`, and the word.
     pub fn encode(&self, operands: &[Operand]) -> Option<(&'static Encoding, u32)> {
         self.encodings

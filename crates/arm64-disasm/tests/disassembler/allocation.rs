@@ -43,6 +43,7 @@ fn no_encoding_allocates() {
     for instruction in decoded.flatten() {
         text.clear();
         write!(text, "{instruction} {}", instruction.is_unpredictable()).unwrap();
+        write!(text, "{:?}", instruction.effects().writes().iter().next()).unwrap();
         printed += 1;
     }
     assert_eq!(ALLOCATIONS.get(), before);

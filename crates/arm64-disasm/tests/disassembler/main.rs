@@ -1,6 +1,7 @@
 //! The disassembler as its users see it. `cargo xtask sweep` compares every word with LLVM.
 
 mod allocation;
+mod effects;
 mod listing;
 mod properties;
 mod structure;

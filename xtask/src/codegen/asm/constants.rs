@@ -64,6 +64,7 @@ impl Constants {
             operands,
             rules,
             needs,
+            effects,
             ..
         } = encoding;
         let slots = operands.iter().map(|operand| {
@@ -81,8 +82,13 @@ impl Constants {
         };
         let needs = self.intern("NEEDS", "Requirement", needs);
         let rules = self.intern("RULES", "&[Rule]", format!("&[{}]", rules.join(", ")));
+        let usage = match effects.is_generic || !effects.cases.is_empty() {
+            true => "Encoding::USAGE_BY_WORD".to_owned(),
+            false => effects.usage.to_string(),
+        };
+        let parts = effects.parts;
         format!(
-            "        Encoding {{ bits: {bits:#010x}, mask: {mask:#010x}, slots: {slots}, rules: {rules}, needs: {needs} }},\n"
+            "        Encoding {{ bits: {bits:#010x}, mask: {mask:#010x}, slots: {slots}, rules: {rules}, needs: {needs}, usage: {usage}, parts: {parts} }},\n"
         )
     }
 

@@ -132,7 +132,8 @@ fn index(table: &Table, methods: &Methods<'_>) -> String {
     format!(
         "#![allow(ambiguous_glob_reexports, missing_docs, unused_imports, unused_variables, unused_labels, unreachable_code, clippy::all)]
 
-{modules}{data}pub mod names;
+{modules}{data}pub mod effects;
+pub mod names;
 pub mod sizes;
 pub mod system_registers;
 

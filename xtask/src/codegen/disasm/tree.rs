@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::Candidate;
+use crate::codegen::switch::best_field;
 
 /// So many rows are quicker to compare than to tell apart by another switch.
 const LEAF_ROWS: usize = 2;
-const WIDEST_FIELD: u32 = 6;
 const SWITCH: u16 = 0x8000;
 
 /// The tree for `rows`, of which the bits in `known` have been looked at.
@@ -54,27 +54,13 @@ impl Builder<'_> {
         Ok(node)
     }
 
-    /// The lowest bit and the width of the field to switch on: of the bits that tell rows apart,
-    /// the longest run of those that the most rows fix, since any other row goes to both sides.
     fn best_field(&self, rows: &[u16], known: u32) -> Option<(u32, u32)> {
         if rows.len() <= LEAF_ROWS {
             return None;
         }
-        let scores: [usize; 32] = std::array::from_fn(|bit| {
-            let mut counts = [0, 0];
-            for row in rows.iter().map(|&row| &self.rows[usize::from(row)]) {
-                counts[(row.bits >> bit & 1) as usize] += ((row.mask & !known) >> bit & 1) as usize;
-            }
-            if counts.contains(&0) {
-                0
-            } else {
-                counts[0] + counts[1]
-            }
-        });
-        let best = scores.into_iter().max().filter(|&best| best > 0)?;
-        let good = (0..32).filter(|&bit| scores[bit] * 8 >= best * 7);
-        let good = good.fold(0_u32, |mask, bit| mask | 1 << bit);
-        let fields = (0..32).map(|lsb| (lsb, (good >> lsb).trailing_ones().min(WIDEST_FIELD)));
-        fields.max_by_key(|&(_, width)| width)
+        let rows = rows.iter().map(|&row| &self.rows[usize::from(row)]);
+        best_field(&Vec::from_iter(
+            rows.map(|row| (row.mask & !known, row.bits)),
+        ))
     }
 }

@@ -4,8 +4,32 @@ use anyhow::{Context, Result, bail};
 
 use super::register::Register;
 use super::{Operand, OperandReader, Value};
+use crate::isa::effects::Access;
 use crate::isa::expression::Expression;
-use crate::isa::{Size, camel_case, split_list};
+use crate::isa::{Number, Size, camel_case, split_list};
+
+/// As `arm64_asm`'s `Addressing`: how an address differs from its base, a general register.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Addressing {
+    /// What is added, if that is a constant number of bytes.
+    pub offset: Option<Number>,
+    pub writeback: Writeback,
+}
+
+impl Addressing {
+    pub const INDEXED: Self = Self {
+        offset: None,
+        writeback: Writeback::None,
+    };
+}
+
+/// Whether the sum goes back to the base, and if so whether before or after the access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Writeback {
+    None,
+    Before,
+    After,
+}
 
 impl OperandReader<'_> {
     pub(super) fn memory(&mut self, text: &str) -> Result<Operand> {
@@ -13,11 +37,43 @@ impl OperandReader<'_> {
         let parts = split_list(inside);
         let (base, parts) = parts.split_first().context("expected a base")?;
         let base = Register::parse(base)?;
-        if base.bank == "Z" || parts.first().is_some_and(|part| part.starts_with('Z')) {
-            return self.vector_memory(&base, parts);
-        }
+        let has_vector = base.bank == "Z" || parts.first().is_some_and(|one| one.starts_with('Z'));
+        let mut operand = match has_vector {
+            true => self.vector_memory(&base, parts)?,
+            false => self.scalar_memory(&base, parts, after)?,
+        };
 
-        let base = self.general(&base)?;
+        let step = after.strip_prefix(", ");
+        let (writeback, access) = match (step, after) {
+            (Some(_), _) => (Writeback::After, Access::ReadWrite),
+            (None, "!") => (Writeback::Before, Access::ReadWrite),
+            _ => (Writeback::None, Access::Read),
+        };
+        let registers = &mut operand.registers.others;
+        registers.push((self.field_of(&base)?, access));
+        let added = step.or(parts.first().copied()).unwrap_or("#0");
+        let offset = match added.strip_prefix('#') {
+            Some(_) if parts.contains(&"mul vl") => None,
+            Some(offset) => Some(Number::new(&Expression::parse(offset)?, self.pattern, 0)?),
+            None => {
+                registers.push((self.field_of(&Register::parse(added)?)?, Access::Read));
+                None
+            }
+        };
+        // The operands of a copy or a fill are not in the usual base's field.
+        if !has_vector && base.number == "n" {
+            operand.addressing = Some(Addressing { offset, writeback });
+        }
+        Ok(operand)
+    }
+
+    fn scalar_memory(
+        &mut self,
+        base: &Register<'_>,
+        parts: &[&str],
+        after: &str,
+    ) -> Result<Operand> {
+        let base = self.general(base)?;
         let step = after.strip_prefix(", ");
         let offset = parts.first().and_then(|part| part.strip_prefix('#'));
         let codec = match (offset, parts, step, after) {

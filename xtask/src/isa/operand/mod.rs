@@ -6,11 +6,13 @@ mod register;
 
 use anyhow::{Context, Result, bail};
 pub use kind::Kind;
+pub use memory::Addressing;
 
+use super::effects::{Access, Bank, Field, FixedRegisters, OperandRegisters};
 use super::expression::Expression;
 use super::pattern::Pattern;
 use super::reader::Declarations;
-use super::{Number, Size, camel_case, split_list};
+use super::{Number, Size, camel_case, first_word, split_list};
 
 #[derive(Clone, Debug)]
 pub struct Operand {
@@ -23,6 +25,10 @@ pub struct Operand {
     pub name: String,
     /// Whether it may be a list of one register, for which that register may stand.
     pub is_single: bool,
+    pub registers: OperandRegisters,
+    /// Whether it is a predicate under which inactive elements keep their values.
+    pub is_merging: bool,
+    pub addressing: Option<Addressing>,
 }
 
 /// A constant Rust expression.
@@ -57,6 +63,9 @@ impl Operand {
             codec,
             name: name.to_owned(),
             is_single: false,
+            registers: OperandRegisters::default(),
+            is_merging: false,
+            addressing: None,
         }
     }
 }
@@ -116,9 +125,43 @@ impl<'a> OperandReader<'a> {
         } else if text.starts_with('{') {
             self.list(text)
         } else {
-            self.register(text)
+            self.single(text)
         };
         operand.with_context(|| format!("in the operand `{text}`"))
+    }
+
+    /// The field of a register whose number is `text`.
+    fn field(&self, bank: Bank, text: &str) -> Result<Field> {
+        let number = Number::new(&Expression::parse(text)?, self.pattern, 0)?;
+        Ok(Field::one(bank, number))
+    }
+
+    /// The registers of a declared codec, by what its line says of its `arguments`.
+    fn codec_registers(&self, notes: &str, arguments: &[&str]) -> Result<OperandRegisters> {
+        let mut registers = OperandRegisters::default();
+        let field = |text: &str| {
+            let (bank, position) = text.split_once(" at ").context("expected `X at 2`")?;
+            let bank = match bank {
+                "X" => Bank::X,
+                "X/sp" => Bank::XOrSp,
+                "P" => Bank::P,
+                _ => bail!("a codec's register is X, X/sp or P, not `{bank}`"),
+            };
+            let argument = arguments.get(position.parse::<usize>()?.wrapping_sub(1));
+            self.field(bank, argument.context("there is no such argument")?)
+        };
+        for note in split_list(notes) {
+            match first_word(note) {
+                ("is", name) => registers.own_fixed = FixedRegisters::parse(name)?,
+                ("in", name) => {
+                    registers.own_fixed = FixedRegisters::parse(name)?;
+                    registers.is_partial = true;
+                }
+                ("reads", names) => registers.fixed_reads = FixedRegisters::parse(names)?,
+                _ => registers.others.push((field(note)?, Access::Read)),
+            }
+        }
+        Ok(registers)
     }
 
     fn number(&mut self, text: &str) -> Result<Value> {
@@ -166,6 +209,8 @@ impl<'a> OperandReader<'a> {
         let size = size.unwrap_or(Size::NONE);
         Ok(Operand {
             is_single: declared.kind == "TileList",
+            registers: self.codec_registers(&declared.registers, arguments)?,
+            addressing: (declared.kind == "Mem").then_some(Addressing::INDEXED),
             ..Operand::new(&declared.kind, size, codec, &kind.parameter())
         })
     }

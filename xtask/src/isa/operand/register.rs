@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Operand, OperandReader, Value};
 use crate::isa::Size;
+use crate::isa::effects::{Access, Bank, Field};
 
 /// The parts of `Zm.S[i]` or `X(m<31)/sp`.
 pub struct Register<'a> {
@@ -65,8 +66,34 @@ impl<'a> Register<'a> {
 }
 
 impl OperandReader<'_> {
-    pub(super) fn register(&mut self, text: &str) -> Result<Operand> {
+    /// An operand that is one register, or a lane of one.
+    pub(super) fn single(&mut self, text: &str) -> Result<Operand> {
         let register = Register::parse(text)?;
+        let field = self.field_of(&register)?;
+        let is_partial = register.index.is_some();
+        let suffix = register.suffix;
+        let mut operand = self.register(register)?;
+        match suffix {
+            "!" => operand.registers.others.push((field, Access::ReadWrite)),
+            _ => operand.registers.own = Some(field),
+        }
+        operand.registers.is_partial = is_partial;
+        operand.is_merging = suffix == "/m";
+        Ok(operand)
+    }
+
+    pub(super) fn field_of(&self, register: &Register<'_>) -> Result<Field> {
+        let bank = match (register.bank, register.suffix) {
+            ("W" | "X", "/sp") => Bank::XOrSp,
+            ("W" | "X", _) => Bank::X,
+            ("Z", _) => Bank::Z,
+            ("P" | "PN", _) => Bank::P,
+            _ => Bank::V,
+        };
+        self.field(bank, register.number)
+    }
+
+    fn register(&mut self, register: Register<'_>) -> Result<Operand> {
         let Register {
             bank,
             size,
@@ -194,7 +221,7 @@ impl OperandReader<'_> {
         let first = format!("{}{index}", first.trim());
         let register = Register::parse(&first)?;
         let shape = [count, stride].map(Value::text);
-        let operand = match register.scalable_bank() {
+        let mut operand = match register.scalable_bank() {
             Some(bank) if index.is_empty() => {
                 self.scalable("ScalableList", bank, &register, shape)?
             }
@@ -211,6 +238,11 @@ impl OperandReader<'_> {
             }
             _ => bail!("there is no such list"),
         };
+        operand.registers.own = Some(Field {
+            members: (0..count).map(|member| 1 << (member * stride)).sum(),
+            ..self.field_of(&register)?
+        });
+        operand.registers.is_partial = !index.is_empty();
         Ok(Operand {
             name: "list".to_owned(),
             is_single: count == 1,

@@ -1,0 +1,217 @@
+//! The table's effects as data, and how they are applied to a word.
+
+use super::registers::{GENERAL, OTHERS, SCALABLE, VECTOR};
+use super::{Effects, Flow, MemoryAccess, RegisterSet, Role};
+use crate::Reference;
+use crate::codec::Number;
+use crate::generated::effects::{PARTS, TREE, USAGES};
+use crate::operand::Element;
+use crate::table::Encoding;
+
+/// Effects in terms of a word's fields. Many encodings share one.
+pub struct Usage {
+    pub fields: &'static [Field],
+    /// The registers that no field chooses, as the words of a [`RegisterSet`].
+    pub reads: [u32; 4],
+    pub writes: [u32; 4],
+    pub memory: Option<MemoryAccess>,
+    pub addressing: Option<&'static Addressing>,
+    pub flow: Flow,
+    pub reference: Option<Reference>,
+}
+
+/// Effects in terms of the operands, which an alias and its plain spelling list differently.
+#[derive(PartialEq, Eq)]
+pub struct Parts {
+    pub roles: &'static [Role],
+    /// If it takes a `movprfx`, the element size that a predicated one must have.
+    pub prefix: Option<Element>,
+}
+
+pub enum Bank {
+    /// General registers, where 31 is the zero register.
+    X,
+    /// General registers, where 31 is sp.
+    XOrSp,
+    V,
+    Z,
+    P,
+}
+
+pub enum Access {
+    Read,
+    Write,
+    ReadWrite,
+}
+
+/// The field of a register or a list, in a shape that is applied without a branch.
+pub struct Field {
+    /// Masks that put the registers' bits in the right word of the right set.
+    reads: [u32; 4],
+    writes: [u32; 4],
+    /// A bit for each member of the list that starts at register 0.
+    members: u32,
+    /// The number is the sum of these: the word rotated to the right, under a mask.
+    runs: [(u8, u8); 2],
+}
+
+impl Field {
+    /// `first` is the register that a field of zeros names.
+    pub const fn new(
+        bank: Bank,
+        access: Access,
+        runs: [(u8, u8); 2],
+        first: u32,
+        members: u32,
+    ) -> Self {
+        let (word, registers, members) = match bank {
+            Bank::X => (GENERAL, u32::MAX >> 1, members),
+            Bank::XOrSp => (GENERAL, u32::MAX, members),
+            Bank::V => (VECTOR, u32::MAX, members),
+            Bank::Z => (SCALABLE, u32::MAX, members),
+            // The copy makes a list wrap around after p15.
+            Bank::P => (OTHERS, 0xffff, members | members << 16),
+        };
+        let mut masks = [0; 4];
+        masks[word] = registers;
+        let (reads, writes) = match access {
+            Access::Read => (masks, [0; 4]),
+            Access::Write => ([0; 4], masks),
+            Access::ReadWrite => (masks, masks),
+        };
+        Self {
+            reads,
+            writes,
+            members: members.rotate_left(first),
+            runs,
+        }
+    }
+
+    #[inline(always)]
+    fn registers(&self, word: u32) -> u32 {
+        let run = |(rotation, mask): (u8, u8)| word.rotate_right(rotation.into()) & u32::from(mask);
+        (self.members).rotate_left(run(self.runs[0]) | run(self.runs[1]))
+    }
+}
+
+/// How an address differs from its base, the general register in bits 5 to 9.
+pub struct Addressing {
+    /// What is added, if that is a constant number of bytes.
+    pub offset: Option<Number>,
+    pub writeback: Writeback,
+}
+
+/// Whether the sum goes back to the base, and if so whether before or after the access.
+pub enum Writeback {
+    None,
+    Before,
+    After,
+}
+
+/// Where an instruction accesses memory, from a general register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BasedAccess {
+    /// The register's number, where 31 is sp.
+    pub base: u8,
+    /// The access's distance from the base as it was before, if that is a constant.
+    pub offset: Option<i64>,
+    /// What is added to the base, if that is a constant.
+    pub step: Option<i64>,
+}
+
+impl Usage {
+    #[inline(always)]
+    fn apply(&'static self, word: u32, parts: &'static Parts) -> Effects {
+        let (mut reads, mut writes) = (self.reads, self.writes);
+        for field in self.fields {
+            let registers = field.registers(word);
+            for index in 0..4 {
+                reads[index] |= registers & field.reads[index];
+                writes[index] |= registers & field.writes[index];
+            }
+        }
+        Effects {
+            reads: RegisterSet(reads),
+            writes: RegisterSet(writes),
+            usage: self,
+            parts,
+        }
+    }
+}
+
+/// Walks the generated tree. A node is the field's `width << 8 | lsb`, and then an entry for each
+/// of the field's values: the index of a usage, or `SWITCH` plus that of another node.
+#[inline]
+fn usage_of(word: u32) -> &'static Usage {
+    const SWITCH: u16 = 0x8000;
+    let mut entry = SWITCH;
+    while entry >= SWITCH {
+        let node = usize::from(entry - SWITCH);
+        let [lsb, width] = TREE[node].to_le_bytes();
+        entry = TREE[node + 1 + (word >> lsb & ((1 << width) - 1)) as usize];
+    }
+    &USAGES[usize::from(entry)]
+}
+
+/// The effects of a word that has not been decoded, without roles. They mean nothing if the word
+/// is no instruction.
+#[inline]
+pub fn effects_of_word(word: u32) -> Effects {
+    static NO_OPERANDS: Parts = Parts {
+        roles: &[],
+        prefix: None,
+    };
+    usage_of(word).apply(word, &NO_OPERANDS)
+}
+
+/// The field that holds the word's destination, if it has one.
+#[inline]
+pub fn reference_of_word(word: u32) -> Option<Reference> {
+    usage_of(word).reference
+}
+
+/// Where `word`, which has these effects, accesses memory, if it does so from a general register.
+#[inline]
+pub fn based_access(effects: &Effects, word: u32) -> Option<BasedAccess> {
+    let addressing = effects.usage.addressing?;
+    let added = (addressing.offset.as_ref()).and_then(|number| number.decode(word));
+    let (offset, step) = match addressing.writeback {
+        Writeback::None => (added, Some(0)),
+        Writeback::Before => (added, added),
+        Writeback::After => (Some(0), added),
+    };
+    Some(BasedAccess {
+        base: (word >> 5 & 31) as u8,
+        offset,
+        step,
+    })
+}
+
+impl Encoding {
+    /// Stands for the usage of an encoding whose words do not all have the same, such as `msr`.
+    pub(crate) const USAGE_BY_WORD: u16 = u16::MAX;
+
+    /// The effects of `word`, which is of this encoding.
+    #[inline]
+    pub fn effects(&self, word: u32) -> Effects {
+        let usage = (USAGES.get(usize::from(self.usage))).unwrap_or_else(|| usage_of(word));
+        usage.apply(word, self.parts())
+    }
+
+    /// The part that each operand plays.
+    #[inline]
+    pub fn roles(&self) -> &'static [Role] {
+        self.parts().roles
+    }
+
+    /// If it takes a `movprfx`, the element size that a predicated one must have.
+    #[inline]
+    pub fn prefix_element(&self) -> Option<Element> {
+        self.parts().prefix
+    }
+
+    #[inline]
+    fn parts(&self) -> &'static Parts {
+        &PARTS[usize::from(self.parts)]
+    }
+}

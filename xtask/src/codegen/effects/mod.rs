@@ -1,0 +1,114 @@
+//! The effects of all encodings, as data for `arm64-asm`. No cargo feature changes them.
+
+mod tree;
+
+use anyhow::Result;
+
+use super::Output;
+use crate::isa::effects::{Access, Field, FixedRegisters, Memory, Numbered, Parts, Usage};
+use crate::isa::{Addressing, Size, Table};
+
+const FILE: &str = "crates/arm64-asm/src/generated/effects.rs";
+
+const IMPORTS: &str = "\
+use crate::Reference::*;
+use crate::codec::{Bits, Number};
+use crate::effects::usage::{Access, Addressing, Bank, Field, Parts, Usage, Writeback};
+use crate::effects::{AccessSize::*, Flow::*, MemoryAccess, Role::*};
+use crate::operand::Element;
+";
+
+pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
+    let mut constants = Constants::default();
+    let usages = table.effects.usages.values.iter();
+    let usages = usages.map(|usage| constants.usage(usage));
+    let usages = array("USAGES", "Usage", usages.collect::<Result<_>>()?, 1);
+    let parts = table.effects.parts.values.iter().map(parts).collect();
+    let tree = tree::build(table)?.iter().map(u16::to_string).collect();
+    let text = [
+        IMPORTS.to_owned(),
+        declarations("F", "Field", &constants.fields),
+        declarations("A", "Option<&Addressing>", &constants.addressings),
+        declarations("S", "[u32; 4]", &constants.sets),
+        usages,
+        array("PARTS", "Parts", parts, 1),
+        array("TREE", "u16", tree, 32),
+    ];
+    output.add(FILE, &text.join("\n"));
+    Ok(())
+}
+
+fn array(name: &str, element: &str, values: Vec<String>, per_line: usize) -> String {
+    let lines = values.chunks(per_line);
+    let lines = String::from_iter(lines.map(|line| format!("    {},\n", line.join(", "))));
+    let len = values.len();
+    format!("pub static {name}: [{element}; {len}] = [\n{lines}];\n")
+}
+
+fn declarations(prefix: &str, type_name: &str, constants: &Numbered<String>) -> String {
+    (constants.values.iter().enumerate())
+        .map(|(index, value)| format!("const {prefix}{index}: {type_name} = {value};\n"))
+        .collect()
+}
+
+/// The values that several usages share.
+#[derive(Default)]
+struct Constants {
+    fields: Numbered<String>,
+    addressings: Numbered<String>,
+    sets: Numbered<String>,
+}
+
+impl Constants {
+    fn usage(&mut self, usage: &Usage) -> Result<String> {
+        let fields = (usage.fields.iter()).map(|(field, access)| self.field(field, *access));
+        let fields = fields.collect::<Result<Vec<_>>>()?.join(", ");
+        let (reads, writes) = (self.set(usage.reads), self.set(usage.writes));
+        let memory = option(usage.memory.map(memory));
+        let addressing = option(usage.addressing.as_ref().map(addressing));
+        let addressing = self.addressings.index_of(addressing);
+        let (flow, reference) = (usage.flow, option(usage.reference.clone()));
+        Ok(format!(
+            "Usage {{ fields: &[{fields}], reads: {reads}, writes: {writes}, memory: {memory}, addressing: A{addressing}, flow: {flow}, reference: {reference} }}"
+        ))
+    }
+
+    fn field(&mut self, field: &Field, access: Access) -> Result<String> {
+        let Field { bank, members, .. } = field;
+        let (runs, first) = field.number.as_register()?;
+        let value = format!(
+            "Field::new(Bank::{bank:?}, Access::{access:?}, {runs:?}, {first}, {members:#x})"
+        );
+        Ok(format!("F{}", self.fields.index_of(value)))
+    }
+
+    fn set(&mut self, FixedRegisters(words): FixedRegisters) -> String {
+        let words = words.map(|word| format!("{word:#x}")).join(", ");
+        format!("S{}", self.sets.index_of(format!("[{words}]")))
+    }
+}
+
+fn option(value: Option<String>) -> String {
+    value.map_or("None".to_owned(), |value| format!("Some({value})"))
+}
+
+fn memory(memory: Memory) -> String {
+    let Memory {
+        loads,
+        stores,
+        size,
+    } = memory;
+    format!("MemoryAccess {{ loads: {loads}, stores: {stores}, size: {size:?} }}")
+}
+
+fn addressing(addressing: &Addressing) -> String {
+    let offset = option(addressing.offset.as_ref().map(|number| number.to_rust()));
+    let writeback = addressing.writeback;
+    format!("&Addressing {{ offset: {offset}, writeback: Writeback::{writeback:?} }}")
+}
+
+fn parts(parts: &Parts) -> String {
+    let element = |size: Size| format!("Element::{}", size.text().to_uppercase());
+    let (roles, prefix) = (&parts.roles, option(parts.prefix.map(element)));
+    format!("Parts {{ roles: &{roles:?}, prefix: {prefix} }}")
+}
