@@ -3,7 +3,10 @@
 
 pub use crate::buffer::{Buffer, Detached, Features, Fixup, Position, Token};
 pub use crate::code::LabelOffsets;
-pub use crate::effects::usage::{BasedAccess, based_access, effects_of_word, reference_of_word};
+pub use crate::effects::prefix::broken_prefix_rule;
+pub use crate::effects::usage::{
+    BasedAccess, Outline, based_access, effects_of_word, pointer_sum, reference_of_word,
+};
 pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
 pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;

@@ -3,6 +3,8 @@
 //! `arm64-disasm` gives the [`Effects`] of each instruction that it decodes.
 
 mod memory;
+mod operands;
+pub(crate) mod prefix;
 mod registers;
 pub(crate) mod usage;
 
@@ -10,7 +12,7 @@ use core::fmt::{self, Debug};
 
 pub use memory::{AccessSize, MemoryAccess};
 pub use registers::{Register, RegisterSet, Registers};
-use usage::{Parts, Usage};
+use usage::{Prefix, Usage};
 
 /// What one instruction does.
 ///
@@ -25,7 +27,7 @@ pub struct Effects {
     reads: RegisterSet,
     writes: RegisterSet,
     usage: &'static Usage,
-    parts: &'static Parts,
+    roles: &'static [Role],
 }
 
 impl Effects {
@@ -56,20 +58,28 @@ impl Effects {
     /// The part that each operand plays, in the order of the operands.
     #[inline]
     pub fn roles(&self) -> &'static [Role] {
-        self.parts.roles
+        self.roles
+    }
+
+    /// Whether the first operand is read only because part of it is kept, as by `movk`, `ins` or
+    /// `xtn2`. The new part does not depend on the old value, as it does for `mla`.
+    #[inline]
+    pub fn merges(&self) -> bool {
+        self.usage.merges
     }
 
     /// Whether it may follow a `movprfx` of its destination.
     #[inline]
     pub fn takes_prefix(&self) -> bool {
-        self.parts.prefix.is_some()
+        matches!(self.usage.prefix, Prefix::Takes(_))
     }
 }
 
 impl PartialEq for Effects {
     fn eq(&self, other: &Self) -> bool {
-        let summary = |one: &Self| (one.reads, one.writes, one.memory(), one.flow(), one.parts);
-        summary(self) == summary(other)
+        let operands = |one: &Self| (one.roles, one.merges(), one.takes_prefix());
+        let state = |one: &Self| (one.reads, one.writes, one.memory(), one.flow());
+        (operands(self), state(self)) == (operands(other), state(other))
     }
 }
 
@@ -83,6 +93,7 @@ impl Debug for Effects {
             .field("memory", &self.memory())
             .field("flow", &self.flow())
             .field("roles", &self.roles())
+            .field("merges", &self.merges())
             .field("takes_prefix", &self.takes_prefix())
             .finish()
     }

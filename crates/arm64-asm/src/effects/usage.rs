@@ -4,7 +4,7 @@ use super::registers::{GENERAL, OTHERS, SCALABLE, VECTOR};
 use super::{Effects, Flow, MemoryAccess, RegisterSet, Role};
 use crate::Reference;
 use crate::codec::Number;
-use crate::generated::effects::{PARTS, TREE, USAGES};
+use crate::generated::effects::{OUTLINES, ROLES, TREE, USAGES};
 use crate::operand::Element;
 use crate::table::Encoding;
 
@@ -18,14 +18,18 @@ pub struct Usage {
     pub addressing: Option<&'static Addressing>,
     pub flow: Flow,
     pub reference: Option<Reference>,
+    pub merges: bool,
+    pub prefix: Prefix,
+    /// The operands' roles, where these words differ in them from the rest of their encoding.
+    pub roles: Option<&'static [Role]>,
 }
 
-/// Effects in terms of the operands, which an alias and its plain spelling list differently.
-#[derive(PartialEq, Eq)]
-pub struct Parts {
-    pub roles: &'static [Role],
-    /// If it takes a `movprfx`, the element size that a predicated one must have.
-    pub prefix: Option<Element>,
+/// An instruction's part in a pair with `movprfx`. The element is that of its governing predicate,
+/// if it has one.
+pub enum Prefix {
+    No,
+    Is(Option<Element>),
+    Takes(Option<Element>),
 }
 
 pub enum Bank {
@@ -121,7 +125,7 @@ pub struct BasedAccess {
 
 impl Usage {
     #[inline(always)]
-    fn apply(&'static self, word: u32, parts: &'static Parts) -> Effects {
+    fn apply(&'static self, word: u32, roles: &'static [Role]) -> Effects {
         let (mut reads, mut writes) = (self.reads, self.writes);
         for field in self.fields {
             let registers = field.registers(word);
@@ -134,8 +138,16 @@ impl Usage {
             reads: RegisterSet(reads),
             writes: RegisterSet(writes),
             usage: self,
-            parts,
+            roles,
         }
+    }
+
+    /// The registers of the fields that are only read.
+    pub(super) fn sources(&self, word: u32) -> RegisterSet {
+        let sources = self.fields.iter().filter(|field| field.writes == [0; 4]);
+        sources.fold(RegisterSet::EMPTY, |set, field| {
+            set | RegisterSet(field.reads.map(|mask| mask & field.registers(word)))
+        })
     }
 }
 
@@ -157,11 +169,7 @@ fn usage_of(word: u32) -> &'static Usage {
 /// is no instruction.
 #[inline]
 pub fn effects_of_word(word: u32) -> Effects {
-    static NO_OPERANDS: Parts = Parts {
-        roles: &[],
-        prefix: None,
-    };
-    usage_of(word).apply(word, &NO_OPERANDS)
+    usage_of(word).apply(word, &[])
 }
 
 /// The field that holds the word's destination, if it has one.
@@ -187,6 +195,52 @@ pub fn based_access(effects: &Effects, word: u32) -> Option<BasedAccess> {
     })
 }
 
+/// The numbers of the register that `word` writes and of the one that it reads, if it makes one
+/// address from another: both may be sp, which is 31.
+#[inline]
+pub fn pointer_sum(effects: &Effects, word: u32) -> Option<(u8, u8)> {
+    let find = |mask: fn(&Field) -> u32| {
+        let field = (effects.usage.fields.iter()).find(|field| mask(field) == u32::MAX)?;
+        Some(field.registers(word).trailing_zeros() as u8)
+    };
+    let written = find(|field| field.writes[GENERAL]).filter(|_| effects.memory().is_none());
+    written.zip(find(|field| field.reads[GENERAL]))
+}
+
+/// What all words with the same top bits may do with general registers, for a test that is quicker
+/// than [`effects_of_word`].
+#[derive(Clone, Copy, Debug)]
+pub enum Outline {
+    /// Control goes on, and there is no address but that in bits 5 to 9. No general register is
+    /// written but that address and the one in bits 0 to 4.
+    Plain {
+        /// A bit for each number in bits 0 to 4 that may be a general register that is written.
+        written: u32,
+        /// The same for one in bits 5 to 9 that is read.
+        read: u32,
+    },
+    /// Anything.
+    Other,
+}
+
+impl Outline {
+    /// The lowest of the bits that choose it.
+    pub const SHIFT: u32 = 21;
+
+    /// That of the words whose top bits are `index`.
+    pub const fn of(index: usize) -> Self {
+        // A digit for each field: no register, one that is not sp, or any.
+        const MASKS: [u32; 3] = [0, u32::MAX >> 1, u32::MAX];
+        match OUTLINES[index] as usize {
+            digits @ 0..9 => Self::Plain {
+                written: MASKS[digits / 3],
+                read: MASKS[digits % 3],
+            },
+            _ => Self::Other,
+        }
+    }
+}
+
 impl Encoding {
     /// Stands for the usage of an encoding whose words do not all have the same, such as `msr`.
     pub(crate) const USAGE_BY_WORD: u16 = u16::MAX;
@@ -194,24 +248,19 @@ impl Encoding {
     /// The effects of `word`, which is of this encoding.
     #[inline]
     pub fn effects(&self, word: u32) -> Effects {
-        let usage = (USAGES.get(usize::from(self.usage))).unwrap_or_else(|| usage_of(word));
-        usage.apply(word, self.parts())
+        let (usage, roles) = match USAGES.get(usize::from(self.usage)) {
+            Some(usage) => (usage, self.roles()),
+            None => {
+                let usage = usage_of(word);
+                (usage, usage.roles.unwrap_or(self.roles()))
+            }
+        };
+        usage.apply(word, roles)
     }
 
     /// The part that each operand plays.
     #[inline]
     pub fn roles(&self) -> &'static [Role] {
-        self.parts().roles
-    }
-
-    /// If it takes a `movprfx`, the element size that a predicated one must have.
-    #[inline]
-    pub fn prefix_element(&self) -> Option<Element> {
-        self.parts().prefix
-    }
-
-    #[inline]
-    fn parts(&self) -> &'static Parts {
-        &PARTS[usize::from(self.parts)]
+        ROLES[usize::from(self.roles)]
     }
 }

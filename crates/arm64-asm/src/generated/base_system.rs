@@ -2413,275 +2413,275 @@ pub(super) mod forms {
     use super::*;
 
     pub static UDF_IMM: Form = Form { mnemonic: "udf", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x00000000, mask: 0xffff0000, slots: core_data::SLOTS222, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0x00000000, mask: 0xffff0000, slots: core_data::SLOTS222, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static SVC_IMM: Form = Form { mnemonic: "svc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, parts: 10 },
+        Encoding { bits: 0xd4000001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
     pub static HVC_IMM: Form = Form { mnemonic: "hvc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, parts: 10 },
+        Encoding { bits: 0xd4000002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
     pub static SMC_IMM: Form = Form { mnemonic: "smc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4000003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, parts: 10 },
+        Encoding { bits: 0xd4000003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
     pub static BRK_IMM: Form = Form { mnemonic: "brk", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4200000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0xd4200000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static HLT_IMM: Form = Form { mnemonic: "hlt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4400000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0xd4400000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static DCPS1: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00001, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 14 },
+        Encoding { bits: 0xd4a00001, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
     pub static DCPS2: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00002, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 14 },
+        Encoding { bits: 0xd4a00002, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
     pub static DCPS3: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00003, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 14 },
+        Encoding { bits: 0xd4a00003, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
     pub static DCPS1_WITH_IMM: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0xd4a00001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static DCPS2_WITH_IMM: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0xd4a00002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static DCPS3_WITH_IMM: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd4a00003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 10 },
+        Encoding { bits: 0xd4a00003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
     pub static ERET: Form = Form { mnemonic: "eret", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 191, parts: 14 },
+        Encoding { bits: 0xd69f03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 191, roles: 14 },
     ] };
 
     pub static DRPS: Form = Form { mnemonic: "drps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd6bf03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, parts: 14 },
+        Encoding { bits: 0xd6bf03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
     pub static DMB_BARRIER: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static DMB_IMM: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static DSB_BARRIER: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
-        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS226, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, parts: 10 },
+        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
+        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS226, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
     ] };
 
     pub static DSB_IMM: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
-        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS227, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, parts: 10 },
+        Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
+        Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS227, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
     ] };
 
     pub static SSBB: Form = Form { mnemonic: "ssbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503309f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 14 },
+        Encoding { bits: 0xd503309f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
     pub static PSSBB: Form = Form { mnemonic: "pssbb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503349f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 14 },
+        Encoding { bits: 0xd503349f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
     pub static DFB: Form = Form { mnemonic: "dfb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033c9f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 14 },
+        Encoding { bits: 0xd5033c9f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
     pub static ISB: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033fdf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 14 },
+        Encoding { bits: 0xd5033fdf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
     pub static ISB_WITH_BARRIER: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS228, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS228, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static ISB_WITH_IMM: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static CLREX: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5033f5f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 14 },
+        Encoding { bits: 0xd5033f5f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
     pub static CLREX_WITH_IMM: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd503305f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd503305f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static DC_DC_REG: Form = Form { mnemonic: "dc", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS229, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS230, rules: core_data::RULES1, needs: core_data::NEEDS5, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS231, rules: core_data::RULES1, needs: core_data::NEEDS6, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS232, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS233, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS234, rules: core_data::RULES1, needs: core_data::NEEDS9, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS235, rules: core_data::RULES1, needs: core_data::NEEDS10, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS236, rules: core_data::RULES1, needs: core_data::NEEDS11, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS237, rules: core_data::RULES1, needs: core_data::NEEDS12, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS238, rules: core_data::RULES1, needs: core_data::NEEDS13, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS239, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, parts: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS229, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS230, rules: core_data::RULES1, needs: core_data::NEEDS5, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS231, rules: core_data::RULES1, needs: core_data::NEEDS6, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS232, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS233, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS234, rules: core_data::RULES1, needs: core_data::NEEDS9, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS235, rules: core_data::RULES1, needs: core_data::NEEDS10, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS236, rules: core_data::RULES1, needs: core_data::NEEDS11, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS237, rules: core_data::RULES1, needs: core_data::NEEDS12, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS238, rules: core_data::RULES1, needs: core_data::NEEDS13, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS239, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, roles: 28 },
     ] };
 
     pub static IC_IC: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS240, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS240, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
     pub static IC_WITH_IC_REG: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS241, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, parts: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS241, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
     ] };
 
     pub static AT_AT_REG: Form = Form { mnemonic: "at", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS242, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS243, rules: core_data::RULES1, needs: core_data::NEEDS15, usage: 193, parts: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS242, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS243, rules: core_data::RULES1, needs: core_data::NEEDS15, usage: 193, roles: 28 },
     ] };
 
     pub static TLBI_TLBI: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS244, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS245, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS246, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS247, rules: core_data::RULES1, needs: core_data::NEEDS17, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS248, rules: core_data::RULES1, needs: core_data::NEEDS17, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS249, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS250, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS251, rules: core_data::RULES1, needs: core_data::NEEDS18, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS252, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS253, rules: core_data::RULES1, needs: core_data::NEEDS20, usage: 32, parts: 10 },
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS254, rules: core_data::RULES1, needs: core_data::NEEDS20, usage: 32, parts: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS244, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS245, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS246, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS247, rules: core_data::RULES1, needs: core_data::NEEDS17, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS248, rules: core_data::RULES1, needs: core_data::NEEDS17, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS249, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS250, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS251, rules: core_data::RULES1, needs: core_data::NEEDS18, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS252, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS253, rules: core_data::RULES1, needs: core_data::NEEDS20, usage: 32, roles: 10 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS254, rules: core_data::RULES1, needs: core_data::NEEDS20, usage: 32, roles: 10 },
     ] };
 
     pub static TLBI_WITH_TLBI_REG: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS255, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS256, rules: core_data::RULES1, needs: core_data::NEEDS21, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS257, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS258, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS259, rules: core_data::RULES1, needs: core_data::NEEDS22, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS260, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS261, rules: core_data::RULES1, needs: core_data::NEEDS23, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS262, rules: core_data::RULES1, needs: core_data::NEEDS24, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS263, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS264, rules: core_data::RULES1, needs: core_data::NEEDS25, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS265, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS266, rules: core_data::RULES1, needs: core_data::NEEDS18, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS267, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS268, rules: core_data::RULES1, needs: core_data::NEEDS26, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS269, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS270, rules: core_data::RULES1, needs: core_data::NEEDS27, usage: 193, parts: 28 },
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS271, rules: core_data::RULES1, needs: core_data::NEEDS28, usage: 193, parts: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS255, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS256, rules: core_data::RULES1, needs: core_data::NEEDS21, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS257, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS258, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS259, rules: core_data::RULES1, needs: core_data::NEEDS22, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS260, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS261, rules: core_data::RULES1, needs: core_data::NEEDS23, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS262, rules: core_data::RULES1, needs: core_data::NEEDS24, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS263, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS264, rules: core_data::RULES1, needs: core_data::NEEDS25, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS265, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS266, rules: core_data::RULES1, needs: core_data::NEEDS18, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS267, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS268, rules: core_data::RULES1, needs: core_data::NEEDS26, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS269, rules: core_data::RULES1, needs: core_data::NEEDS19, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS270, rules: core_data::RULES1, needs: core_data::NEEDS27, usage: 193, roles: 28 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS271, rules: core_data::RULES1, needs: core_data::NEEDS28, usage: 193, roles: 28 },
     ] };
 
     pub static APAS_REG: Form = Form { mnemonic: "apas", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50e7000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, parts: 13 },
+        Encoding { bits: 0xd50e7000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 13 },
     ] };
 
     pub static SYS_IMM_CR_CR_IMM: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 29 },
+        Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 29 },
     ] };
 
     pub static SYS_WITH_IMM_CR_CR_IMM_REG: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS274, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 30 },
+        Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS274, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 30 },
     ] };
 
     pub static SYSL_REG_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5280000, mask: 0xfff80000, slots: core_data::SLOTS275, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 31 },
+        Encoding { bits: 0xd5280000, mask: 0xfff80000, slots: core_data::SLOTS275, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 31 },
     ] };
 
     pub static MSR_P_STATE_IMM: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS276, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 11 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS277, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: 32, parts: 11 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS278, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: 32, parts: 11 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS279, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: 32, parts: 11 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS280, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: 32, parts: 11 },
-        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS281, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 32, parts: 11 },
-        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS282, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: 32, parts: 11 },
-        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS283, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, parts: 11 },
-        Encoding { bits: 0xd503407f, mask: 0xfffff0ff, slots: core_data::SLOTS284, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, parts: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS276, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS277, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: 32, roles: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS278, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: 32, roles: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS279, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: 32, roles: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS280, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: 32, roles: 11 },
+        Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS281, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 32, roles: 11 },
+        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS282, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: 32, roles: 11 },
+        Encoding { bits: 0xd501401f, mask: 0xfffff0ff, slots: core_data::SLOTS283, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 11 },
+        Encoding { bits: 0xd503407f, mask: 0xfffff0ff, slots: core_data::SLOTS284, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, roles: 11 },
     ] };
 
     pub static MSR_SYS_REG_REG: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS285, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS286, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS287, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS288, rules: core_data::RULES1, needs: core_data::NEEDS37, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS289, rules: core_data::RULES1, needs: core_data::NEEDS38, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS290, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS291, rules: core_data::RULES1, needs: core_data::NEEDS39, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS292, rules: core_data::RULES1, needs: core_data::NEEDS40, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS293, rules: core_data::RULES1, needs: core_data::NEEDS41, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS294, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS295, rules: core_data::RULES1, needs: core_data::NEEDS42, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS296, rules: core_data::RULES1, needs: core_data::NEEDS43, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS297, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS298, rules: core_data::RULES1, needs: core_data::NEEDS45, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS299, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS300, rules: core_data::RULES1, needs: core_data::NEEDS46, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS301, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS302, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS303, rules: core_data::RULES1, needs: core_data::NEEDS47, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS304, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS305, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS306, rules: core_data::RULES1, needs: core_data::NEEDS49, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS307, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS308, rules: core_data::RULES1, needs: core_data::NEEDS50, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS309, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS310, rules: core_data::RULES1, needs: core_data::NEEDS51, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS311, rules: core_data::RULES1, needs: core_data::NEEDS52, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS312, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS313, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS314, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS315, rules: core_data::RULES1, needs: core_data::NEEDS55, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS316, rules: core_data::RULES1, needs: core_data::NEEDS56, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS317, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: Encoding::USAGE_BY_WORD, parts: 28 },
-        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS318, rules: core_data::RULES1, needs: core_data::NEEDS57, usage: Encoding::USAGE_BY_WORD, parts: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS285, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS286, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS287, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS288, rules: core_data::RULES1, needs: core_data::NEEDS37, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS289, rules: core_data::RULES1, needs: core_data::NEEDS38, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS290, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS291, rules: core_data::RULES1, needs: core_data::NEEDS39, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS292, rules: core_data::RULES1, needs: core_data::NEEDS40, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS293, rules: core_data::RULES1, needs: core_data::NEEDS41, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS294, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS295, rules: core_data::RULES1, needs: core_data::NEEDS42, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS296, rules: core_data::RULES1, needs: core_data::NEEDS43, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS297, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS298, rules: core_data::RULES1, needs: core_data::NEEDS45, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS299, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS300, rules: core_data::RULES1, needs: core_data::NEEDS46, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS301, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS302, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS303, rules: core_data::RULES1, needs: core_data::NEEDS47, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS304, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS305, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS306, rules: core_data::RULES1, needs: core_data::NEEDS49, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS307, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS308, rules: core_data::RULES1, needs: core_data::NEEDS50, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS309, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS310, rules: core_data::RULES1, needs: core_data::NEEDS51, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS311, rules: core_data::RULES1, needs: core_data::NEEDS52, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS312, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS313, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS314, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS315, rules: core_data::RULES1, needs: core_data::NEEDS55, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS316, rules: core_data::RULES1, needs: core_data::NEEDS56, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS317, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: Encoding::USAGE_BY_WORD, roles: 28 },
+        Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS318, rules: core_data::RULES1, needs: core_data::NEEDS57, usage: Encoding::USAGE_BY_WORD, roles: 28 },
     ] };
 
     pub static MRS_REG_SYS_REG: Form = Form { mnemonic: "mrs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS319, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS320, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS321, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS322, rules: core_data::RULES1, needs: core_data::NEEDS37, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS323, rules: core_data::RULES1, needs: core_data::NEEDS58, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS324, rules: core_data::RULES1, needs: core_data::NEEDS38, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS325, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS326, rules: core_data::RULES1, needs: core_data::NEEDS39, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS327, rules: core_data::RULES1, needs: core_data::NEEDS40, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS328, rules: core_data::RULES1, needs: core_data::NEEDS41, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS329, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS330, rules: core_data::RULES1, needs: core_data::NEEDS42, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS331, rules: core_data::RULES1, needs: core_data::NEEDS43, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS332, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS333, rules: core_data::RULES1, needs: core_data::NEEDS45, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS334, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS335, rules: core_data::RULES1, needs: core_data::NEEDS46, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS336, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS337, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS338, rules: core_data::RULES1, needs: core_data::NEEDS47, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS339, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS340, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS341, rules: core_data::RULES1, needs: core_data::NEEDS49, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS342, rules: core_data::RULES1, needs: core_data::NEEDS59, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS343, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS344, rules: core_data::RULES1, needs: core_data::NEEDS60, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS345, rules: core_data::RULES1, needs: core_data::NEEDS50, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS346, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS347, rules: core_data::RULES1, needs: core_data::NEEDS51, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS348, rules: core_data::RULES1, needs: core_data::NEEDS52, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS349, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS350, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS351, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS352, rules: core_data::RULES1, needs: core_data::NEEDS55, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS353, rules: core_data::RULES1, needs: core_data::NEEDS56, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS354, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: Encoding::USAGE_BY_WORD, parts: 15 },
-        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS355, rules: core_data::RULES1, needs: core_data::NEEDS57, usage: Encoding::USAGE_BY_WORD, parts: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS319, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS320, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS321, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS322, rules: core_data::RULES1, needs: core_data::NEEDS37, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS323, rules: core_data::RULES1, needs: core_data::NEEDS58, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS324, rules: core_data::RULES1, needs: core_data::NEEDS38, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS325, rules: core_data::RULES1, needs: core_data::NEEDS32, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS326, rules: core_data::RULES1, needs: core_data::NEEDS39, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS327, rules: core_data::RULES1, needs: core_data::NEEDS40, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS328, rules: core_data::RULES1, needs: core_data::NEEDS41, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS329, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS330, rules: core_data::RULES1, needs: core_data::NEEDS42, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS331, rules: core_data::RULES1, needs: core_data::NEEDS43, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS332, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS333, rules: core_data::RULES1, needs: core_data::NEEDS45, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS334, rules: core_data::RULES1, needs: core_data::NEEDS7, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS335, rules: core_data::RULES1, needs: core_data::NEEDS46, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS336, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS337, rules: core_data::RULES1, needs: core_data::NEEDS33, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS338, rules: core_data::RULES1, needs: core_data::NEEDS47, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS339, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS340, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS341, rules: core_data::RULES1, needs: core_data::NEEDS49, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS342, rules: core_data::RULES1, needs: core_data::NEEDS59, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS343, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS344, rules: core_data::RULES1, needs: core_data::NEEDS60, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS345, rules: core_data::RULES1, needs: core_data::NEEDS50, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS346, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS347, rules: core_data::RULES1, needs: core_data::NEEDS51, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS348, rules: core_data::RULES1, needs: core_data::NEEDS52, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS349, rules: core_data::RULES1, needs: core_data::NEEDS31, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS350, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS351, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS352, rules: core_data::RULES1, needs: core_data::NEEDS55, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS353, rules: core_data::RULES1, needs: core_data::NEEDS56, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS354, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: Encoding::USAGE_BY_WORD, roles: 15 },
+        Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS355, rules: core_data::RULES1, needs: core_data::NEEDS57, usage: Encoding::USAGE_BY_WORD, roles: 15 },
     ] };
 }
 

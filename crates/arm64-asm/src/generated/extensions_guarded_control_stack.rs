@@ -305,43 +305,43 @@ pub(super) mod forms {
     use super::*;
 
     pub static GCSPUSHM_REG: Form = Form { mnemonic: "gcspushm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7700, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 442, parts: 13 },
+        Encoding { bits: 0xd50b7700, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 445, roles: 13 },
     ] };
 
     pub static GCSPOPM: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b773f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 443, parts: 14 },
+        Encoding { bits: 0xd52b773f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 446, roles: 14 },
     ] };
 
     pub static GCSPOPM_WITH_REG: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b7720, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 444, parts: 42 },
+        Encoding { bits: 0xd52b7720, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 447, roles: 18 },
     ] };
 
     pub static GCSSS1_REG: Form = Form { mnemonic: "gcsss1", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50b7740, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 445, parts: 13 },
+        Encoding { bits: 0xd50b7740, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 448, roles: 13 },
     ] };
 
     pub static GCSSS2_REG: Form = Form { mnemonic: "gcsss2", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd52b7760, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 446, parts: 42 },
+        Encoding { bits: 0xd52b7760, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 449, roles: 18 },
     ] };
 
     pub static GCSPUSHX: Form = Form { mnemonic: "gcspushx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd508779f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 447, parts: 14 },
+        Encoding { bits: 0xd508779f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 450, roles: 14 },
     ] };
 
     pub static GCSPOPCX: Form = Form { mnemonic: "gcspopcx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50877bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 448, parts: 14 },
+        Encoding { bits: 0xd50877bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 451, roles: 14 },
     ] };
 
     pub static GCSPOPX: Form = Form { mnemonic: "gcspopx", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd50877df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 449, parts: 14 },
+        Encoding { bits: 0xd50877df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 452, roles: 14 },
     ] };
 
     pub static GCSSTR_REG_MEM: Form = Form { mnemonic: "gcsstr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd91f0c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, parts: 20 },
+        Encoding { bits: 0xd91f0c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, roles: 20 },
     ] };
 
     pub static GCSSTTR_REG_MEM: Form = Form { mnemonic: "gcssttr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd91f1c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, parts: 20 },
+        Encoding { bits: 0xd91f1c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, roles: 20 },
     ] };
 }
 

@@ -8,8 +8,8 @@ pub use requirement::Requirement;
 
 use crate::Reference;
 use crate::codec::{AnyCodec, Miss, no_fit};
-use crate::operand::Operand;
 use crate::operand::parts::Size;
+use crate::operand::{Cond, Operand};
 
 /// The encodings of one mnemonic for one list of operand types.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ pub struct Encoding {
     pub needs: Requirement,
     /// The indices of its effects in the generated tables.
     pub(crate) usage: u16,
-    pub(crate) parts: u16,
+    pub(crate) roles: u16,
 }
 
 /// One operand of an encoding: its size, and how it is held.
@@ -130,6 +130,20 @@ impl Form {
     #[inline]
     pub fn has(&self, word: u32) -> bool {
         (self.encodings.iter()).any(|encoding| word & encoding.mask == encoding.bits)
+    }
+
+    /// The operands of `word`, if it is of this form and has so many.
+    #[inline]
+    pub fn decode<const N: usize>(&self, word: u32) -> Option<[Operand; N]> {
+        let mut matching = (self.encodings.iter()).filter(|one| word & one.mask == one.bits);
+        matching.find_map(|encoding| {
+            let slots: &[Slot; N] = encoding.slots.try_into().ok()?;
+            let mut operands = [Operand::Cond(Cond::Al); N];
+            for (Slot(size, codec), operand) in slots.iter().zip(&mut operands) {
+                *operand = codec.decode_any(word, *size)?;
+            }
+            Some(operands)
+        })
     }
 
     /// The first encoding that takes `operands`, and the word.

@@ -182,6 +182,20 @@ fn operands_have_roles() {
 }
 
 #[test]
+fn merging_is_told_from_accumulating() {
+    for (word, text, merges) in [
+        (0xf2a0_0020, "movk x0, #1, lsl #16", true),
+        (0x4e21_2820, "xtn2 v0.16b, v1.8h", true),
+        (0x0496_a440, "abs z0.s, p1/m, z2.s", true),
+        (0x4ea2_9420, "mla v0.4s, v1.4s, v2.4s", false),
+        (0x0483_4440, "mla z0.s, p1/m, z2.s, z3.s", false),
+        (0x0480_0020, "add z0.s, p0/m, z0.s, z1.s", false),
+    ] {
+        assert_eq!(effects(word, text).merges(), merges, "{text}");
+    }
+}
+
+#[test]
 fn a_set_holds_whole_registers() {
     let set = RegisterSet::from_iter([W3.into(), SP.into(), XZR.into(), D1.into(), Register::Za]);
     assert_eq!((names(set).as_str(), set.len()), ("x3 sp v1 za", 4));
@@ -199,7 +213,9 @@ proptest! {
     /// Aliases, other spellings and the tree over undecoded words each get there in their own way.
     #[test]
     fn every_spelling_of_a_word_has_the_same_effects(free: u32, ones: u32, is_dense: bool) {
-        let summary = |one: Effects| (one.reads(), one.writes(), one.memory(), one.flow());
+        let summary = |one: Effects| {
+(one.reads(), one.writes(), one.memory(), one.flow(), one.takes_prefix())
+};
         let free = if is_dense { free | ones } else { free };
         for form in forms::all() {
             for encoding in form.encodings {
@@ -220,7 +236,16 @@ proptest! {
                     let own = summary(encoding.effects(word));
                     prop_assert_eq!(own, summary(other), "`{}` as {}", preferred, form.mnemonic);
                 }
-                prop_assert_eq!(preferred.effects().roles().len(), preferred.operands().len());
+                let effects = preferred.effects();
+                prop_assert_eq!(effects.roles().len(), preferred.operands().len());
+                for (operand, role) in preferred.operands().iter().zip(effects.roles()) {
+                    let set = match role {
+                        Role::Immediate => RegisterSet::EMPTY,
+                        Role::Write => effects.writes() | effects.reads(),
+                        _ => effects.reads(),
+                    };
+                    prop_assert!(operand.registers().without(set).is_empty(), "{}", preferred);
+                }
             }
         }
     }

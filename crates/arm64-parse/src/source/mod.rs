@@ -6,7 +6,6 @@
 mod directive;
 mod layout;
 mod output;
-mod prefix;
 
 use std::borrow::Cow;
 

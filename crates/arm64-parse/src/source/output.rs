@@ -1,12 +1,11 @@
 //! The second pass: the operands, and the bytes.
 
 use arm64_asm::instructions::Hints;
-use arm64_asm::internal::{PAGE, Sink, put_form};
+use arm64_asm::internal::{PAGE, Sink, broken_prefix_rule, put_form};
 use arm64_asm::{Assembler, Code, Emitter, RelocationKind, RelocationTarget};
 
 use super::directive::{Padding, each};
 use super::layout::{Item, Layout};
-use super::prefix::Prefix;
 use super::{Placement, TextAssembler};
 use crate::syntax::{Cursor, Diagnostic, Scope, Symbols, line_ends_at};
 use crate::{MAX_ERRORS, instruction};
@@ -23,7 +22,7 @@ pub fn write(
         asm: Assembler::new(options.target),
         symbols: &layout.symbols,
         options,
-        prefix: None,
+        previous: None,
     };
     let most = errors.len() + MAX_ERRORS;
     let cursor_at = |span| Cursor::new(layout.source, span);
@@ -81,8 +80,8 @@ struct Output<'a> {
     asm: Assembler,
     symbols: &'a Symbols<'a>,
     options: &'a TextAssembler,
-    /// The latest `movprfx`, and the offset after it.
-    prefix: Option<(Prefix, usize)>,
+    /// The latest instruction's word, and the offset after it.
+    previous: Option<(u32, usize)>,
 }
 
 impl<'a> Output<'a> {
@@ -92,11 +91,13 @@ impl<'a> Output<'a> {
 
     fn instruction(&mut self, offset: usize, mut cursor: Cursor<'_>) -> Result<(), Diagnostic> {
         let (name, scope) = (cursor.word(), self.scope(offset));
-        let prefix = self.prefix.filter(|&(_, end)| end == offset);
+        let previous = self.previous.take().filter(|&(_, end)| end == offset);
         let broken_rule = instruction::read(name, cursor, &scope, |form, operands, _| {
             put_form(&mut self.asm, form, operands);
-            self.prefix = Prefix::of(form, operands).map(|prefix| (prefix, offset + 4));
-            prefix?.0.broken_rule(form, operands)
+            let words = self.asm.buffer().words();
+            let word = u32::from_le_bytes(*words.last().filter(|_| self.asm.error().is_none())?);
+            self.previous = Some((word, offset + 4));
+            broken_prefix_rule(previous?.0, word)
         })?;
         if let Some(rule) = broken_rule {
             let predicate = format!("follows `movprfx`, so it must {rule}");

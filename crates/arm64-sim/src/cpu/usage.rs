@@ -1,16 +1,16 @@
-//! Which registers an instruction reads and writes, as far as the checks need to know.
-//!
-//! This comes from the operands, so semantics need not declare it. Where an instruction fills part
-//! of a register, as `bfi` and `ins` do, that counts as a write alone: code may build a value in
-//! pieces in a register that holds poison.
+//! An instruction's effects, as the checks for clobbered registers count them.
 
-use arm64_asm::operand::{Cond, Element, Mem, MemMode, Operand, Reg, SysReg};
+use arm64_asm::effects::{Register, RegisterSet, Role};
+use arm64_asm::operand::{Cond, Element, Lane, Operand};
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::Mask;
 
+/// A call keeps the lower halves of v8 to v15.
+const HALF_PRESERVED: u64 = 0xff00 << 32;
+
 /// Each field is a [`Mask`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Usage {
     /// What the result or an address depends on.
     pub reads: u64,
@@ -22,131 +22,66 @@ pub(crate) struct Usage {
 impl Usage {
     /// The instruction must have been decoded as the semantics decode it.
     pub fn of(instruction: &Instruction) -> Self {
-        use Mnemonic::*;
-        let (mnemonic, operands) = (instruction.mnemonic(), instruction.operands());
-        let mut usage = Self::implied_by(instruction);
-        let outputs = outputs(mnemonic, operands);
-        let is_store = mnemonic.as_str().starts_with("st");
-        let ignores_sources = matches!(mnemonic, Eor | Sub | Cmeq)
-            && matches!(operands, [_, first, second] if first == second);
-
-        for (place, operand) in operands.iter().enumerate() {
-            match *operand {
-                Operand::Mem(address) => usage.add_address(address),
-                Operand::Cond(Cond::Al | Cond::Nv) => {}
-                Operand::Cond(_) => usage.reads |= Mask::FLAGS,
-                _ if outputs.contains(&place) => {
-                    usage.writes |= registers(operand);
-                    if reads_destination(mnemonic, operands) {
-                        usage.reads |= volatile_part(operand);
-                    }
-                }
-                _ if is_store => usage.stores |= volatile_part(operand),
-                _ if ignores_sources => {}
-                _ => usage.reads |= volatile_part(operand),
+        let effects = instruction.effects();
+        let is_store = (effects.memory()).is_some_and(|memory| !memory.loads());
+        // Code may build a value in pieces in a register that holds poison, and never look at the
+        // rest. A constant starts with another instruction than `movk`, though.
+        let fills_in_pieces = effects.merges() && instruction.mnemonic() != Mnemonic::Movk;
+        let (mut named, mut reads, mut stores) = (0, 0, 0);
+        for (operand, role) in instruction.operands().iter().zip(effects.roles()) {
+            let registers = mask(operand.registers());
+            let clobberable = registers & !preserved_part(operand);
+            match role {
+                Role::Write => continue,
+                Role::Read if is_store => stores |= clobberable,
+                Role::Read if cancels_sources(instruction) => {}
+                Role::ReadWrite if fills_in_pieces => {}
+                _ => reads |= clobberable,
             }
+            named |= registers;
         }
-        usage
-    }
-
-    /// The registers that no operand names.
-    fn implied_by(instruction: &Instruction) -> Self {
-        use Mnemonic::*;
-        let [x16, x17, x30] = [16, 17, 30].map(Mask::general);
-        let (reads, writes) = match instruction.mnemonic() {
-            Adds | Subs | Ands | Bics | Ccmp | Ccmn | Rmif | Setf8 | Setf16 => (0, Mask::FLAGS),
-            Fcmp | Fcmpe | Fccmp | Fccmpe | Fjcvtzs => (0, Mask::FLAGS),
-            Adcs | Sbcs | Cfinv | Axflag | Xaflag => (Mask::FLAGS, Mask::FLAGS),
-            Adc | Sbc => (Mask::FLAGS, 0),
-            Pacia1716 | Pacib1716 | Autia1716 | Autib1716 => (x16 | x17, x17),
-            Bl | Blr | Blraa | Blrab | Blraaz | Blrabz => (0, x30),
-            Ret if instruction.operands().is_empty() => (x30, 0),
-            Retaa | Retab | Autiasp | Autibsp => (x30, 0),
-            Msr if instruction.operands()[0] == SysReg::NZCV.into() => (0, Mask::FLAGS),
-            _ => (0, 0),
-        };
         Self {
-            reads,
-            stores: 0,
-            writes,
-        }
-    }
-
-    fn add_address(&mut self, address: Mem) {
-        let base = general(address.base().into());
-        self.reads |= base;
-        match address.mode() {
-            MemMode::Indexed(index) => self.reads |= general(index.register()),
-            MemMode::PostIndexRegister(step) => {
-                self.reads |= general(step.into());
-                self.writes |= base;
-            }
-            MemMode::PreIndex(_) | MemMode::PostIndex(_) => self.writes |= base,
-            _ => {}
+            reads: reads | mask(effects.reads()) & !named & !unused_implicit(instruction),
+            stores,
+            writes: mask(effects.writes()),
         }
     }
 }
 
-/// The places of the operands that are written.
-fn outputs(mnemonic: Mnemonic, operands: &[Operand]) -> std::ops::Range<usize> {
+fn mask(registers: RegisterSet) -> u64 {
+    let flags = if registers.contains(Register::Nzcv) {
+        Mask::FLAGS
+    } else {
+        0
+    };
+    u64::from(registers.general_mask()) & Mask::CALLER_SAVED
+        | u64::from(registers.vector_mask()) << 32
+        | flags
+}
+
+/// Whether it is the idiom that clears or fills a register, whatever that held.
+fn cancels_sources(instruction: &Instruction) -> bool {
+    use Mnemonic::{Cmeq, Eor, Sub};
+    matches!(instruction.mnemonic(), Eor | Sub | Cmeq)
+        && matches!(instruction.operands(), [_, first, second] if first == second)
+}
+
+/// The registers that are read without being named, though what they hold does no harm.
+fn unused_implicit(instruction: &Instruction) -> u64 {
     use Mnemonic::*;
-    let name = mnemonic.as_str();
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match mnemonic {
-        Cbz | Cbnz | Tbz | Tbnz | Br | Blr | Ret | Msr | Rmif | Setf8 | Setf16 => 0..0,
-        Ccmp | Ccmn | Fcmp | Fcmpe | Fccmp | Fccmpe => 0..0,
-        Ldp | Ldnp | Ldpsw | Ldxp | Ldaxp => 0..2,
-        _ if starts(&["stx", "stlx"]) => 0..1,
-        _ if starts(&["st", "bra", "blra"]) => 0..0,
-        _ if starts(&["casp"]) => 0..2,
-        // An atomic update takes a value, and then gives the old one.
-        _ if starts(&["ld", "swp"]) && operands.len() == 3 => 1..2,
-        _ => 0..1,
-    }
-}
-
-fn reads_destination(mnemonic: Mnemonic, operands: &[Operand]) -> bool {
-    use Mnemonic::*;
-    let name = mnemonic.as_str();
-    let accumulates = ["mla", "mls", "aba", "sra", "adalp", "dot", "dml"];
-    match mnemonic {
-        Movk | Bsl | Suqadd | Usqadd => true,
-        Orr | Bic => operands.len() == 2,
-        Pacga => false,
-        _ => {
-            ["cas", "pac", "aut", "xpac"]
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-                || accumulates.iter().any(|part| name.contains(part))
-        }
-    }
-}
-
-fn general(register: Reg) -> u64 {
-    Mask::general(register.number())
-}
-
-fn registers(operand: &Operand) -> u64 {
-    let list = |first: u8, count: i32| (0..count as u8).map(|n| Mask::vector(first + n)).sum();
-    match *operand {
-        Operand::Reg(register) => general(register),
-        Operand::Shifted(shifted) => general(shifted.register()),
-        Operand::Extended(extended) => general(extended.register()),
-        Operand::FpReg(register) => Mask::vector(register.number()),
-        Operand::Vector(vector) => Mask::vector(vector.register().number()),
-        Operand::Lane(lane) => Mask::vector(lane.register().number()),
-        Operand::VectorList(all) => list(all.first().register().number(), all.count()),
-        Operand::LaneList(all) => list(all.first().register().number(), all.count()),
+    let is_always = |operand: &Operand| matches!(operand, Operand::Cond(Cond::Al | Cond::Nv));
+    match instruction.mnemonic() {
+        // They set some flags and carry the others along, or save them all.
+        Rmif | Setf8 | Setf16 | Mrs => Mask::FLAGS,
+        _ if instruction.operands().iter().any(is_always) => Mask::FLAGS,
         _ => 0,
     }
 }
 
-/// The operand's registers, without v8 to v15 if it lies in their lower halves.
-fn volatile_part(operand: &Operand) -> u64 {
-    const HALF_PRESERVED: u64 = 0xff00 << 32;
-    let lane_is_low = |lane: arm64_asm::operand::Lane| {
-        lane.index() as u32 * lane.element().map_or(4, Element::bytes) < 8
-    };
+/// v8 to v15, if the operand lies in the lower halves of its registers.
+fn preserved_part(operand: &Operand) -> u64 {
+    let lane_is_low =
+        |lane: Lane| lane.index() as u32 * lane.element().map_or(4, Element::bytes) < 8;
     let is_low = match *operand {
         Operand::FpReg(register) => register.element().bytes() <= 8,
         Operand::Vector(vector) => vector.arrangement().bytes() <= 8,
@@ -155,5 +90,5 @@ fn volatile_part(operand: &Operand) -> u64 {
         Operand::LaneList(list) => lane_is_low(list.first()),
         _ => false,
     };
-    registers(operand) & if is_low { !HALF_PRESERVED } else { !0 }
+    if is_low { HALF_PRESERVED } else { 0 }
 }

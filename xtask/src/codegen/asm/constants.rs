@@ -86,9 +86,9 @@ impl Constants {
             true => "Encoding::USAGE_BY_WORD".to_owned(),
             false => effects.usage.to_string(),
         };
-        let parts = effects.parts;
+        let roles = effects.roles;
         format!(
-            "        Encoding {{ bits: {bits:#010x}, mask: {mask:#010x}, slots: {slots}, rules: {rules}, needs: {needs}, usage: {usage}, parts: {parts} }},\n"
+            "        Encoding {{ bits: {bits:#010x}, mask: {mask:#010x}, slots: {slots}, rules: {rules}, needs: {needs}, usage: {usage}, roles: {roles} }},\n"
         )
     }
 

@@ -1,11 +1,13 @@
 //! The effects of all encodings, as data for `arm64-asm`. No cargo feature changes them.
 
+mod outlines;
 mod tree;
+mod words;
 
 use anyhow::Result;
 
 use super::Output;
-use crate::isa::effects::{Access, Field, FixedRegisters, Memory, Numbered, Parts, Usage};
+use crate::isa::effects::{Access, Field, FixedRegisters, Memory, Numbered, Prefix, Usage};
 use crate::isa::{Addressing, Size, Table};
 
 const FILE: &str = "crates/arm64-asm/src/generated/effects.rs";
@@ -13,8 +15,8 @@ const FILE: &str = "crates/arm64-asm/src/generated/effects.rs";
 const IMPORTS: &str = "\
 use crate::Reference::*;
 use crate::codec::{Bits, Number};
-use crate::effects::usage::{Access, Addressing, Bank, Field, Parts, Usage, Writeback};
-use crate::effects::{AccessSize::*, Flow::*, MemoryAccess, Role::*};
+use crate::effects::usage::{Access, Addressing, Bank, Field, Prefix, Usage, Writeback};
+use crate::effects::{AccessSize::*, Flow::*, MemoryAccess, Role, Role::*};
 use crate::operand::Element;
 ";
 
@@ -23,15 +25,20 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let usages = table.effects.usages.values.iter();
     let usages = usages.map(|usage| constants.usage(usage));
     let usages = array("USAGES", "Usage", usages.collect::<Result<_>>()?, 1);
-    let parts = table.effects.parts.values.iter().map(parts).collect();
-    let tree = tree::build(table)?.iter().map(u16::to_string).collect();
+    let roles = table.effects.roles.values.iter();
+    let roles = roles.map(|roles| format!("&{roles:?}")).collect();
+    let words = words::most_specific_first(table)?;
+    let tree = tree::build(&words)?.iter().map(u16::to_string).collect();
+    let outlines = outlines::build(&words, &table.effects.usages.values)?;
+    let outlines = outlines.iter().map(u8::to_string).collect();
     let text = [
         IMPORTS.to_owned(),
         declarations("F", "Field", &constants.fields),
         declarations("A", "Option<&Addressing>", &constants.addressings),
         declarations("S", "[u32; 4]", &constants.sets),
         usages,
-        array("PARTS", "Parts", parts, 1),
+        array("ROLES", "&[Role]", roles, 1),
+        array("OUTLINES", "u8", outlines, 32),
         array("TREE", "u16", tree, 32),
     ];
     output.add(FILE, &text.join("\n"));
@@ -68,8 +75,10 @@ impl Constants {
         let addressing = option(usage.addressing.as_ref().map(addressing));
         let addressing = self.addressings.index_of(addressing);
         let (flow, reference) = (usage.flow, option(usage.reference.clone()));
+        let (merges, prefix) = (usage.merges, prefix(usage.prefix));
+        let roles = option(usage.roles.as_ref().map(|roles| format!("&{roles:?}")));
         Ok(format!(
-            "Usage {{ fields: &[{fields}], reads: {reads}, writes: {writes}, memory: {memory}, addressing: A{addressing}, flow: {flow}, reference: {reference} }}"
+            "Usage {{ fields: &[{fields}], reads: {reads}, writes: {writes}, memory: {memory}, addressing: A{addressing}, flow: {flow}, reference: {reference}, merges: {merges}, prefix: {prefix}, roles: {roles} }}"
         ))
     }
 
@@ -107,8 +116,11 @@ fn addressing(addressing: &Addressing) -> String {
     format!("&Addressing {{ offset: {offset}, writeback: Writeback::{writeback:?} }}")
 }
 
-fn parts(parts: &Parts) -> String {
+fn prefix(prefix: Prefix) -> String {
     let element = |size: Size| format!("Element::{}", size.text().to_uppercase());
-    let (roles, prefix) = (&parts.roles, option(parts.prefix.map(element)));
-    format!("Parts {{ roles: &{roles:?}, prefix: {prefix} }}")
+    match prefix {
+        Prefix::No => "Prefix::No".to_owned(),
+        Prefix::Is(size) => format!("Prefix::Is({})", option(size.map(element))),
+        Prefix::Takes(size) => format!("Prefix::Takes({})", option(size.map(element))),
+    }
 }

@@ -1,74 +1,21 @@
 //! The decision tree from a word to its usage, in the format that `arm64-asm`'s `usage_of` reads.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
+use super::words::Words;
 use crate::codegen::switch::best_field;
-use crate::isa::{Encoding, Role, Table};
 
 const SWITCH: u16 = 0x8000;
 
 /// The root switches on so many of the highest bits.
 const ROOT_WIDTH: u32 = 8;
 
-/// The words that have `bits` under `mask`, and their usage.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Words {
-    mask: u32,
-    bits: u32,
-    usage: u16,
-}
-
-impl Words {
-    fn of(encoding: &Encoding) -> Self {
-        let mask = encoding.mask & !encoding.should_be;
-        Self {
-            mask,
-            bits: encoding.bits & mask,
-            usage: encoding.effects.usage as u16,
-        }
-    }
-
-    fn overlaps(self, mask: u32, bits: u32) -> bool {
-        (self.bits ^ bits) & self.mask & mask == 0
-    }
-}
-
-pub fn build(table: &Table) -> Result<Vec<u16>> {
-    ensure!(
-        table.effects.usages.values.len() < SWITCH.into(),
-        "there are too many usages"
-    );
+pub fn build(rows: &[Words]) -> Result<Vec<u16>> {
     let mut builder = Builder::default();
-    builder.switch(&most_specific_first(table), 32 - ROOT_WIDTH, ROOT_WIDTH)?;
+    builder.switch(rows, 32 - ROOT_WIDTH, ROOT_WIDTH)?;
     Ok(builder.nodes)
-}
-
-/// An alias has the effects of its plain row, unless that is generic.
-fn most_specific_first(table: &Table) -> Vec<Words> {
-    let encodings = || table.forms.iter().flat_map(|form| &form.encodings);
-    let generic = Vec::from_iter(encodings().filter(|one| one.effects.is_generic));
-    let mut all = Vec::new();
-    for encoding in encodings() {
-        let words = Words::of(encoding);
-        let is_in_generic = |other: &&Encoding| words.overlaps(other.mask, other.bits);
-        match encoding.role {
-            Role::Plain => {}
-            Role::Alias if generic.iter().any(is_in_generic) => {}
-            _ => continue,
-        }
-        let cases = encoding.effects.cases.iter();
-        all.extend(cases.map(|&(mask, bits, usage)| Words {
-            mask: words.mask | mask,
-            bits: words.bits | bits,
-            usage: usage as u16,
-        }));
-        all.push(words);
-    }
-    all.sort_by_key(|words| Reverse(words.mask.count_ones()));
-    all
 }
 
 #[derive(Default)]

@@ -10,7 +10,7 @@ use std::hash::Hash;
 use anyhow::{Context, Result};
 pub use notes::{EffectNotes, Transfer};
 pub use registers::{Access, Bank, Field, FixedRegisters, OperandRegisters};
-pub use usage::{Memory, Parts, Usage};
+pub use usage::{Memory, OperandRole, Prefix, Usage};
 
 use super::notes::field_value;
 use super::pattern::Pattern;
@@ -22,7 +22,7 @@ use super::{Kind, Operand, snake_case};
 #[derive(Clone, Debug)]
 pub struct Effects {
     pub usage: usize,
-    pub parts: usize,
+    pub roles: usize,
     /// The words that differ from the rest: a mask, its bits, and their usage.
     pub cases: Vec<(u32, u32, usize)>,
     /// Whether other rows have some of its words, and give them other effects.
@@ -58,7 +58,7 @@ impl<T: Clone + Eq + Hash> Numbered<T> {
 #[derive(Debug, Default)]
 pub struct EffectTables {
     pub usages: Numbered<Usage>,
-    pub parts: Numbered<Parts>,
+    pub roles: Numbered<Vec<OperandRole>>,
 }
 
 /// One encoding of a row, as far as its effects depend on it.
@@ -89,19 +89,20 @@ impl EffectReader<'_> {
             }
         }
 
+        let (usage, roles) = usage::resolve(self.operands, self.reference, &common)?;
         let mut cases = Vec::new();
         for &((mask, bits), _) in &for_some_words {
             let mut notes = common.clone();
             for (_, note) in (for_some_words.iter()).filter(|(words, _)| *words == (mask, bits)) {
                 notes.add(note, self.binding, self.declarations)?;
             }
-            let (usage, _) = usage::resolve(self.operands, self.reference, &notes)?;
+            let (mut usage, own_roles) = usage::resolve(self.operands, self.reference, &notes)?;
+            usage.roles = (own_roles != roles).then_some(own_roles);
             cases.push((mask, bits, tables.usages.index_of(usage)));
         }
-        let (usage, parts) = usage::resolve(self.operands, self.reference, &common)?;
         Ok(Effects {
             usage: tables.usages.index_of(usage),
-            parts: tables.parts.index_of(parts),
+            roles: tables.roles.index_of(roles),
             cases,
             is_generic: common.is_generic,
             transfer: common.transfer,

@@ -9,7 +9,7 @@ use crate::isa::variables::Binding;
 use crate::isa::{Size, first_word, split_list};
 
 /// The words that start a note about effects, other than the names of `effect` lines.
-const KEYWORDS: [&str; 16] = [
+const KEYWORDS: [&str; 18] = [
     "roles",
     "reads",
     "writes",
@@ -26,6 +26,8 @@ const KEYWORDS: [&str; 16] = [
     "traps",
     "enters_system",
     "generic",
+    "merges",
+    "is_prefix",
 ];
 
 /// How control leaves an instruction. The operands tell a direct transfer from an indirect one.
@@ -59,6 +61,8 @@ pub struct EffectNotes {
     pub loads: bool,
     pub stores: bool,
     pub amount: Option<Amount>,
+    pub merges: bool,
+    pub is_prefix: bool,
     pub takes_prefix: Option<bool>,
     pub prefix_element: Option<Size>,
     pub transfer: Transfer,
@@ -89,6 +93,8 @@ impl EffectNotes {
                 self.reads.add(registers);
                 self.writes.add(registers);
             }
+            ("merges", "") => self.merges = true,
+            ("is_prefix", "") => self.is_prefix = true,
             ("loads", "") => self.loads = true,
             ("stores", "") => self.stores = true,
             ("accesses", text) => self.amount = Some(amount(&binding.operands(text))?),

@@ -18,6 +18,9 @@ pub struct Usage {
     /// A variant of `Flow`.
     pub flow: &'static str,
     pub reference: Option<String>,
+    pub merges: bool,
+    pub prefix: Prefix,
+    pub roles: Option<Vec<OperandRole>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,12 +49,12 @@ pub enum OperandRole {
     Address,
 }
 
-/// As `arm64_asm`'s `Parts`: the effects in terms of the operands.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Parts {
-    pub roles: Vec<OperandRole>,
-    /// If it takes a `movprfx`, the element size that a predicated one must have.
-    pub prefix: Option<Size>,
+/// As `arm64_asm`'s `Prefix`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Prefix {
+    No,
+    Is(Option<Size>),
+    Takes(Option<Size>),
 }
 
 /// An operand that is a register, with what happens to it.
@@ -67,10 +70,15 @@ pub fn resolve(
     operands: &[Operand],
     reference: Option<&String>,
     notes: &EffectNotes,
-) -> Result<(Usage, Parts)> {
+) -> Result<(Usage, Vec<OperandRole>)> {
     let uses = uses(operands, notes)?;
     let memory = memory(&uses, notes)?;
     let address = operands.iter().find_map(|one| one.addressing.clone());
+    let roles = Vec::from_iter((0..operands.len()).map(|index| role(operands, index, &uses)));
+    let is_tied = roles.contains(&OperandRole::Tied(0));
+    // A tile is always written in part, which says nothing of whether it accumulates.
+    let is_kept =
+        |one: &Use<'_>| one.access == Access::ReadWrite && one.operand.registers.own.is_some();
     let mut usage = Usage {
         fields: Vec::new(),
         reads: notes.reads,
@@ -79,6 +87,9 @@ pub fn resolve(
         addressing: address.filter(|_| memory.is_some()),
         flow: flow(notes.transfer, reference.is_some()),
         reference: reference.cloned(),
+        merges: notes.roles.is_none() && !is_tied && uses.first().is_some_and(is_kept),
+        prefix: prefix(operands, is_tied, notes),
+        roles: None,
     };
     for one in &uses {
         let registers = &one.operand.registers;
@@ -99,9 +110,7 @@ pub fn resolve(
             usage.add(field.clone(), *access);
         }
     }
-    let roles = Vec::from_iter((0..operands.len()).map(|index| role(operands, index, &uses)));
-    let prefix = prefix(operands, &roles, notes);
-    Ok((usage, Parts { roles, prefix }))
+    Ok((usage, roles))
 }
 
 impl Usage {
@@ -135,7 +144,7 @@ fn uses<'a>(operands: &'a [Operand], notes: &EffectNotes) -> Result<Vec<Use<'a>>
     }
     let has_result = notes.transfer == Transfer::None && (notes.loads || !notes.stores);
     if let Some(first) = uses.first_mut().filter(|one| has_result && one.index == 0) {
-        let keeps_part = first.operand.registers.is_partial || is_merging(operands);
+        let keeps_part = notes.merges || first.operand.registers.is_partial || is_merging(operands);
         first.access = match keeps_part {
             true => Access::ReadWrite,
             false => Access::Write,
@@ -170,14 +179,21 @@ fn role(operands: &[Operand], index: usize, uses: &[Use<'_>]) -> OperandRole {
 
 /// By default, an instruction takes a prefix if its result is one scalable vector that is tied to
 /// a source or merged into.
-fn prefix(operands: &[Operand], roles: &[OperandRole], notes: &EffectNotes) -> Option<Size> {
-    let is_vector = |operand: &&Operand| operand.kind == Kind::named("Scalable<bank::Z>");
-    operands.first().filter(is_vector)?;
-    let is_destructive = roles.contains(&OperandRole::Tied(0)) || is_merging(operands);
-    let sizes = operands.iter().filter(is_vector).map(|one| one.size);
-    (notes.prefix_element)
+fn prefix(operands: &[Operand], is_tied: bool, notes: &EffectNotes) -> Prefix {
+    let is_vector = |operand: &Operand| operand.kind == Kind::named("Scalable<bank::Z>");
+    let is_governing = |operand: &Operand| operand.kind == Kind::named("Governing<bank::P>");
+    let sizes = (operands.iter().filter(|one| is_vector(one))).map(|one| one.size);
+    let element = (notes.prefix_element)
         .or(sizes.max_by_key(|size| size.bytes()))
-        .filter(|_| notes.takes_prefix.unwrap_or(is_destructive))
+        .filter(|_| operands.iter().any(is_governing));
+    let takes_prefix = (notes.takes_prefix).unwrap_or(is_tied || is_merging(operands));
+    if notes.is_prefix {
+        Prefix::Is(element)
+    } else if takes_prefix && operands.first().is_some_and(is_vector) {
+        Prefix::Takes(element)
+    } else {
+        Prefix::No
+    }
 }
 
 fn flow(transfer: Transfer, has_destination: bool) -> &'static str {

@@ -61,7 +61,7 @@ impl OperandReader<'_> {
             }
         };
         // The operands of a copy or a fill are not in the usual base's field.
-        if !has_vector && base.number == "n" {
+        if base.bank != "Z" && base.number == "n" {
             operand.addressing = Some(Addressing { offset, writeback });
         }
         Ok(operand)

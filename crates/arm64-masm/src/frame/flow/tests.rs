@@ -1,5 +1,8 @@
 //! The decoder of words, against what the assembler encodes.
 
+use alloc::vec::Vec;
+
+use arm64_asm::internal::forms;
 use arm64_asm::prelude::*;
 use arm64_asm::{FeatureSet, Platform};
 use proptest::prelude::*;
@@ -52,8 +55,8 @@ fn registers_are_written_and_read() {
         (|a| a.ldp(FP, LR, SP.post_index(16)), &[FP, LR], &[SP]),
         (|a| a.ldr(D29, X1.at(X2)), &[], &[X1, X2]),
         (|a| a.str(X3, X1.at(8)), &[], &[X1, X3]),
-        (|a| a.ldadd(X1, X29, X2.at(0)), &[X29], &[X2]),
-        (|a| a.stxr(W29, X1, X2.at(0)), &[X29], &[X2]),
+        (|a| a.ldadd(X1, X29, X2.at(0)), &[X29], &[X1, X2]),
+        (|a| a.stxr(W29, X1, X2.at(0)), &[X29], &[X1, X2]),
         (|a| a.ldapur(X1, FP.at(-8)), &[X1], &[FP]),
         (|a| a.blr(X16), &[LR], &[X16]),
     ];
@@ -116,6 +119,12 @@ fn control_flow_is_told_apart() {
     }
 }
 
+/// The mask and the fixed bits of an encoding.
+fn patterns() -> impl Strategy<Value = (u32, u32)> {
+    let encodings = forms::all().flat_map(|form| form.encodings);
+    prop::sample::select(Vec::from_iter(encodings.map(|one| (one.mask, one.bits))))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 20_000,
@@ -126,6 +135,7 @@ proptest! {
 
     #[test]
     fn the_quick_test_misses_no_write_to_a_pointer(
+        (mask, fixed) in patterns(),
         bits: u32,
         fields in prop::array::uniform4(prop_oneof![0..32_u32, 28..32_u32]),
         pointer in prop::sample::select(&[28, word::SP]),
@@ -133,6 +143,7 @@ proptest! {
         let shifts = [0, 5, 10, 16];
         let word = (shifts.into_iter().zip(fields))
             .fold(bits, |word, (at, field)| word & !(31 << at) | field << at);
+        let word = fixed | word & !mask;
         let Effect { action, writes, .. } = decode(word);
         let pointers = 1 << word::FP | 1 << word::SP | 1 << pointer;
         let matters = match action {
