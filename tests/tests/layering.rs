@@ -54,6 +54,9 @@ const HOMES: [(&str, &str, &str); 4] = [
     ("xtask", "the runner for QEMU", "qemu-aarch64"),
 ];
 
+/// Modules behind a cargo feature, from which the rest of their member imports nothing.
+const OPTIONAL_MODULES: [(&str, &str); 1] = [("arm64-masm", "runtime")];
+
 /// Each member, and the members directly beneath it. It may use those and all beneath them.
 const LAYERS: &[(&str, &[&str])] = &[
     ("arm64-bits", &[]),
@@ -132,6 +135,14 @@ struct Source {
     /// From the member's folder.
     path: PathBuf,
     text: Rc<str>,
+}
+
+impl Source {
+    /// Whether it has `code` outside a comment.
+    fn has_code(&self, code: &str) -> bool {
+        let has = |line: &str| line.split("//").next().is_some_and(|it| it.contains(code));
+        self.text.contains(code) && self.text.lines().any(has)
+    }
 }
 
 fn text(object: &Value, key: &str) -> String {
@@ -265,6 +276,18 @@ impl Member {
                 found.push(format!("must not give its users {what}"));
             }
         }
+        for (home, module) in OPTIONAL_MODULES {
+            let (folder, path) = (Path::new("src").join(module), format!("{module}::"));
+            let is_outside =
+                |it: &&Source| it.path.starts_with("src") && !it.path.starts_with(&folder);
+            let outside = self.sources.iter().filter(is_outside);
+            for source in outside.filter(|it| self.name == home && it.has_code(&path)) {
+                found.push(format!(
+                    "must not use {module} in {}",
+                    source.path.display()
+                ));
+            }
+        }
         for (home, what, code) in HOMES {
             if self.name == home && !self.has_code("src", code) {
                 found.push(format!("must have {what}"));
@@ -296,12 +319,7 @@ impl Member {
 
     /// Whether a file under `folder` has `code` outside a comment.
     fn has_code(&self, folder: &str, code: &str) -> bool {
-        let sources = self.sources.iter().filter(|it| it.path.starts_with(folder));
-        let texts = sources
-            .map(|it| &it.text)
-            .filter(|text| text.contains(code));
-        let mut lines = texts.flat_map(|text| text.lines());
-        lines.any(|line| line.split("//").next().is_some_and(|it| it.contains(code)))
+        (self.sources.iter()).any(|it| it.path.starts_with(folder) && it.has_code(code))
     }
 
     fn dependency(&mut self, name: &str) -> &mut Dependency {
@@ -462,6 +480,11 @@ fn a_change_of_shape_is_noticed() {
         let expected = format!("arm64-jit must not give its users {what}");
         assert_noticed_in_member(workspace, &expected, |it| it.target_kinds.push(kind.into()));
     }
+    let expected = "arm64-masm must not use runtime in src/new.rs";
+    assert_noticed_in_member(workspace, expected, |it| {
+        let (path, text) = ("src/new.rs".into(), "use crate::runtime::Word;".into());
+        it.sources.push(Source { path, text });
+    });
     for (home, what, code) in HOMES {
         let expected = format!("{home} must have {what}");
         assert_noticed_in_member(workspace, &expected, |it| it.comment_out(code));

@@ -1,6 +1,8 @@
 //! The macro assembler's state, and taking the code out.
 
-use core::fmt;
+use alloc::boxed::Box;
+use core::fmt::Display;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use arm64_asm::internal::{Buffer, Form, Room, Sink};
 use arm64_asm::operand::{Destination, Label, Operand, RegList};
@@ -8,8 +10,8 @@ use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, Target};
 
 use crate::RawAssembler;
 use crate::debug::DebugSettings;
+use crate::extension::Extension;
 use crate::far::Trampolines;
-use crate::runtime::{EnteredExitFrame, SmiFormat};
 use crate::scratch::ScratchRegisters;
 
 /// Emits instructions, and expands those whose operands no encoding takes.
@@ -30,15 +32,12 @@ pub struct MacroAssembler {
     pub(crate) debug: DebugSettings,
     pub(crate) scratch: ScratchRegisters,
     pub(crate) trampolines: Trampolines,
-    /// The format that a macro of this code was last given, for those that take none.
-    pub(crate) smi_format: Option<SmiFormat>,
     /// The callee-saved registers that the open [`Frame`](crate::Frame), if any, does not restore.
     pub(crate) unsaved: RegList,
-    /// The exit frame that was entered last, for code whose frame is not known.
-    pub(crate) exit_frame: Option<EnteredExitFrame>,
+    pub(crate) extension: Option<Box<dyn Extension>>,
 }
 
-static_assertions::assert_impl_all!(MacroAssembler: Send, Sync);
+static_assertions::assert_impl_all!(MacroAssembler: Send, Sync, UnwindSafe, RefUnwindSafe);
 
 impl MacroAssembler {
     /// A macro assembler with no code yet.
@@ -49,9 +48,8 @@ impl MacroAssembler {
             debug: DebugSettings::DEFAULT,
             scratch: ScratchRegisters::new(),
             trampolines: Trampolines::default(),
-            smi_format: None,
             unsaved: RegList::EMPTY,
-            exit_frame: None,
+            extension: None,
         }
     }
 
@@ -69,7 +67,7 @@ impl MacroAssembler {
     ///
     /// # Errors
     ///
-    /// The first fault. It stays, and is returned again, until [`reset`](Self::reset).
+    /// The first error. It stays, and is returned again, until [`reset`](Self::reset).
     #[inline]
     #[track_caller]
     pub fn finish(&mut self) -> Result<Code, Error> {
@@ -94,7 +92,7 @@ impl MacroAssembler {
         Ok(())
     }
 
-    /// Forgets the code, its labels and any fault. The memory and the settings are kept.
+    /// Forgets the code, its labels and any error. The memory and the settings are kept.
     pub fn reset(&mut self) {
         self.raw.buffer.reset();
         self.forget(false);
@@ -104,9 +102,9 @@ impl MacroAssembler {
     fn forget(&mut self, was_finished: bool) {
         self.raw.buffer.narrow_window();
         self.raw.islands.clear();
+        self.raw.increments.clear();
         self.scratch.release_all();
         self.trampolines.clear();
-        self.smi_format = None;
         if self.raw.watch.is_some() {
             self.raw.restart_watch(was_finished);
         }
@@ -114,14 +112,20 @@ impl MacroAssembler {
             flow.clear();
         }
         self.unsaved = RegList::EMPTY;
-        self.exit_frame = None;
+        if let Some(extension) = &mut self.extension {
+            extension.clear();
+        }
     }
 
-    /// Records that the caller gave an operand that the macro cannot take.
+    /// Records an error of the kind [`InvalidOperand`](ErrorKind::InvalidOperand), unless there is
+    /// an earlier one. This is how a macro of your own rejects its arguments.
+    ///
+    /// The error has the line of this call. Give your macro `#[track_caller]`, and it has the line
+    /// that called the macro. From here on nothing is emitted, so the macro may simply go on.
     #[cold]
     #[track_caller]
-    pub(crate) fn refuse(&mut self, message: fmt::Arguments<'_>) {
-        self.raw.buffer.fail(ErrorKind::InvalidOperand, message);
+    pub fn refuse(&mut self, message: impl Display) {
+        (self.raw.buffer).fail(ErrorKind::InvalidOperand, format_args!("{message}"));
     }
 
     /// The size or count that the macro `user` got as `name`, unless it is absurdly large.
@@ -189,5 +193,10 @@ impl Emitter for MacroAssembler {
     #[track_caller]
     fn bind(&mut self, label: Label) {
         self.raw.bind_following(label);
+    }
+
+    #[inline]
+    fn mark(&mut self, tag: u64) {
+        self.raw.mark(tag);
     }
 }

@@ -8,7 +8,7 @@ use arm64_asm::{Emitter, Target};
 
 use crate::frame::flow::Flow;
 use crate::islands::{Islands, Next};
-use crate::watch::Watch;
+use crate::watch::{Increments, Watch};
 
 /// A [`MacroAssembler`](crate::MacroAssembler) without its macros; see
 /// [`raw`](crate::MacroAssembler::raw).
@@ -20,7 +20,10 @@ pub struct RawAssembler {
     pub(crate) buffer: Buffer,
     pub(crate) islands: Islands,
     pub(crate) watch: Option<Box<Watch>>,
+    pub(crate) increments: Increments,
     pub(crate) flow: Option<Box<Flow>>,
+    /// Counts the calls of `mark`, so that a macro can tell new marks from copies of its caller's.
+    pub(crate) marks_made: u32,
 }
 
 impl RawAssembler {
@@ -30,7 +33,9 @@ impl RawAssembler {
             buffer: Buffer::new(target),
             islands: Islands::new(),
             watch: None,
+            increments: Increments::default(),
             flow: None,
+            marks_made: 0,
         }
     }
 }
@@ -85,5 +90,11 @@ impl Emitter for RawAssembler {
     #[track_caller]
     fn bind(&mut self, label: Label) {
         self.bind_following(label);
+    }
+
+    #[inline]
+    fn mark(&mut self, tag: u64) {
+        self.marks_made = self.marks_made.wrapping_add(1);
+        self.buffer.mark(tag);
     }
 }

@@ -1,4 +1,4 @@
-//! The registers that macros may overwrite, and lending them out.
+//! The registers that macros may overwrite, and acquiring them.
 
 use core::fmt::Display;
 
@@ -12,10 +12,12 @@ use crate::MacroAssembler;
 #[derive(Debug)]
 pub(crate) struct ScratchRegisters {
     all: RegList,
-    /// Those that are lent out, and the operands of the macros that are being expanded.
+    /// Those that are acquired, and the operands of the macros that are being expanded.
     held: RegList,
-    /// Those that the compiler or a macro has borrowed with a token.
-    borrowed: RegList,
+    /// Those that the compiler or a macro has acquired with a token.
+    acquired: RegList,
+    /// How many calls of `begin_macro` have not been ended.
+    pub open_macros: u32,
 }
 
 impl ScratchRegisters {
@@ -29,23 +31,25 @@ impl ScratchRegisters {
         Self {
             all,
             held: RegList::EMPTY,
-            borrowed: RegList::EMPTY,
+            acquired: RegList::EMPTY,
+            open_macros: 0,
         }
     }
 
     #[inline]
     pub fn release_all(&mut self) {
-        (self.held, self.borrowed) = (RegList::EMPTY, RegList::EMPTY);
+        (self.held, self.acquired) = (RegList::EMPTY, RegList::EMPTY);
+        self.open_macros = 0;
     }
 }
 
-/// A general register on loan; see [`MacroAssembler::scratch`].
+/// A general scratch register that is acquired; see [`MacroAssembler::scratch`].
 #[derive(Debug)]
 #[must_use = "give it to `release`, or `finish` fails"]
 pub struct Scratch {
     register: XReg,
     token: Token,
-    /// The offset from which it is borrowed.
+    /// The offset from which it is acquired.
     start: u32,
 }
 
@@ -64,7 +68,7 @@ impl Scratch {
     }
 }
 
-/// A vector register on loan; see [`MacroAssembler::vector_scratch`].
+/// A vector scratch register that is acquired; see [`MacroAssembler::vector_scratch`].
 #[derive(Debug)]
 #[must_use = "give it to `release_vector`, or `finish` fails"]
 pub struct VectorScratch(VReg, Token);
@@ -101,14 +105,14 @@ impl VectorScratch {
 pub(crate) struct Held(RegList);
 
 impl MacroAssembler {
-    /// Borrows a scratch register: no macro touches it until it is [released](Self::release).
+    /// Acquires a scratch register: no macro touches it until it is [released](Self::release).
     ///
     /// A callee may overwrite it, like any caller-saved register. [`call_c`](Self::call_c) saves
     /// it. After a macro that calls a VM's function or runtime, reading the old value is an error.
     /// Across [`call`](Self::call), `bl` and `blr`, it lasts if your callee keeps it.
     ///
     /// The token does not borrow the assembler, so a compiler can hold it while it calls its own
-    /// methods. It is a fault if no register is free, or if the token is never released.
+    /// methods. It is an error if no register is free, or if the token is never released.
     ///
     /// ```
     /// # use arm64_masm::prelude::*;
@@ -138,10 +142,10 @@ impl MacroAssembler {
     pub fn scratch_avoiding(&mut self, live: impl Into<RegList>) -> Scratch {
         let register = self.temporary(live.into(), None, &"the caller");
         self.scratch.held = self.scratch.held.with(register);
-        self.scratch.borrowed = self.scratch.borrowed.with(register);
+        self.scratch.acquired = self.scratch.acquired.with(register);
         Scratch {
             register,
-            token: self.raw.buffer.open_scope("the loan of a scratch register"),
+            token: self.raw.buffer.open_scope("the use of a scratch register"),
             start: self.raw.buffer.cursor(),
         }
     }
@@ -152,7 +156,7 @@ impl MacroAssembler {
         let register = scratch.register;
         if self.raw.buffer.close_scope(scratch.token) {
             self.scratch.held = self.scratch.held.without(register);
-            self.scratch.borrowed = self.scratch.borrowed.without(register);
+            self.scratch.acquired = self.scratch.acquired.without(register);
             self.note_release(register, scratch.start..self.raw.buffer.cursor());
         }
     }
@@ -180,7 +184,7 @@ impl MacroAssembler {
         self.scratch.held = self.scratch.held.with(register);
         VectorScratch(
             register,
-            self.raw.buffer.open_scope("the loan of a scratch register"),
+            self.raw.buffer.open_scope("the use of a scratch register"),
         )
     }
 
@@ -197,29 +201,30 @@ impl MacroAssembler {
         self.scratch.all
     }
 
-    /// Those of them that are not on loan, and so may be overwritten by any macro.
+    /// Those of them that are not acquired, and so may be overwritten by any macro.
     #[inline]
     pub fn free_scratch(&self) -> RegList {
         self.scratch.all - self.scratch.held
     }
 
-    /// The registers on loan, even those that have since ceased to be scratch registers.
-    pub(crate) fn on_loan(&self) -> RegList {
+    /// The registers that are acquired or held, even those that have since ceased to be scratch registers.
+    pub(crate) fn held_registers(&self) -> RegList {
         self.scratch.held
     }
 
-    /// The general registers that are borrowed, without the operands that a macro holds.
-    pub(crate) fn borrowed_general(&self) -> RegList {
-        self.scratch.borrowed
+    /// The general registers that are acquired, without the operands that a macro holds.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn acquired_general(&self) -> RegList {
+        self.scratch.acquired
     }
 
     /// Chooses the scratch registers, and returns the previous choice. It outlasts `finish` and
     /// `reset`.
     ///
-    /// A macro that needs one when none is free uses its own destination if it can, and is a fault
-    /// if not. It is also a fault to choose x29, the stack pointer or a reserved x18; and inside a
+    /// A macro that needs one when none is free uses its own destination if it can, and is an error
+    /// if not. It is also an error to choose x29, the stack pointer or a reserved x18; and inside a
     /// [`Frame`](crate::Frame), a callee-saved register that the frame does not
-    /// [save](crate::FrameLayout::uses). A register that is on loan stays so.
+    /// [save](crate::FrameLayout::uses). A register that is acquired stays so.
     #[doc(alias = "SetScratchRegisters", alias = "SetFPScratchRegister")]
     #[track_caller]
     pub fn set_scratch_registers(&mut self, registers: impl Into<RegList>) -> RegList {
@@ -255,7 +260,7 @@ impl MacroAssembler {
     }
 
     /// A free scratch register that is not `live`, or else `fallback`, for `user` to overwrite. It
-    /// is not held, so it is good only until the next macro. With neither, this is a fault.
+    /// is not held, so it is good only until the next macro. With neither, this is an error.
     #[inline]
     #[track_caller]
     pub(crate) fn temporary(
@@ -294,7 +299,7 @@ impl MacroAssembler {
         let all = self.scratch.all;
         self.raw.buffer.fail(
             ErrorKind::NoScratchRegister,
-            format_args!("{user} needs a {kind} scratch register, but of {all:?} each is on loan or an operand"),
+            format_args!("{user} needs a {kind} scratch register, but of {all:?} each is acquired or an operand"),
         );
     }
 

@@ -230,7 +230,7 @@ impl MacroAssembler {
                 "`call_c` cannot put a result in {pointer}: it is the stack pointer"
             ));
         }
-        let whole = (call.whole | self.on_loan()).with(self.stack_pointer());
+        let whole = (call.whole | self.held_registers()).with(self.stack_pointer());
         let whole = (whole & self.caller_saved(Element::Q)) - results;
         let doubles = (call.doubles & self.caller_saved(Element::D)) - results - whole;
         let quads = RegList::from_masks(0, whole.vector_mask());

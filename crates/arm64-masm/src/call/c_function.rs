@@ -125,7 +125,7 @@ impl MacroAssembler {
             self.copy_fixed(to, address.at(0), size);
             return Ok(());
         }
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         let held = self.hold(RegList::from([to.base(), incoming.base()]));
         let mut outcome = Ok(());
         match (parameter.address(), parameter.pieces().next()) {
@@ -146,7 +146,7 @@ impl MacroAssembler {
             _ => self.store_pieces(to, parameter, incoming),
         }
         self.let_go(held);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         outcome
     }
 
@@ -167,9 +167,9 @@ impl MacroAssembler {
         match location.address() {
             Some(Storage::General(address)) => self.copy_fixed(address.at(0), from, result.size()),
             _ => {
-                let accesses = self.begin_accesses();
+                let marks = self.waiting_marks();
                 self.load_pieces(&location, from);
-                self.mark_accesses(accesses);
+                self.mark_accesses(marks);
             }
         }
     }

@@ -69,7 +69,7 @@ impl MacroAssembler {
     ///
     /// An address that is out of reach where the code is installed goes through a trampoline. For
     /// that, x16 or x17 must be a free scratch register; nothing else but x30 changes on the way.
-    /// Nothing is saved from the callee, not even a [scratch register on loan](Self::scratch).
+    /// Nothing is saved from the callee, not even an [acquired scratch register](Self::scratch).
     ///
     /// ```
     /// # use arm64_masm::prelude::*;

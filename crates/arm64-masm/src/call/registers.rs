@@ -18,11 +18,11 @@ impl MacroAssembler {
         ALL - kept - self.reserved()
     }
 
-    /// What a register allocator may hand out: all but x29, x30, the scratch registers, any on
-    /// loan, a second stack pointer that is selected, and x18 where it is the system's.
+    /// What a register allocator may hand out: all but x29, x30, the scratch registers, any that are
+    /// acquired, a second stack pointer that is selected, and x18 where it is the system's.
     pub fn allocatable_registers(&self) -> RegList {
         let special = RegList::from([FP, LR, self.stack_pointer()]);
-        ALL - special - self.scratch_registers() - self.on_loan() - self.reserved()
+        ALL - special - self.scratch_registers() - self.held_registers() - self.reserved()
     }
 
     /// The registers that generated code must never write.

@@ -37,11 +37,11 @@ impl MacroAssembler {
             return;
         };
         let (place, count) = self.counter_registers(width);
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         self.mov(count, imm(value));
         self.mov(place, imm(address));
         self.str(count, place.at(0));
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Adds `step`, which may be negative, to `counter`, wrapping around. It takes two scratch
@@ -53,7 +53,7 @@ impl MacroAssembler {
             return;
         };
         let (place, count) = self.counter_registers(width);
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         self.mov(place, imm(address));
         self.ldr(count, place.at(0));
         self.add(count, count, imm(step));
@@ -62,7 +62,7 @@ impl MacroAssembler {
             self.mov(place, imm(address));
         }
         self.str(count, place.at(0));
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     #[track_caller]

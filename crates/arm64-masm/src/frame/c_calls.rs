@@ -2,7 +2,7 @@
 
 use arm64_asm::prelude::*;
 
-use super::flow::State;
+use super::flow::{FrameKind, Loss, State};
 use crate::MacroAssembler;
 
 impl MacroAssembler {
@@ -14,6 +14,10 @@ impl MacroAssembler {
         if !saved.contains(LR) {
             self.note_return_address_lost(before, "call_c", true);
         }
-        self.note_results(before, results);
+        if let Some(FrameKind::Exit { restored, .. }) = self.frame_kind(before) {
+            for register in (results & restored).vector() {
+                self.note_loss(Loss::Result(register), "call_c");
+            }
+        }
     }
 }

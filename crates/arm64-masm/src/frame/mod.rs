@@ -149,7 +149,7 @@ impl MacroAssembler {
         self.check_frame(layout);
         let declared_locals = layout.locals.min(FrameLayout::MAX_LOCALS) as i64;
         let locals = round_up(declared_locals, STACK_ALIGNMENT as i64);
-        let written = layout.used | self.scratch_registers() | self.on_loan();
+        let written = layout.used | self.scratch_registers() | self.held_registers();
         let shape = Shape {
             saved: (written & CALLEE_SAVED).without(FP),
             is_signed: layout.is_signed,
@@ -304,7 +304,7 @@ impl MacroAssembler {
             (self.raw.buffer).fail(ErrorKind::UnbalancedScope, format_args!("{cause}"));
         }
         let cause = match (self.frame_kind(inside), inside.frames) {
-            (Some(FrameKind::Exit(_)), _) => "from inside an exit frame; leave that first",
+            (Some(FrameKind::Exit { .. }), _) => "from inside an exit frame; leave that first",
             (Some(FrameKind::Vm), _) => "from inside a VM frame; leave that first",
             (Some(FrameKind::Ordinary(shape) | FrameKind::Entry(shape)), _)
                 if shape != frame.shape =>
@@ -318,7 +318,7 @@ impl MacroAssembler {
         if !cause.is_empty() {
             self.refuse_in(inside, format_args!("the frame cannot be left {cause}"));
         }
-        self.unlink_handlers(inside);
+        self.before_epilogue(inside);
         self.forget_frame();
         inside
     }

@@ -37,7 +37,7 @@ impl<D: GeneralSize + SameSize<S::Size>, S: IntoSource> Operands<Mov> for (Gpr<D
             _ => None,
         };
         if !put(masm, word) {
-            let end = masm.detour_move(rd, self.1.into());
+            let end = masm.move_slow_path(rd, self.1.into());
             masm.raw.buffer.resume(end);
         }
     }
@@ -69,7 +69,7 @@ impl MacroAssembler {
     /// Where the inlined method goes with what is not one word, or when the window is full.
     #[inline(never)]
     #[track_caller]
-    fn detour_move(&mut self, rd: Reg, source: Source) -> Position {
+    fn move_slow_path(&mut self, rd: Reg, source: Source) -> Position {
         match source {
             Source::Constant(value) if rd.width() == Width::W64 && !rd.is_sp() => {
                 self.raw.load_constant(rd, value as u64);

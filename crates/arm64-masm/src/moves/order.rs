@@ -45,9 +45,9 @@ impl MacroAssembler {
                 }
             }
         }
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         self.resolve(&steps);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     #[track_caller]

@@ -168,9 +168,9 @@ impl MacroAssembler {
         match address {
             Address::Based(base, offset) => base.at(offset),
             Address::Absolute(address) => {
-                let marks = self.raw.buffer.waiting_marks();
+                let marks = self.waiting_marks();
                 self.mov(spare, imm(address));
-                self.raw.buffer.move_marks(marks);
+                self.move_marks(marks);
                 spare.at(0)
             }
         }

@@ -1,10 +1,9 @@
-//! What every runtime macro begins and ends with: checked operands, and temporaries.
+//! What every runtime macro begins with: a check of its layout and its operands.
 
 use arm64_asm::operand::{RegList, XReg};
 
 use super::layout::{Check, Layout};
-use crate::MacroAssembler;
-use crate::scratch::Held;
+use crate::{MacroAssembler, MacroScope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
@@ -39,17 +38,6 @@ impl Argument {
     }
 }
 
-/// A macro that is being emitted. Its registers are not used as scratch registers until it ends.
-///
-/// This is a token and not a closure, since a closure would lose the caller's location.
-#[derive(Debug)]
-#[must_use = "give it to `end_expansion`"]
-pub(crate) struct Expansion {
-    name: &'static str,
-    live: RegList,
-    held: Held,
-}
-
 impl MacroAssembler {
     /// Begins the macro `name`, or records why it cannot be emitted.
     #[track_caller]
@@ -58,13 +46,14 @@ impl MacroAssembler {
         name: &'static str,
         layout: impl Layout,
         arguments: &[Argument],
-    ) -> Option<Expansion> {
+    ) -> Option<MacroScope> {
         let mut check = Check::default();
         layout.check(&mut check);
-        self.smi_format = check.smi_format.or(self.smi_format);
+        if check.smi_format.is_some() {
+            self.runtime_state().smi_format = check.smi_format;
+        }
         let live = self.check_arguments(check, arguments, name)?;
-        let held = self.hold(live);
-        Some(Expansion { name, live, held })
+        Some(self.begin_macro(name, live))
     }
 
     /// Returns all the registers of the layout and the arguments, if nothing is wrong.
@@ -87,7 +76,7 @@ impl MacroAssembler {
                 );
             }
         }
-        for (place, &argument) in arguments.iter().enumerate() {
+        for (index, &argument) in arguments.iter().enumerate() {
             let Argument(name, register, role) = argument;
             let is_written = role != Role::Input;
             check.require(
@@ -100,7 +89,7 @@ impl MacroAssembler {
                     "`{name}` would overwrite {register}, which the layout or another operand needs"
                 ),
             );
-            for earlier in &arguments[..place] {
+            for earlier in &arguments[..index] {
                 check.require(
                     !argument.conflicts_with(*earlier),
                     format_args!(
@@ -117,25 +106,6 @@ impl MacroAssembler {
         }
         Some(live)
     }
-
-    /// A scratch register that is the macro's until it ends or [returns](Self::return_temporary) it.
-    #[track_caller]
-    pub(crate) fn take_temporary(&mut self, expansion: &mut Expansion) -> XReg {
-        let register = self.temporary(RegList::EMPTY, None, &format_args!("`{}`", expansion.name));
-        expansion.live = expansion.live.with(register);
-        self.hold_instead(&mut expansion.held, expansion.live);
-        register
-    }
-
-    /// Lets the macros that follow use a temporary again.
-    pub(crate) fn return_temporary(&mut self, expansion: &mut Expansion, register: XReg) {
-        expansion.live = expansion.live.without(register);
-        self.hold_instead(&mut expansion.held, expansion.live);
-    }
-
-    pub(crate) fn end_expansion(&mut self, expansion: Expansion) {
-        self.let_go(expansion.held);
-    }
 }
 
 /// Emits `$body` as the macro `$name`, unless its layout or arguments are refused.
@@ -143,16 +113,16 @@ impl MacroAssembler {
 /// `|a, b|` before the body names temporaries. `$body` must not return early.
 macro_rules! expand {
     ($masm:ident, $name:expr, $layout:expr, $arguments:expr, |$($temporary:ident),+| $body:expr) => {
-        if let Some(mut expansion) = $masm.begin_expansion($name, $layout, &$arguments) {
-            $(let $temporary = $masm.take_temporary(&mut expansion);)+
+        if let Some(mut scope) = $masm.begin_expansion($name, $layout, &$arguments) {
+            $(let $temporary = $masm.macro_scratch(&mut scope);)+
             $body;
-            $masm.end_expansion(expansion);
+            $masm.end_macro(scope);
         }
     };
     ($masm:ident, $name:expr, $layout:expr, $arguments:expr, $body:expr) => {
-        if let Some(expansion) = $masm.begin_expansion($name, $layout, &$arguments) {
+        if let Some(scope) = $masm.begin_expansion($name, $layout, &$arguments) {
             $body;
-            $masm.end_expansion(expansion);
+            $masm.end_macro(scope);
         }
     };
 }

@@ -1,4 +1,4 @@
-//! Macros for a language's virtual machine.
+//! Macros for a language's virtual machine. They need the default cargo feature `runtime`.
 //!
 //! The macros are methods of [`MacroAssembler`](crate::MacroAssembler). This module has the
 //! *layouts* that they take: a VM's offsets, tags and addresses, in one small struct for each
@@ -12,7 +12,7 @@
 //!   [`BitField`].
 //! - A macro changes its results, the free scratch registers and, unless it says otherwise, the
 //!   flags.
-//! - It is a fault if a layout is inconsistent, or if a result would overwrite an operand that is
+//! - It is an error if a layout is inconsistent, or if a result would overwrite an operand that is
 //!   still needed or a register that the layout names.
 
 mod address;
@@ -22,6 +22,7 @@ mod heap;
 mod layout;
 mod roots;
 mod smi;
+mod state;
 mod tagging;
 
 pub use address::{Address, Word};

@@ -84,7 +84,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn compare_root(&mut self, roots: RootTable, value: XReg, index: u16) {
         expand!(self, "compare_root", roots, [compared("value", value)], {
-            match self.smi_format == Some(SmiFormat::Shifted31) && !value.is_sp() {
+            match self.runtime_state().smi_format == Some(SmiFormat::Shifted31) && !value.is_sp() {
                 true => self.compare_either_extension(value, roots.root(index)),
                 false => self.compare_word(value, roots.root(index)),
             }

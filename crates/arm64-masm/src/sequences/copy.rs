@@ -41,7 +41,7 @@ impl MacroAssembler {
         {
             return;
         }
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         if self.has_feature(Feature::Mops) {
             let (to, from, len) = (to.advancing(), from.advancing(), len.updated());
             self.raw.cpyfp(to, from, len);
@@ -53,7 +53,7 @@ impl MacroAssembler {
             let second = (self.free_scratch() - live.with(first)).general().next();
             self.store_run(to, Some(from), len, first, second);
         }
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Sets `len` bytes to the low byte of `value`.
@@ -70,7 +70,7 @@ impl MacroAssembler {
         {
             return;
         }
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         if self.has_feature(Feature::Mops) {
             let (to, len) = (to.advancing(), len.updated());
             self.raw.setp(to, len, value.x());
@@ -87,7 +87,7 @@ impl MacroAssembler {
             }
             self.store_run(to, None, len, bytes, Some(bytes));
         }
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Stores `len` bytes from `first` and `second`, which it loads `from` memory if that is given.
@@ -148,13 +148,13 @@ impl MacroAssembler {
             return;
         }
         let (again, test) = (self.label(), self.label());
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         self.b(test);
         self.bind(again);
         self.raw.str(value, start.post_index(8));
         self.bind(test);
         self.compare_and_branch(start, end, Cond::Lo, again);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Copies a number of bytes that is known now.
@@ -176,7 +176,7 @@ impl MacroAssembler {
             self.block_at("copy_fixed", from),
         );
         if let (Some(to), Some(from), Some(bytes @ 1..)) = (to, from, bytes) {
-            let accesses = self.begin_accesses();
+            let marks = self.waiting_marks();
             let data = self.vector_temporary(RegList::EMPTY, &"`copy_fixed`");
             let (held, bytes) = (self.hold(RegList::from([to.0, from.0])), i64::from(bytes));
             match self.distance(from, to) {
@@ -189,7 +189,7 @@ impl MacroAssembler {
                 _ => self.store_fixed(to, Some(from), data, bytes),
             }
             self.let_go(held);
-            self.mark_accesses(accesses);
+            self.mark_accesses(marks);
         }
     }
 
@@ -199,13 +199,13 @@ impl MacroAssembler {
         let bytes = self.admit_amount("fill_fixed", "bytes", bytes);
         self.check_block(to, bytes.unwrap_or(0).into());
         if let (Some(to), Some(bytes @ 1..)) = (self.block_at("fill_fixed", to), bytes) {
-            let accesses = self.begin_accesses();
+            let marks = self.waiting_marks();
             let data = self.vector_temporary(RegList::EMPTY, &"`fill_fixed`");
             let held = self.hold(RegList::from([to.0]));
             self.mov_vector(data, u128::from_le_bytes([value; 16]));
             self.store_fixed(to, None, data, bytes.into());
             self.let_go(held);
-            self.mark_accesses(accesses);
+            self.mark_accesses(marks);
         }
     }
 

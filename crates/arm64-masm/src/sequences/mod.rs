@@ -6,7 +6,6 @@ mod conversion;
 mod copy;
 mod division;
 mod integer;
-mod marks;
 mod overflow;
 mod streaming;
 mod vector;

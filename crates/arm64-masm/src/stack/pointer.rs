@@ -150,6 +150,7 @@ impl MacroAssembler {
 
     /// As [`claim`](Self::claim) without the probes, for code that fills the room downwards.
     #[track_caller]
+    #[cfg(feature = "runtime")]
     pub(crate) fn claim_to_fill(&mut self, bytes: impl IntoSource) {
         if let Some(amount) = self.amount("claim", bytes.into()) {
             self.lower_stack_by(amount);

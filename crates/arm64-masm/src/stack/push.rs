@@ -112,7 +112,7 @@ impl MacroAssembler {
         let Some(live) = self.admit("push_times", [register].into_iter(), Direction::Store) else {
             return;
         };
-        let (before, accesses) = (self.frame_state(), self.begin_accesses());
+        let (before, marks) = (self.frame_state(), self.waiting_marks());
         let scale = register.bytes().ilog2();
         let per_unit = self.stack_unit() >> scale;
         let held = self.hold(live | count.reads());
@@ -146,7 +146,7 @@ impl MacroAssembler {
         self.bind(done);
         self.release(left);
         self.let_go(held);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         if let Source::Constant(count) = count {
             let (end, bytes) = (count << scale, round_up(count << scale, self.stack_unit()));
             self.restore_stack(before, -bytes);
@@ -195,7 +195,7 @@ impl MacroAssembler {
         };
         let (pointer, slots) = (self.stack_pointer(), slots(registers, Direction::Store));
         let end = slots.clone().last().map_or(0, Slot::end);
-        let (bytes, accesses) = (round_up(end, self.stack_unit()), self.begin_accesses());
+        let (bytes, marks) = (round_up(end, self.stack_unit()), self.waiting_marks());
         let held = self.hold(live);
         let lowers_by_storing = pointer.is_sp() && Self::is_within_guard(bytes);
         if !Self::is_within_guard(bytes) {
@@ -217,7 +217,7 @@ impl MacroAssembler {
             self.store_zeros(slot.end()..zeros_end);
         }
         self.let_go(held);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         if padding == Padding::Zero && bytes - end >= 8 {
             self.note_item(Item::Padding, bytes - 8);
         }
@@ -252,7 +252,7 @@ impl MacroAssembler {
         let (pointer, mut slots) = (self.stack_pointer(), slots(registers, Direction::Load));
         let bytes = self.padded_size(slots.clone());
         let held = self.hold(live);
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         // The top comes last, so that the stack pointer moves only when all has been read.
         if let Some(top) = slots.next() {
             for slot in slots {
@@ -260,7 +260,7 @@ impl MacroAssembler {
             }
             self.access_slot(Direction::Load, top, pointer.post_index(bytes));
         }
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         self.let_go(held);
     }
 
@@ -275,7 +275,7 @@ impl MacroAssembler {
         let Some(live) = self.admit(user, registers.clone(), direction) else {
             return;
         };
-        let (slots, accesses) = (slots(registers, direction), self.begin_accesses());
+        let (slots, marks) = (slots(registers, direction), self.waiting_marks());
         let (mut base, mut mode) = (place.base(), place.mode());
         match mode {
             MemMode::Offset(offset) if offset < 0 => {
@@ -305,7 +305,7 @@ impl MacroAssembler {
             };
             self.access_slot(direction, slot, place);
         }
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         self.let_go(held);
     }
 

@@ -85,6 +85,7 @@ impl Watch {
                 // Without a name it is in nobody's way, and `offset` may have been asked.
                 if counter.is_named {
                     raw.buffer.withdraw_from(counter.start);
+                    raw.increments.withdraw_last();
                     let bytes = counter.block_start - counter.start;
                     self.withdrawn_bytes = self.withdrawn_bytes.wrapping_add(bytes);
                 }

@@ -226,6 +226,7 @@ impl Recorder {
                 format_args!("coverage needs more counters than the {capacity} that it was given"),
             );
         }
+        let start = raw.buffer.cursor();
         raw.stp(IP0, IP1, SP.pre_index(-16));
         raw.load_constant(
             IP0.untyped(),
@@ -235,6 +236,7 @@ impl Recorder {
         raw.add(IP1, IP1, 1);
         raw.str(IP1, IP0.at(0));
         raw.ldp(IP0, IP1, SP.post_index(16));
+        raw.increments.0.push(start..raw.buffer.cursor());
         self.is_owed = false;
     }
 
@@ -253,16 +255,44 @@ impl Recorder {
     }
 }
 
+/// Where the current code increments counters. An increment saves and restores the registers that
+/// it uses, so code that reads the words back passes over it.
+///
+/// It is kept apart from the sites, which `set_coverage` may forget in the middle of the code.
+#[derive(Debug, Default)]
+pub(crate) struct Increments(Vec<Range<u32>>);
+
+impl Increments {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Forgets the last one, which has been taken out of the code.
+    pub(super) fn withdraw_last(&mut self) {
+        self.0.pop();
+    }
+
+    /// Where the increment ends that the offset `at` is in, if it is in one.
+    pub fn end_of(&self, at: u32) -> Option<u32> {
+        let next = self
+            .0
+            .get(self.0.partition_point(|range| range.end <= at))?;
+        next.contains(&at).then_some(next.end)
+    }
+}
+
 impl MacroAssembler {
     /// Where the instruction is that follows `label`: behind the increment, if that has one.
+    #[cfg(feature = "runtime")]
     pub(crate) fn instruction_at(&self, label: Label) -> Option<u32> {
         let at = self.raw.buffer.offset_of(label)?;
         let Some(watch) = &self.raw.watch else {
             return Some(at);
         };
         let sites = &watch.coverage.sites[watch.coverage.finished_sites..];
-        let place = sites.binary_search_by_key(&at, |site| site.start);
-        Some(place.map_or(at, |place| sites[place].offset))
+        let index = sites.binary_search_by_key(&at, |site| site.start);
+        Some(index.map_or(at, |index| sites[index].offset))
     }
 
     /// Chooses what is recorded about the calls that emit code, and returns the previous choice.

@@ -10,6 +10,7 @@ mod errata;
 use alloc::boxed::Box;
 
 use arm64_asm::internal::Room;
+pub(crate) use coverage::Increments;
 pub use coverage::{Coverage, CoverageSite};
 pub use errata::Erratum;
 

@@ -12,6 +12,7 @@ mod forwarding;
 mod frames;
 mod marks;
 mod operands;
+mod own_macros;
 mod reuse;
 mod scratch;
 mod sequences;

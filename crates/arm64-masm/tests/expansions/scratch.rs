@@ -65,14 +65,14 @@ fn a_fill_keeps_a_base_that_is_a_scratch_register() {
 }
 
 #[test]
-fn a_loan_outlasts_a_change_of_the_scratch_registers() {
+fn an_acquired_register_outlasts_a_change_of_the_scratch_registers() {
     let emitted = words(|masm| {
         masm.set_has_frame(true);
-        let loan = masm.scratch();
+        let acquired = masm.scratch();
         masm.set_scratch_registers([X17, X9]);
-        assert!(!masm.allocatable_registers().contains(loan.x()));
+        assert!(!masm.allocatable_registers().contains(acquired.x()));
         masm.call_c(&CCall::new(X19));
-        masm.release(loan);
+        masm.release(acquired);
     });
     let expected = [
         0xf81f_0ff0, // str x16, [sp, #-16]!

@@ -3,7 +3,8 @@
 //!
 //! **It follows control flow.** A label takes what the branches to it and the instruction before it
 //! agree on, and the rest is unknown. A label that has had no branch, and follows a jump or a call
-//! that may not return, gets a *presumed* state. An error there waits until a backward branch proves the presumption.
+//! that may not return, gets a *presumed* state. An error there waits until a backward branch
+//! proves the presumption.
 //!
 //! **It follows instructions that the compiler writes itself**, at no cost to the fast path: when
 //! a macro asks or a label is bound, the words since the last time are read back. That begins with
@@ -36,12 +37,12 @@ use arm64_asm::internal::Buffer;
 use arm64_asm::operand::{Label, XReg};
 use arm64_asm::registers::SP;
 pub(crate) use paths::Loss;
-pub(crate) use queries::Suspended;
+#[cfg(feature = "runtime")]
+pub(crate) use queries::vm::Suspended;
 pub(crate) use stack::{Item, Stack};
 pub(crate) use state::{FrameId, FrameKind, Frames, Link, OpenFrame, Reach, State};
 
 use crate::RawAssembler;
-use crate::runtime::Address;
 use crate::stack::Untouched;
 
 /// What the compiler or the last macro chose. It holds wherever control flow says nothing.
@@ -119,8 +120,6 @@ pub(crate) struct Flow {
     moved_guesses: BTreeMap<u32, loops::Guess>,
     /// The stores that zero the padding of an ordinary frame.
     padding_stores: Vec<u32>,
-    /// The variable that has the newest try handler.
-    handlers_head: Option<Address>,
     /// The offset after the last call.
     call_end: Option<u32>,
     /// The last label whose state is presumed only because it follows a call.
@@ -167,7 +166,6 @@ impl Flow {
             guess: None,
             moved_guesses: BTreeMap::new(),
             padding_stores: Vec::new(),
-            handlers_head: None,
             call_end: None,
             after_call: None,
             doubts: BTreeMap::new(),
@@ -304,7 +302,7 @@ impl RawAssembler {
     #[inline]
     pub(crate) fn check_paths(&mut self) {
         if let Some(flow) = &self.flow {
-            flow.questions.answer(&mut self.buffer);
+            flow.questions.answer(&mut self.buffer, &self.increments);
         }
     }
 }

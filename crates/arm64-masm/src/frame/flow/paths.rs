@@ -13,15 +13,16 @@ use arm64_asm::ErrorKind;
 use arm64_asm::internal::Buffer;
 use arm64_asm::operand::{Label, VReg, XReg};
 
-use super::word::{self, Access, Action, Effect, LR, SP};
+use super::word::{self, Action, Effect, LR, SP};
+use crate::watch::Increments;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Loss {
-    /// x30 is overwritten where no frame is known. If it is strict, so is every path that cannot be
-    /// followed to its end.
+    /// x30 is overwritten where no frame is known. If `is_strict`, a path that cannot be followed
+    /// to its end is taken to need it.
     ReturnAddress { is_strict: bool },
-    /// A scratch register is overwritten that is borrowed for these offsets.
-    Borrowed(XReg, Range<u32>),
+    /// A scratch register is overwritten that is acquired for these offsets.
+    Acquired(XReg, Range<u32>),
     /// A result is in a register that leaving the exit frame restores.
     Result(VReg),
 }
@@ -58,6 +59,7 @@ enum Step {
 
 struct Search<'a> {
     buffer: &'a Buffer,
+    increments: &'a Increments,
     cases: &'a [(u32, Label)],
     /// For each word, a bit for each kind of search that has been there, and where the last of them
     /// started.
@@ -71,8 +73,8 @@ const STREAMING: u8 = word::FP;
 const STRICT: u8 = SP;
 
 impl<'a> Search<'a> {
-    /// The first offset for which `visit` says that it is found. That gets no word where a path
-    /// leaves the instructions.
+    /// Follows every path from `start`, and returns the first offset for which `visit` says
+    /// `Found`. Where a path runs into data or out of the code, `visit` gets no word.
     fn run(
         &mut self,
         kind: u8,
@@ -110,28 +112,8 @@ impl<'a> Search<'a> {
                     self.pending.extend([next + distance, next + 4]);
                 }
                 (_, Action::IndirectJump | Action::Return | Action::Trap | Action::Breakpoint) => {}
-                _ => (self.pending).push(self.end_of_counter(next, word).unwrap_or(next + 4)),
-            }
-        }
-        None
-    }
-
-    /// Where the increment of a coverage counter ends, if `word` at `start` begins one. It saves and
-    /// restores its registers, so whatever was lost in them still is.
-    fn end_of_counter(&self, start: i64, word: u32) -> Option<i64> {
-        const SAVE: u32 = 0xa9bf_47f0; // stp x16, x17, [sp, #-16]!
-        const RESTORE: u32 = 0xa8c1_47f0; // ldp x16, x17, [sp], #16
-        let words = (1..=8)
-            .map(|count| start + 4 * count)
-            .filter(|_| word == SAVE);
-        for at in words {
-            match self.instruction_at(at)? {
-                RESTORE => return Some(at + 4),
-                word => match word::decode(word).action {
-                    Action::Access(Access { base: 16, .. }) | Action::Other => {}
-                    Action::Add { rd: 16 | 17, .. } => {}
-                    _ => return None,
-                },
+                // A coverage counter restores its registers, so what was lost in them still is.
+                _ => (self.pending).push(self.increments.end_of(at).map_or(next + 4, i64::from)),
             }
         }
         None
@@ -168,14 +150,14 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Where the code reads `register` while it is borrowed, before it writes it.
-    fn stale_read(&mut self, start: u32, register: u8, borrowed: &Range<u32>) -> Option<u32> {
+    /// Where the code reads `register` while it is acquired, before it writes it.
+    fn stale_read(&mut self, start: u32, register: u8, acquired: &Range<u32>) -> Option<u32> {
         self.run(register, start, |at, word| {
-            let Some((_, effect)) = word.filter(|_| borrowed.contains(&at)) else {
+            let Some((_, effect)) = word.filter(|_| acquired.contains(&at)) else {
                 return Step::Stop;
             };
             match effect.action {
-                // Macros save a borrowed register whether it has a value or not.
+                // Macros save a acquired register whether it has a value or not.
                 Action::Access(access) if access.may_store && access.base == SP => Step::Go,
                 _ if effect.reads & 1 << register != 0 => Step::Found,
                 Action::Call(_) => Step::Stop,
@@ -203,9 +185,9 @@ impl<'a> Search<'a> {
         end.filter(|_| used.is_none() && !self.has_met_earlier_search)
     }
 
-    /// The first of `places` that the code reaches in streaming mode.
-    fn streaming<T: Copy>(&mut self, places: &[(u32, T)]) -> Option<(u32, T)> {
-        let find = |at| places.binary_search_by_key(&at, |&(at, _)| at).ok();
+    /// The first of `uses` that the code reaches in streaming mode.
+    fn streaming<T: Copy>(&mut self, uses: &[(u32, T)]) -> Option<(u32, T)> {
+        let find = |at| uses.binary_search_by_key(&at, |&(at, _)| at).ok();
         let is_switch = |word, is_on| word::decode(word).action == Action::SetStreaming(is_on);
         let buffer = self.buffer;
         let mut starts = (buffer.instructions_from(0)).filter(|&(_, word)| is_switch(word, true));
@@ -216,7 +198,7 @@ impl<'a> Search<'a> {
                 _ => Step::Go,
             })
         })?;
-        Some(places[find(at)?])
+        Some(uses[find(at)?])
     }
 }
 
@@ -240,18 +222,18 @@ impl Questions {
         });
     }
 
-    /// Says for which offsets `register` was borrowed.
-    pub fn note_release(&mut self, register: XReg, borrowed: Range<u32>) {
+    /// Says for which offsets `register` was acquired.
+    pub fn note_release(&mut self, register: XReg, acquired: Range<u32>) {
         let since = self.losses.iter_mut().rev();
-        for question in since.take_while(|question| question.at > borrowed.start) {
-            if matches!(question.loss, Loss::Borrowed(lost, _) if lost == register) {
-                question.loss = Loss::Borrowed(register, borrowed.clone());
+        for question in since.take_while(|question| question.at > acquired.start) {
+            if matches!(question.loss, Loss::Acquired(lost, _) if lost == register) {
+                question.loss = Loss::Acquired(register, acquired.clone());
             }
         }
     }
 
     /// Searches the finished code, and records the first error.
-    pub fn answer(&self, buffer: &mut Buffer) {
+    pub fn answer(&self, buffer: &mut Buffer, increments: &Increments) {
         let has_streaming = !self.not_streaming.is_empty() && buffer.may_have_smstart();
         if (self.losses.is_empty() && !has_streaming) || buffer.error().is_some() {
             return;
@@ -259,6 +241,7 @@ impl Questions {
         buffer.resolve_early();
         let mut search = Search {
             buffer,
+            increments,
             cases: &self.cases,
             visited: vec![(0, 0); buffer.words().len()],
             pending: Vec::new(),
@@ -270,7 +253,7 @@ impl Questions {
                 &Loss::ReturnAddress { is_strict } => {
                     search.return_without_address(start, is_strict, &self.return_address_uses)
                 }
-                Loss::Borrowed(register, range) => {
+                Loss::Acquired(register, range) => {
                     search.stale_read(start, register.number(), range)
                 }
                 Loss::Result(vector) => {
@@ -303,8 +286,8 @@ impl Question {
                 "`{user}` would lose the return address, which is needed at offset {needed:#x}: \
                  enter a frame, declare your own with `set_has_frame`, or preserve x30"
             )),
-            Loss::Borrowed(register, _) => fail(format_args!(
-                "`{user}` overwrites the borrowed scratch register {register}, which is read again \
+            Loss::Acquired(register, _) => fail(format_args!(
+                "`{user}` overwrites the acquired scratch register {register}, which is read again \
                  at offset {needed:#x}: keep the value in the frame"
             )),
             Loss::Result(vector) => fail(format_args!(

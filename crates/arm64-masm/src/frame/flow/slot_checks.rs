@@ -73,7 +73,7 @@ impl Flow {
             let outer = inner.inside.map(|id| &self.frame(id).slot_uses);
             if outer.is_some_and(|uses| uses.may_have_given(inner_use.offset)) {
                 let name = match inner.kind {
-                    FrameKind::Exit(_) => "exit",
+                    FrameKind::Exit { .. } => "exit",
                     _ => "VM",
                 };
                 return buffer.fail_at(

@@ -13,6 +13,7 @@ const MOST_ITEMS: usize = 32;
 pub(crate) enum Item {
     /// A word that a `push` added to keep sp aligned.
     Padding,
+    #[cfg_attr(not(feature = "runtime"), allow(dead_code))]
     Handler,
     SafepointRegisters,
 }

@@ -1,13 +1,12 @@
-//! What is known about the frame at one place in the code.
+//! What is known about the frame at one offset in the code.
 
 use core::panic::Location;
 
-use arm64_asm::operand::XReg;
+use arm64_asm::operand::{RegList, XReg};
 
 use super::stack::Stack;
 use crate::frame::shape::Shape;
 use crate::frame::slots::SlotUses;
-use crate::runtime::EnteredExitFrame;
 
 /// An index into the frames that the code has opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +18,16 @@ pub(crate) enum FrameKind {
     Ordinary(Shape),
     /// The entry stub's: an ordinary frame whose locals are a VM frame's head.
     Entry(Shape),
+    /// That of a VM's function.
     Vm,
-    Exit(EnteredExitFrame),
+    /// That through which a VM's code calls C.
+    #[cfg_attr(not(feature = "runtime"), allow(dead_code))]
+    Exit {
+        /// A number that equal layouts share.
+        layout: u32,
+        /// The vector registers that leaving it restores.
+        restored: RegList,
+    },
 }
 
 impl FrameKind {
@@ -28,7 +35,7 @@ impl FrameKind {
     pub fn shape(self) -> Option<Shape> {
         match self {
             Self::Ordinary(shape) | Self::Entry(shape) => Some(shape),
-            Self::Vm | Self::Exit(_) => None,
+            Self::Vm | Self::Exit { .. } => None,
         }
     }
 }

@@ -72,7 +72,7 @@ impl MacroAssembler {
     /// Where the inlined methods go with what is not one word, or when the window is full.
     #[inline(never)]
     #[track_caller]
-    pub(super) fn detour_binary(
+    pub(super) fn binary_slow_path(
         &mut self,
         spelling: &'static Spelling,
         rd: Reg,

@@ -61,7 +61,7 @@ macro_rules! emit {
         let (rd, rn): (Reg, Reg) = ($rd, $rn);
         let word = operation::$operation($masm.raw.buffer.features(), rd, rn, $source.into());
         if !put($masm, word) {
-            let end = $masm.detour_binary(&SPELLING, rd, rn, Into::<Source>::into($source));
+            let end = $masm.binary_slow_path(&SPELLING, rd, rn, Into::<Source>::into($source));
             $masm.raw.buffer.resume(end);
         }
     }};

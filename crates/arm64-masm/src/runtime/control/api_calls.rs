@@ -165,7 +165,7 @@ impl MacroAssembler {
     #[doc(alias = "CallApiFunctionAndReturn")]
     #[track_caller]
     pub fn call_api_function_and_return(&mut self, api: ApiLayout, call: ApiCall) {
-        let marks = self.raw.buffer.waiting_marks();
+        let marks = self.waiting_marks();
         let layout = (Call(api, call), self.on_stack(SP));
         expand!(self, "call_api_function_and_return", layout, [], {
             let first_spill = call.frame.extra_words - ApiCall::SPILL_WORDS;
@@ -176,7 +176,7 @@ impl MacroAssembler {
             self.add_to_scope_level(api, 1);
 
             self.choose_callback(call);
-            self.raw.buffer.move_marks(marks);
+            self.move_marks(marks);
             match api.direct_entry {
                 Some(stub) => self.call(stub),
                 None => self.blr(TARGET),

@@ -91,7 +91,7 @@ impl MacroAssembler {
     #[doc(alias = "InvokeBuiltin")]
     #[track_caller]
     pub fn invoke_builtin(&mut self, builtins: BuiltinLayout, how: Invoke, index: u16) {
-        let marks = self.raw.buffer.waiting_marks();
+        let marks = self.waiting_marks();
         let layout = (builtins, self.on_vm_stack(builtins.stack));
         expand!(self, "invoke_builtin", layout, [], {
             self.load_builtin_entry(builtins, EXPECTED, FUNCTION, index);

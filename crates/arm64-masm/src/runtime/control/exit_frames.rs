@@ -1,12 +1,15 @@
 //! The frames through which a VM's code calls Rust or C.
 
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
 use arm64_asm::UnwindStep;
 use arm64_asm::prelude::*;
 
 use super::StackLayout;
 use super::checks::KEPT_BY_C;
 use crate::MacroAssembler;
-use crate::frame::flow::{FrameKind, Frames, Loss, State};
+use crate::frame::flow::{FrameKind, Frames, State};
 use crate::frame::shape::Shape;
 use crate::runtime::expansion::{early_output, expand};
 use crate::runtime::layout::{Check, Layout, WORD};
@@ -165,7 +168,7 @@ impl Layout for ExitFrame {
 
 /// What the macros that leave an exit frame must agree on with the one that entered it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct EnteredExitFrame {
+struct EnteredExitFrame {
     top_frame: Address,
     saved_context: Option<Address>,
     stack_pointer: XReg,
@@ -180,6 +183,58 @@ impl EnteredExitFrame {
     /// Where the old `top_frame` is, from x29.
     fn outer_slot(self) -> Mem {
         FP.at(i64::from(CODE_SLOT) - self.floats.bytes() - i64::from(WORD))
+    }
+
+    /// Its fields as numbers, which can be ordered.
+    fn key(self) -> Key {
+        let address = |address| match address {
+            Address::Absolute(address) => (None, address),
+            Address::Based(base, offset) => (Some(base.number()), offset as u64),
+        };
+        (
+            [Some(self.top_frame), self.saved_context].map(|it| it.map(address)),
+            [Some(self.stack_pointer), self.context].map(|it| it.map(XReg::number)),
+            (self.floats as u8, self.extra_words, self.is_nested),
+        )
+    }
+}
+
+type Key = (
+    [Option<(Option<u8>, u64)>; 2],
+    [Option<u8>; 2],
+    (u8, u32, bool),
+);
+
+/// The exit frames of one piece of code. The frame state knows each only by an index, and equal
+/// frames have the same, so that two paths which entered alike may meet.
+#[derive(Debug, Default)]
+pub(crate) struct ExitFrames {
+    layouts: Vec<EnteredExitFrame>,
+    /// The indices of all but the first, so that code with one kind of frame allocates nothing.
+    indices: BTreeMap<Key, u32>,
+    /// The one that was entered last, for code whose frame is not known.
+    last: Option<EnteredExitFrame>,
+}
+
+impl ExitFrames {
+    pub fn clear(&mut self) {
+        self.layouts.clear();
+        self.indices.clear();
+        self.last = None;
+    }
+
+    /// Records that `entered` is entered, and returns its index.
+    fn enter(&mut self, entered: EnteredExitFrame) -> u32 {
+        self.last = Some(entered);
+        let next = self.layouts.len() as u32;
+        let index = match self.layouts.first() {
+            Some(&first) if first != entered => *self.indices.entry(entered.key()).or_insert(next),
+            _ => 0,
+        };
+        if index == next {
+            self.layouts.push(entered);
+        }
+        index
     }
 }
 
@@ -240,10 +295,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn leave_exit_frame(&mut self, exits: ExitLayout, frame: ExitFrame) {
         let inside = self.frame_state();
-        let entered = match self.frame_kind(inside) {
-            Some(FrameKind::Exit(entered)) => Some(entered),
-            _ => self.exit_frame,
-        };
+        let entered = (self.entered_exit_frame(inside)).or(self.runtime_state().exit_frames.last);
         let layout = (
             ((exits, frame), self.on_stack(SP)),
             Leaving(entered, exits, frame),
@@ -289,7 +341,7 @@ impl MacroAssembler {
         frame: ExitFrame,
         emit: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let (outer, outer_exit) = (self.frame_state(), self.exit_frame);
+        let (outer, outer_exit) = (self.frame_state(), self.runtime_state().exit_frames.last);
         let layout = ((exits, frame), self.on_vm_stack(exits.stack));
         expand!(
             self,
@@ -314,7 +366,7 @@ impl MacroAssembler {
         }
         self.note_described();
         self.note_return_address_lost(outer, "with_exit_frame", false);
-        self.exit_frame = outer_exit;
+        self.runtime_state().exit_frames.last = outer_exit;
         result
     }
 
@@ -338,20 +390,20 @@ impl MacroAssembler {
         }
     }
 
-    /// Notes that `call_c` has put its results into `results`, which the exit frame may restore.
-    #[track_caller]
-    pub(crate) fn note_results(&mut self, state: State, results: RegList) {
-        if let Some(FrameKind::Exit(entered)) = self.frame_kind(state) {
-            for register in (results & entered.floats.registers().0).vector() {
-                self.note_loss(Loss::Result(register), "call_c");
+    /// How the innermost frame of `state` was entered, if it is an exit frame.
+    fn entered_exit_frame(&mut self, state: State) -> Option<EnteredExitFrame> {
+        match self.frame_kind(state)? {
+            FrameKind::Exit { layout, .. } => {
+                Some(self.runtime_state().exit_frames.layouts[layout as usize])
             }
+            _ => None,
         }
     }
 
     /// If `state` is in an exit frame, makes that the newest again, after the VM's code has run.
     #[track_caller]
     pub(super) fn record_exit_frame_again(&mut self, state: State) {
-        if let Some(FrameKind::Exit(entered)) = self.frame_kind(state) {
+        if let Some(entered) = self.entered_exit_frame(state) {
             self.store_word(FP, entered.top_frame);
         }
     }
@@ -359,7 +411,9 @@ impl MacroAssembler {
     #[track_caller]
     fn check_in_exit_frame(&mut self, state: State) {
         let cause = match (self.frame_kind(state), state.frames) {
-            (Some(FrameKind::Exit(_)), _) | (None, Frames::Unknown | Frames::Callers(_)) => return,
+            (Some(FrameKind::Exit { .. }), _) | (None, Frames::Unknown | Frames::Callers(_)) => {
+                return;
+            }
             (Some(_), _) => "the innermost frame is not an exit frame",
             (None, _) => "the code is in no frame here",
         };
@@ -392,12 +446,12 @@ impl MacroAssembler {
         let (Frames::Open(id) | Frames::Callers(id)) = state.frames else {
             return false;
         };
-        matches!(self.open_frame(id).kind, FrameKind::Exit(_))
+        matches!(self.open_frame(id).kind, FrameKind::Exit { .. })
     }
 
     /// Where the last exit frame is recorded. Another path may still be inside one that was left.
-    pub(super) fn last_top_frame(&self) -> Option<Address> {
-        self.exit_frame.map(|entered| entered.top_frame)
+    pub(super) fn last_top_frame(&mut self) -> Option<Address> {
+        (self.runtime_state().exit_frames.last).map(|entered| entered.top_frame)
     }
 
     #[track_caller]
@@ -429,10 +483,11 @@ impl MacroAssembler {
         }
         // Last, so that a signal handler never finds half a frame.
         self.store_word(FP, exits.top_frame);
-        self.exit_frame = Some(entered);
+        let layout = self.runtime_state().exit_frames.enter(entered);
         let bytes = i64::from(-CODE_SLOT) + frame.floats.bytes() + 8 * (1 + words as i64);
         // From a second stack pointer, how far sp was rounded down is not known.
         let floor = (entered.stack_pointer.is_sp()).then_some(-round_up(bytes, 16) as i32);
-        self.note_frame(FrameKind::Exit(entered), outer, floor);
+        let (restored, _) = frame.floats.registers();
+        self.note_frame(FrameKind::Exit { layout, restored }, outer, floor);
     }
 }

@@ -279,7 +279,7 @@ impl MacroAssembler {
             _ => None,
         };
         let cause = match kind {
-            Some(FrameKind::Exit(_)) => "x29 points to an exit frame; leave that first",
+            Some(FrameKind::Exit { .. }) => "x29 points to an exit frame; leave that first",
             Some(FrameKind::Entry(_)) => "x29 points to the entry stub's frame",
             Some(FrameKind::Ordinary(shape)) if shape != Shape::RECORD => {
                 "x29 points to an ordinary frame, which has more to restore; use `leave_frame` or \
@@ -294,7 +294,7 @@ impl MacroAssembler {
         if !cause.is_empty() {
             self.refuse_in(inside, format_args!("`{user}`: {cause}"));
         }
-        self.unlink_handlers(inside);
+        self.before_epilogue(inside);
         self.forget_frame();
         inside
     }

@@ -4,7 +4,7 @@ use arm64_asm::prelude::*;
 
 use super::StackLayout;
 use crate::MacroAssembler;
-use crate::frame::flow::{FrameKind, Frames, Item, State};
+use crate::frame::flow::{FrameKind, Frames, Item};
 use crate::runtime::address::Named;
 use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
@@ -177,7 +177,8 @@ impl MacroAssembler {
             self.ldr(next, pointer.at(NEXT));
             self.store_word(next, handlers.head);
             self.drop(i64::from(SIZE));
-            self.count_handler(handlers.head, false);
+            self.runtime_state().handlers_head = Some(handlers.head);
+            self.count_handler(false);
         });
     }
 
@@ -219,18 +220,15 @@ impl MacroAssembler {
         );
     }
 
-    /// Takes any handlers of the frame of `state` out of their list, which would otherwise lead
-    /// into a dead frame. It keeps the flags.
+    /// Takes any handlers of the innermost frame out of the list at `head`, which would otherwise
+    /// lead into a dead frame. It keeps the flags.
     ///
     /// They are found by their addresses, since other paths may lead here with fewer of them.
     #[track_caller]
-    pub(crate) fn unlink_handlers(&mut self, state: State) {
-        let Some(head) = self.linked_handlers(state) else {
-            return;
-        };
+    pub(crate) fn unlink_handlers(&mut self, head: Address) {
         let (again, done) = (self.label(), self.label());
         // The epilogue is about to load x30.
-        let is_lr_free = !self.on_loan().contains(LR);
+        let is_lr_free = !self.held_registers().contains(LR);
         let handler = match is_lr_free {
             true => LR,
             false => self.temporary(RegList::EMPTY, None, &"unlinking try handlers"),
@@ -259,7 +257,7 @@ impl MacroAssembler {
             return;
         };
         let cause = match frame.kind {
-            FrameKind::Exit(_) => "an exit frame, whose record a throw clears",
+            FrameKind::Exit { .. } => "an exit frame, whose record a throw clears",
             FrameKind::Ordinary(_)
                 if handlers.stack.context.is_some() && !frame.has_padded_locals =>
             {
@@ -300,7 +298,8 @@ impl MacroAssembler {
         }
         self.restore_stack(before, -(handlers.size() as i64));
         self.note_item(Item::Handler, 0);
-        self.count_handler(handlers.head, true);
+        self.runtime_state().handlers_head = Some(handlers.head);
+        self.count_handler(true);
     }
 
     /// Overwrites `handler` and x30.

@@ -7,7 +7,7 @@ use super::transfer::Transfer;
 use crate::runtime::Tagging;
 use crate::runtime::expansion::expand;
 use crate::runtime::layout::{Check, Layout};
-use crate::{Callee, IntoSource, MacroAssembler, Source};
+use crate::{Callee, IntoSource, MacroAssembler, Source, WaitingMarks};
 
 // Where the callee and the adaptor find their operands.
 pub(super) const ACTUAL: XReg = X0;
@@ -194,7 +194,7 @@ impl MacroAssembler {
         expected: ParameterCount,
         actual: impl IntoSource,
     ) {
-        let (marks, actual) = (self.raw.buffer.waiting_marks(), actual.into());
+        let (marks, actual) = (self.waiting_marks(), actual.into());
         let operands = (
             counts(expected, actual),
             Operand("entry", entry.into(), ENTRY),
@@ -249,7 +249,7 @@ impl MacroAssembler {
         known: Option<ParameterCount>,
         actual: Source,
     ) {
-        let (marks, tagging) = (self.raw.buffer.waiting_marks(), callee.tagging);
+        let (marks, tagging) = (self.waiting_marks(), callee.tagging);
         let mut expected = known.unwrap_or(ParameterCount::Register(EXPECTED));
         let operands = (
             counts(expected, actual),
@@ -299,7 +299,7 @@ impl MacroAssembler {
         how: Invoke,
         expected: ParameterCount,
         actual: Source,
-        marks: usize,
+        marks: WaitingMarks,
     ) {
         let words = match actual {
             Source::Constant(count) => Some(count + i64::from(calls.stack.has_receiver)),

@@ -101,7 +101,7 @@ impl MacroAssembler {
     #[doc(alias = "JumpToExternalReference")]
     #[track_caller]
     pub fn invoke_runtime(&mut self, calls: RuntimeCalls, how: Invoke, address: Word) {
-        let marks = self.raw.buffer.waiting_marks();
+        let marks = self.waiting_marks();
         self.check_runtime_can_return("invoke_runtime", how);
         let operands = (calls, Named("address", address));
         let layout = (operands, self.on_vm_stack(calls.stack));
@@ -125,7 +125,7 @@ impl MacroAssembler {
     /// come back. A [mark](Emitter::mark) goes to the call, also in the conditional forms.
     #[track_caller]
     pub fn throw_message(&mut self, calls: RuntimeCalls, thrower: RuntimeFunction, reason: Word) {
-        let marks = self.raw.buffer.waiting_marks();
+        let marks = self.waiting_marks();
         let operands = (Named("reason", reason), Named("thrower", thrower.address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         expand!(self, "throw_message", layout, [], {
@@ -135,7 +135,7 @@ impl MacroAssembler {
                 _ => self.push(reason),
             }
             let exact = RuntimeCalls::new(calls.stack, calls.c_entry);
-            self.raw.buffer.move_marks(marks);
+            self.move_marks(marks);
             self.enter_runtime("throw_message", exact, Invoke::Call, thrower, 1);
             self.unreachable();
         });
@@ -151,11 +151,11 @@ impl MacroAssembler {
         thrower: RuntimeFunction,
         reason: Word,
     ) {
-        let (marks, passed) = (self.raw.buffer.waiting_marks(), self.label());
+        let (marks, passed) = (self.waiting_marks(), self.label());
         if let Some(opposite) = cond.inverted() {
             self.b_cond(opposite, passed);
         }
-        self.raw.buffer.move_marks(marks);
+        self.move_marks(marks);
         self.throw_message(calls, thrower, reason);
         self.bind(passed);
     }
@@ -171,9 +171,9 @@ impl MacroAssembler {
         thrower: RuntimeFunction,
         reason: Word,
     ) {
-        let (marks, passed) = (self.raw.buffer.waiting_marks(), self.label());
+        let (marks, passed) = (self.waiting_marks(), self.label());
         self.jump_if_not_smi(value, passed);
-        self.raw.buffer.move_marks(marks);
+        self.move_marks(marks);
         self.throw_message(calls, thrower, reason);
         self.bind(passed);
     }
@@ -194,7 +194,7 @@ impl MacroAssembler {
         function: RuntimeFunction,
         count: usize,
     ) {
-        let marks = self.raw.buffer.waiting_marks();
+        let marks = self.waiting_marks();
         let Some(words) = self.admit_amount(name, "count", count) else {
             return;
         };

@@ -58,7 +58,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn smi_check_info(&mut self, register: XReg, check: Label) {
         let block = self.begin_exact_block(4);
-        let cursor = self.raw.buffer.cursor();
+        let cursor = self.offset() as u32;
         let distance = self.instruction_at(check).map(|at| (cursor - at) / 4);
         match distance {
             _ if register.number() == 31 => self.refuse(format_args!(

@@ -132,7 +132,7 @@ impl MacroAssembler {
         call: impl FnOnce(&mut Self),
     ) {
         let layout = Pinned(Boundary(exits, exceptions), pinned);
-        let Some(expansion) = self.begin_expansion("entry_stub", layout, &[]) else {
+        let Some(scope) = self.begin_expansion("entry_stub", layout, &[]) else {
             return;
         };
         let before = self.begin_stub(SP);
@@ -148,7 +148,7 @@ impl MacroAssembler {
             self.push_try_handler(exceptions.handlers, HandlerKind::Entry, caught);
         }
         self.push_entry_arguments(exits.stack);
-        self.end_expansion(expansion);
+        self.end_macro(scope);
 
         call(self);
 

@@ -6,7 +6,7 @@ use super::Invoke;
 use crate::frame::flow::{FrameKind, Item, Link, Loss, State};
 use crate::runtime::layout::WORD;
 use crate::stack::slots::round_up;
-use crate::{Callee, MacroAssembler};
+use crate::{Callee, MacroAssembler, WaitingMarks};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Transfer {
@@ -15,8 +15,8 @@ pub(super) struct Transfer {
     pub how: Invoke,
     /// How many words the callee takes from the stack, if that is a constant.
     pub words: Option<i64>,
-    /// The marks from this one on go to the call or the jump.
-    pub marks: usize,
+    /// They go to the call or the jump.
+    pub marks: WaitingMarks,
 }
 
 impl MacroAssembler {
@@ -26,18 +26,18 @@ impl MacroAssembler {
         let bytes = transfer.words.map(|words| words * i64::from(WORD));
         self.check_arguments_on_stack(user, before, bytes.unwrap_or(0));
         if transfer.how == Invoke::Jump {
-            self.raw.buffer.move_marks(transfer.marks);
+            self.move_marks(transfer.marks);
             return self.tail_call(callee);
         }
 
         self.zero_frame_padding(before);
-        self.raw.buffer.move_marks(transfer.marks);
+        self.move_marks(transfer.marks);
         self.call(callee);
         self.note_return_address_lost(before, user, false);
         // x0 and x1 have the result.
-        let lost = self.borrowed_general() & self.caller_saved(Element::D);
+        let lost = self.acquired_general() & self.caller_saved(Element::D);
         for register in (lost - RegList::from([X0, X1])).general() {
-            self.note_loss(Loss::Borrowed(register, 0..0), user);
+            self.note_loss(Loss::Acquired(register, 0..0), user);
         }
         if let Some(bytes) = bytes {
             self.restore_stack(before, round_up(bytes, self.stack_unit()));

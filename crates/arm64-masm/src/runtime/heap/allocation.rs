@@ -5,10 +5,10 @@ use arm64_asm::prelude::*;
 
 use super::marks::expand_marked;
 use crate::runtime::address::Named;
-use crate::runtime::expansion::{Expansion, early_output, input};
+use crate::runtime::expansion::{early_output, input};
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::runtime::{Address, ObjectLayout, Tagging, Word};
-use crate::{IntoSource, MacroAssembler, Source};
+use crate::{IntoSource, MacroAssembler, MacroScope, Source};
 
 /// A space in which objects are allocated one after the other, at rising addresses. One thread
 /// allocates in it at a time.
@@ -218,30 +218,30 @@ impl MacroAssembler {
         } = request;
         let size_register = size.register().map_or(XZR, Reg::x);
         let arguments = [early_output("result", result), input("size", size_register)];
-        let Some(mut expansion) = self.begin_expansion(name, (request, more), &arguments) else {
+        let Some(mut scope) = self.begin_expansion(name, (request, more), &arguments) else {
             return;
         };
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         // A larger constant may need the register that the limit would wait in.
         let is_short = matches!(size, Source::Constant(..4096) | Source::Register(_));
-        let size = self.widen_size(size, &mut expansion);
+        let size = self.widen_size(size, &mut scope);
         if let lost @ 1.. = bits_shifted_out(size) {
             self.jump_if_any_set(size_register, imm(lost), gc_required);
         }
         if size.register().is_some() && self.emits_debug_code() {
-            let bytes = self.take_temporary(&mut expansion);
+            let bytes = self.macro_scratch(&mut scope);
             self.mov(bytes, size);
             self.tst(bytes, imm(WORD - 1));
             self.check(Cond::Eq, "the size of an allocation is not a multiple of 8");
-            self.return_temporary(&mut expansion, bytes);
+            self.macro_release(&mut scope, bytes);
         }
 
-        let space = self.share_base(request.space, &mut expansion);
+        let space = self.share_base(request.space, &mut scope);
         let is_pair = space == AllocationSpace::v8(space.top) && is_short && !request.has_top;
         let spare;
         let limit = match space.top {
             Address::Based(base, offset @ -512..=504) if is_pair => {
-                spare = self.take_temporary(&mut expansion);
+                spare = self.macro_scratch(&mut scope);
                 self.ldp(result, spare, base.at(offset));
                 self.adds(result, result, size);
                 spare
@@ -251,14 +251,14 @@ impl MacroAssembler {
                     self.load_word(result, Word::At(top));
                 }
                 self.adds(result, result, size);
-                spare = self.take_temporary(&mut expansion);
+                spare = self.macro_scratch(&mut scope);
                 self.word_in(space.limit, spare)
             }
         };
         // A sum that wrapped around counts as above the limit.
         self.ccmp(result, limit, Nzcv::C, Cond::Lo);
         self.b_cond(Cond::Hi, gc_required);
-        self.return_temporary(&mut expansion, spare);
+        self.macro_release(&mut scope, spare);
         self.store_word(result, space.top);
 
         if let Source::Constant(size) = size {
@@ -269,13 +269,13 @@ impl MacroAssembler {
                 self.add(result, result, imm(heap_tag));
             }
         }
-        self.end_expansion(expansion);
-        self.mark_accesses(accesses);
+        self.end_macro(scope);
+        self.mark_accesses(marks);
     }
 
     /// `size` as an operand of 64 bits.
     #[track_caller]
-    fn widen_size(&mut self, size: Source, expansion: &mut Expansion) -> Source {
+    fn widen_size(&mut self, size: Source, scope: &mut MacroScope) -> Source {
         let Some(register) = size.register().filter(|it| it.width() == Width::W32) else {
             return size;
         };
@@ -285,7 +285,7 @@ impl MacroAssembler {
                 register.w().uxtw().lsl(shifted.amount()).into()
             }
             Source::Shifted(_) => {
-                let bytes = self.take_temporary(expansion);
+                let bytes = self.macro_scratch(scope);
                 self.mov(bytes.w(), size);
                 bytes.into()
             }
@@ -295,14 +295,14 @@ impl MacroAssembler {
 
     /// Forms an absolute address of the top just once, if a register can be spared for it.
     #[track_caller]
-    fn share_base(&mut self, space: AllocationSpace, expansion: &mut Expansion) -> AllocationSpace {
+    fn share_base(&mut self, space: AllocationSpace, scope: &mut MacroScope) -> AllocationSpace {
         let Address::Absolute(address) = space.top else {
             return space;
         };
         if self.free_scratch().general().len() < 2 {
             return space;
         }
-        let base = self.take_temporary(expansion);
+        let base = self.macro_scratch(scope);
         self.mov(base, imm(address));
         let top = Address::Based(base, 0);
         match space == AllocationSpace::v8(space.top) {

@@ -46,10 +46,10 @@ impl MacroAssembler {
     ) {
         if self.emits_debug_code() {
             let (failed, passed) = (self.label(), self.label());
-            let accesses = self.begin_accesses();
+            let marks = self.waiting_marks();
             self.assert_not_smi(value);
             self.jump_if_object_type_not_in(types, value, range, failed);
-            self.mark_accesses(accesses);
+            self.mark_accesses(marks);
             self.b(passed);
             self.bind(failed);
             self.abort_before(passed, "the object has an unexpected type");

@@ -119,9 +119,9 @@ impl MacroAssembler {
             layout,
             [input("object", object)],
             |spare| {
-                let marks = self.raw.buffer.waiting_marks();
+                let marks = self.waiting_marks();
                 let map = self.word_in(map, spare);
-                self.raw.buffer.move_marks(marks);
+                self.move_marks(marks);
                 self.str(map, objects.tagging.field(object, objects.map));
             }
         );
@@ -155,10 +155,10 @@ impl MacroAssembler {
         smi_check: SmiCheck,
         target: impl Into<Destination>,
     ) {
-        let (other, accesses) = (self.label(), self.begin_accesses());
+        let (other, marks) = (self.label(), self.waiting_marks());
         self.filter_smi(smi_check, value, other);
         self.compare_map(objects, value, map);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         self.b_cond(Cond::Eq, target.into());
         self.bind(other);
     }
@@ -174,10 +174,10 @@ impl MacroAssembler {
         smi_check: SmiCheck,
         target: Label,
     ) {
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         self.filter_smi(smi_check, value, target);
         self.compare_map(objects, value, map);
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
         self.b_cond(Cond::Ne, target);
     }
 

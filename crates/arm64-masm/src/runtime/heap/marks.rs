@@ -3,9 +3,9 @@
 /// As `expand!`, and puts the marks that wait before the macro on each of its accesses.
 macro_rules! expand_marked {
     ($masm:ident, $($rest:tt)*) => {{
-        let accesses = $masm.begin_accesses();
+        let marks = $masm.waiting_marks();
         $crate::runtime::expansion::expand!($masm, $($rest)*);
-        $masm.mark_accesses(accesses);
+        $masm.mark_accesses(marks);
     }};
 }
 

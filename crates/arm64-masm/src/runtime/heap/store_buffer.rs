@@ -71,7 +71,7 @@ impl MacroAssembler {
         slot: XReg,
     ) {
         expand!(self, "remember_slot", buffer, [input("slot", slot)], {
-            let marks = self.raw.buffer.waiting_marks();
+            let marks = self.waiting_marks();
             let (done, has_room) = (self.label(), self.append_slot(buffer, slot));
             self.b_cond(has_room, done);
             let before = self.frame_state();

@@ -3,10 +3,10 @@
 use arm64_asm::operand::Destination;
 use arm64_asm::prelude::*;
 
-use crate::MacroAssembler;
 use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Aligned, Check, Layout};
 use crate::runtime::{NewSpace, PageLayout, SmiCheck, Tagging};
+use crate::{MacroAssembler, WaitingMarks};
 
 /// Which stores a collector wants to hear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,7 +97,7 @@ impl MacroAssembler {
             input("value", value),
         ];
         expand!(self, "record_write", barrier, arguments, {
-            let marks = self.raw.buffer.waiting_marks();
+            let marks = self.waiting_marks();
             let done = self.filter_store(barrier, object, slot.at(0), value, smi_check);
             self.call_barrier_stub(barrier, stub.into(), object, slot, 0, marks);
             self.bind(done);
@@ -123,7 +123,7 @@ impl MacroAssembler {
             layout,
             [input("object", object), input("value", value)],
             {
-                let marks = self.raw.buffer.waiting_marks();
+                let marks = self.waiting_marks();
                 let displacement = barrier.tagging.displacement(offset);
                 let done =
                     self.filter_store(barrier, object, object.at(displacement), value, smi_check);
@@ -179,7 +179,7 @@ impl MacroAssembler {
         object: XReg,
         base: XReg,
         offset: i64,
-        marks: usize,
+        marks: WaitingMarks,
     ) {
         let before = self.frame_state();
         self.stp(X0, LR, SP.pre_index(-16));
@@ -215,13 +215,13 @@ impl MacroAssembler {
     /// Calls `stub` once registers have been saved through sp. A second stack pointer is lowered
     /// past them meanwhile, or the stub's pushes would overwrite them.
     #[track_caller]
-    pub(super) fn call_below_saves(&mut self, stub: Destination, marks: usize) {
+    pub(super) fn call_below_saves(&mut self, stub: Destination, marks: WaitingMarks) {
         let pointer = self.stack_pointer();
         if !pointer.is_sp() {
             self.str(pointer, SP.pre_index(-16));
             self.mov(pointer, SP);
         }
-        self.raw.buffer.move_marks(marks);
+        self.move_marks(marks);
         self.bl(stub);
         if !pointer.is_sp() {
             self.mov(SP, pointer);

@@ -90,14 +90,14 @@ impl MacroAssembler {
         let Some(access) = self.atomic("atomic_update", int, &registers, address, ordering) else {
             return;
         };
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         let [narrow_old, operand] = registers.map(|register| access.sized(register.x()));
         match self.has_feature(Feature::Lse) {
             true => self.update_at_once(op, access, narrow_old, operand),
             false => self.update_in_loop(op, access, narrow_old, operand),
         }
         self.extend_loaded(int, old.untyped());
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Atomically stores `new` in the aligned integer at `address`, if that equals `expected`, and
@@ -124,7 +124,7 @@ impl MacroAssembler {
         else {
             return;
         };
-        let accesses = self.begin_accesses();
+        let marks = self.waiting_marks();
         let [mut seen, expected, new] = registers.map(|register| access.sized(register.x()));
         if seen.is_zero() {
             seen = self.atomic_temporary(&mut access);
@@ -143,7 +143,7 @@ impl MacroAssembler {
             self.bind(done);
         }
         self.extend_loaded(int, old.untyped());
-        self.mark_accesses(accesses);
+        self.mark_accesses(marks);
     }
 
     /// Checks the operands. The first of `registers` gets the old value.

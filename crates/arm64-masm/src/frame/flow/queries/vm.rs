@@ -1,0 +1,74 @@
+//! What only the macros of a virtual machine ask and tell: about stubs, try handlers and exit
+//! frames.
+
+use arm64_asm::prelude::*;
+
+use crate::MacroAssembler;
+use crate::frame::flow::{Declared, State};
+
+/// The state around a stub. The stub is a function of its own, and leaves that state as it was.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Suspended(State, Declared);
+
+impl MacroAssembler {
+    /// Begins a function of its own, with `pointer` selected.
+    pub(crate) fn suspend_frame_state(&mut self, pointer: XReg) -> Suspended {
+        let (flow, _) = self.raw.followed();
+        let suspended = Suspended(flow.state, flow.declared);
+        flow.state = State::at_entry(pointer);
+        (flow.declared.pointer, flow.declared.has_frame) = (pointer, false);
+        suspended
+    }
+
+    pub(crate) fn resume_frame_state(&mut self, Suspended(state, declared): Suspended) {
+        let (flow, _) = self.raw.followed();
+        flow.declared = declared;
+        flow.end_path_in(match state.has_frame {
+            true => state,
+            false => State::at_entry(state.pointer),
+        });
+        flow.state_stands_at = flow.path_end;
+    }
+
+    /// Notes that the steps at the cursor describe the current frame.
+    pub(crate) fn note_described(&mut self) {
+        let (flow, buffer) = self.raw.followed();
+        flow.note_described(buffer);
+    }
+
+    /// Notes that the code may go to `label` in `state`, by a way that no branch shows.
+    #[track_caller]
+    pub(crate) fn note_path_to(&mut self, label: Label, state: State) {
+        let (flow, buffer) = self.raw.followed();
+        flow.note_path_to(buffer, label, state);
+    }
+
+    /// Notes that a try handler has been pushed, or popped.
+    pub(crate) fn count_handler(&mut self, is_pushed: bool) {
+        let (flow, _) = self.raw.followed();
+        flow.state.handlers = match (is_pushed, flow.state.handlers) {
+            (false, count) if count < u8::MAX => count.saturating_sub(1),
+            (_, count) => count.saturating_add(1),
+        };
+    }
+
+    /// Notes that the last instruction is right only in the current frame, and may be left out.
+    pub(crate) fn note_padding_store(&mut self) {
+        let (flow, buffer) = self.raw.idle_flow();
+        if buffer.error().is_none() {
+            flow.padding_stores.push(buffer.cursor() - 4);
+        }
+    }
+
+    /// How many bytes are known to have been pushed or claimed in the innermost frame of `state`.
+    pub(crate) fn pushed_bytes(&mut self, state: State) -> Option<i64> {
+        let floor = self.open_frame(state.frame()?).floor?;
+        Some(i64::from(floor) - state.stack.depth()?)
+    }
+
+    /// Notes that the next instructions restore the floats of an exit frame.
+    pub(crate) fn note_exit_frame_end(&mut self) {
+        let (flow, buffer) = self.raw.idle_flow();
+        flow.questions.exit_frame_ends.push(buffer.cursor());
+    }
+}

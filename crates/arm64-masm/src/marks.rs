@@ -1,0 +1,98 @@
+//! Passing the marks that were made before a macro on to its access or call.
+
+use alloc::vec::Vec;
+
+use arm64_asm::internal::{effects_of_word, reference_of_word};
+use arm64_asm::{ErrorKind, Reference};
+
+use crate::MacroAssembler;
+
+/// The marks that were made just before a macro; see [`MacroAssembler::waiting_marks`].
+#[derive(Clone, Copy, Debug)]
+#[must_use = "give it to `move_marks` or `mark_accesses`"]
+pub struct WaitingMarks {
+    /// The identity of the code.
+    owner: u64,
+    /// The offset at which the macro starts.
+    start: u32,
+    /// The assembler's count of marks at that time.
+    marks_made: u32,
+    /// The index of the first of them.
+    first: usize,
+}
+
+/// Whether `word` loads or stores. A literal is part of the code, so its load cannot fault.
+fn can_fault(word: u32) -> bool {
+    effects_of_word(word).memory().is_some()
+        && reference_of_word(word) != Some(Reference::Literal19)
+}
+
+impl MacroAssembler {
+    /// The [marks](arm64_asm::Emitter::mark) that wait for the next instruction, which may be none.
+    ///
+    /// A macro of your own asks for them before it emits anything, and later gives them to
+    /// [`move_marks`](Self::move_marks) or [`mark_accesses`](Self::mark_accesses). It is an error
+    /// to make another mark between the two calls.
+    #[inline]
+    pub fn waiting_marks(&self) -> WaitingMarks {
+        let buffer = &self.raw.buffer;
+        WaitingMarks {
+            owner: buffer.identity(),
+            start: buffer.cursor(),
+            marks_made: self.raw.marks_made,
+            first: buffer.waiting_marks(),
+        }
+    }
+
+    /// Makes `marks` wait for the next instruction, as if they had been made here. If a macro
+    /// comes next, it passes them on to its own access or call.
+    #[inline]
+    #[track_caller]
+    pub fn move_marks(&mut self, marks: WaitingMarks) {
+        if self.raw.buffer.has_mark(marks.first) && self.admit_marks("move_marks", marks) {
+            self.raw.buffer.move_marks(marks.first);
+        }
+    }
+
+    /// Puts `marks` on every load and store that has been emitted since they were
+    /// [asked for](Self::waiting_marks), other than loads of literals. If there is none, they stay.
+    ///
+    /// The accesses are found in the emitted words, so those of inner macros count too.
+    #[inline]
+    #[track_caller]
+    pub fn mark_accesses(&mut self, marks: WaitingMarks) {
+        if self.raw.buffer.has_mark(marks.first) {
+            self.find_and_mark(marks);
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn find_and_mark(&mut self, marks: WaitingMarks) {
+        if !self.admit_marks("mark_accesses", marks) {
+            return;
+        }
+        // The accesses of a coverage counter are not the macro's.
+        let increments = &self.raw.increments;
+        let offsets: Vec<u32> = (self.raw.buffer.instructions_from(marks.start))
+            .filter(|&(at, word)| can_fault(word) && increments.end_of(at).is_none())
+            .map(|(at, _)| at)
+            .collect();
+        self.raw.buffer.place_marks(marks.first, &offsets);
+    }
+
+    /// Whether `marks` are still the last marks of this code. It is an error of `user` if not.
+    #[track_caller]
+    fn admit_marks(&mut self, user: &str, marks: WaitingMarks) -> bool {
+        let cause = if marks.owner != self.raw.buffer.identity() {
+            "the marks are of another assembler, or from before a finish or reset"
+        } else if marks.marks_made != self.raw.marks_made {
+            "another mark has been made since `waiting_marks`; make it afterwards"
+        } else {
+            return true;
+        };
+        let message = format_args!("`{user}`: {cause}");
+        self.raw.buffer.fail(ErrorKind::UnbalancedScope, message);
+        false
+    }
+}
