@@ -4,7 +4,7 @@
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
-use crate::frame::flow::{Declared, State};
+use crate::frame::flow::{Declared, Item, State};
 
 /// The state around a stub. The stub is a function of its own, and leaves that state as it was.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,12 @@ impl MacroAssembler {
         if buffer.error().is_none() {
             flow.padding_stores.push(buffer.cursor() - 4);
         }
+    }
+
+    /// The items that are known to be on the stack in `state`, the lowest first, each with its
+    /// offset from the stack pointer.
+    pub(crate) fn stack_items(&mut self, state: State) -> impl Iterator<Item = (Item, i64)> {
+        state.stack.items(&self.raw.idle_flow().0.items)
     }
 
     /// How many bytes are known to have been pushed or claimed in the innermost frame of `state`.
