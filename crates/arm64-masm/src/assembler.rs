@@ -20,6 +20,11 @@ use crate::scratch::ScratchRegisters;
 /// take more: any constant, any offset, and sp wherever that has a meaning. Branches and `adr`
 /// reach any label. What one instruction can do stays one instruction.
 ///
+/// Code that is generic over [`Emitter`] gets the same expansions, for the operand types that the
+/// assembler's methods take. There, a call that has an encoding is always that word: a `mov` that
+/// changes nothing is kept, and `fmov` of zero is no `movi`. For one word a call or an error, use
+/// [`raw`](Self::raw).
+///
 /// A macro changes only its destination, the flags if its mnemonic sets them, and the free
 /// [scratch registers](Self::scratch).
 ///
@@ -158,7 +163,7 @@ impl Sink for MacroAssembler {
     }
 
     fn expand(&mut self, form: &Form, operands: &[Operand]) -> bool {
-        self.expand_form(form, operands)
+        self.widen(form.mnemonic, operands) || self.expand_form(form, operands)
     }
 
     fn extend_load(&mut self, word: u32, source: Destination) -> bool {

@@ -91,7 +91,8 @@ impl MacroAssembler {
                 ),
             );
         }
-        // Its own branches and labels may lead to its end, and its windows knew no deadline.
+        // The block's branches and labels may lead to its end. Its windows ignored the islands'
+        // deadline, so the next instruction must take the slow path.
         if raw.islands.open_blocks == 0 {
             raw.pin_labels();
             raw.buffer.end_counting();

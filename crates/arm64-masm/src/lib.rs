@@ -29,6 +29,7 @@ mod stack;
 #[cfg(feature = "sve")]
 mod sve;
 mod watch;
+mod words;
 
 /// The assembler that this crate is built on, with the operands, the registers and the
 /// instruction set.

@@ -6,7 +6,8 @@ use arm64_asm::operand::{Destination, Integer};
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
-use crate::far::{B, BL, LDR_X_LITERAL, Patchable};
+use crate::far::Patchable;
+use crate::words::{B, BL, LDR_X_LITERAL};
 
 impl MacroAssembler {
     /// Loads a 64-bit constant that can be changed later, even while other threads run the code.

@@ -1,4 +1,4 @@
-//! The sink under the macro assembler: islands, but no macros.
+//! The layer under the macro assembler, which places islands but expands nothing.
 
 use alloc::boxed::Box;
 

@@ -23,8 +23,12 @@ pub struct FeatureScope(Feature, Token);
 /// Labels, data and notes, for [`Assembler`](crate::Assembler) and the macro assembler alike.
 ///
 /// Every emitter also has all the [`instructions`](crate::instructions), so a function that takes
-/// `&mut impl Emitter` can emit one word a call into either. Other crates cannot implement it,
-/// and its hidden supertrait is not for them: any release may change that.
+/// `&mut impl Emitter` can emit into either. Operands that an encoding takes give that one word.
+/// Others are an error on the assembler, while the macro assembler expands them as its own methods
+/// do, perhaps through its scratch registers. Pass its `raw()` to get one word a call or an error.
+///
+/// Other crates cannot implement this trait, and its hidden supertrait is not for them: any release
+/// may change that.
 pub trait Emitter: Sink + Sized {
     /// What the code is made for.
     #[inline]
@@ -116,6 +120,11 @@ pub trait Emitter: Sink + Sized {
     #[track_caller]
     fn add_page_offset(&mut self, rd: XReg, rn: XReg, destination: impl Into<Destination>) {
         match destination.into() {
+            // The macro assembler would expand this, and leave no field for the offset.
+            _ if rd.is_zero() || rn.is_zero() => self.buffer_mut().fail(
+                ErrorKind::InvalidOperand,
+                format_args!("`add_page_offset {rd}, {rn}`: each register must be sp or x0 to x30"),
+            ),
             Destination::Absolute(address) => self.add(rd, rn, (address % u64::from(PAGE)) as i64),
             Destination::Label(label) => {
                 self.add(rd, rn, 0);

@@ -1,5 +1,5 @@
-//! Macros that serve many mnemonics, and so shadow no method. They work from the instruction table,
-//! on operands that no encoding of a form has taken.
+//! Expansions that serve many mnemonics at once. They have no methods of their own: the assembler's
+//! slow path calls them with the form and the operands that no encoding takes.
 
 mod address;
 

@@ -25,7 +25,7 @@ pub const CALL_SIZE: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Callee {
-    /// A place in this code.
+    /// A label in this code.
     Label(Label),
     /// The address in a register.
     Register(XReg),

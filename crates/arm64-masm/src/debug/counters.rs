@@ -36,11 +36,11 @@ impl MacroAssembler {
         let Some((address, width)) = counter.0.filter(|_| self.debug.has_counters) else {
             return;
         };
-        let (place, count) = self.counter_registers(width);
+        let (pointer, count) = self.counter_registers(width);
         let marks = self.waiting_marks();
         self.mov(count, imm(value));
-        self.mov(place, imm(address));
-        self.str(count, place.at(0));
+        self.mov(pointer, imm(address));
+        self.str(count, pointer.at(0));
         self.mark_accesses(marks);
     }
 
@@ -52,23 +52,23 @@ impl MacroAssembler {
         let Some((address, width)) = counter.0.filter(|_| self.debug.has_counters) else {
             return;
         };
-        let (place, count) = self.counter_registers(width);
+        let (pointer, count) = self.counter_registers(width);
         let marks = self.waiting_marks();
-        self.mov(place, imm(address));
-        self.ldr(count, place.at(0));
+        self.mov(pointer, imm(address));
+        self.ldr(count, pointer.at(0));
         self.add(count, count, imm(step));
         // A large step may have gone through the address's register.
         if imm(step).value().unsigned_abs() >= 1 << 12 {
-            self.mov(place, imm(address));
+            self.mov(pointer, imm(address));
         }
-        self.str(count, place.at(0));
+        self.str(count, pointer.at(0));
         self.mark_accesses(marks);
     }
 
     #[track_caller]
     fn counter_registers(&mut self, width: Width) -> (XReg, Reg) {
-        let place = self.temporary(RegList::EMPTY, None, &"a counter");
-        let count = self.temporary(RegList::from([place]), None, &"a counter");
-        (place, count.with_width(width))
+        let pointer = self.temporary(RegList::EMPTY, None, &"a counter");
+        let count = self.temporary(RegList::from([pointer]), None, &"a counter");
+        (pointer, count.with_width(width))
     }
 }

@@ -8,36 +8,34 @@
 use alloc::vec::Vec;
 use core::panic::Location;
 
-use arm64_asm::internal::{Buffer, Fixup, register_or_zero};
+use arm64_asm::internal::{Buffer, Fixup, forms, register_or_zero};
 use arm64_asm::operand::Destination;
 use arm64_asm::prelude::*;
 use arm64_asm::{ErrorKind, Reference};
 
-use super::{jump_by, put_page_address};
+use super::put_page_address;
 use crate::MacroAssembler;
-
-/// Set in a load of a float register.
-const FLOAT: u32 = 1 << 26;
+use crate::words::{is_one_of, jump_by, opcode, size_in};
 
 /// The word that does what the literal load `word` does, at the address in `base`.
 fn load_from(word: u32, base: XReg) -> u32 {
-    let opcode = match (word & FLOAT != 0, word >> 30) {
-        (false, 0) => 0xb940_0000, // ldr w
-        (false, 1) => 0xf940_0000, // ldr x
-        (false, 2) => 0xb980_0000, // ldrsw
-        (false, _) => 0xf980_0000, // prfm
-        (true, 0) => 0xbd40_0000,  // ldr s
-        (true, 1) => 0xfd40_0000,  // ldr d
-        (true, _) => 0x3dc0_0000,  // ldr q
-    };
-    opcode | u32::from(base.number()) << 5 | word & 31
+    let loads = [
+        (&forms::LDR_REG_DESTINATION, &forms::LDR_REG_MEM),
+        (&forms::LDR_FP_REG_DESTINATION, &forms::LDR_FP_REG_MEM),
+        (&forms::LDRSW_REG_DESTINATION, &forms::LDRSW_REG_MEM),
+    ];
+    const PREFETCH: u32 = forms::PRFM_IMM_MEM.encodings[0].bits;
+    let based =
+        (loads.iter()).find_map(|(literal, based)| Some(opcode(based, size_in(literal, word)?)));
+    based.unwrap_or(PREFETCH) | u32::from(base.number()) << 5 | word & 31
 }
 
 /// The general register that the literal load `word` overwrites, if any.
+#[inline]
 fn loaded_register(word: u32) -> Option<XReg> {
     let rt = register_or_zero(word as u8, Width::W64).x();
-    let is_prefetch = word >> 30 == 3;
-    (word & FLOAT == 0 && !is_prefetch && !rt.is_zero()).then_some(rt)
+    let general = [&forms::LDR_REG_DESTINATION, &forms::LDRSW_REG_DESTINATION];
+    (is_one_of(word, &general) && !rt.is_zero()).then_some(rt)
 }
 
 impl MacroAssembler {

@@ -6,8 +6,9 @@ use alloc::vec::Vec;
 use core::fmt::Display;
 use core::panic::Location;
 
-use arm64_asm::internal::{Buffer, Fixup, PAGE, Sink, register_or_zero};
-use arm64_asm::operand::{RegList, XReg};
+use arm64_asm::effects::Register;
+use arm64_asm::internal::{Buffer, Fixup, PAGE, Sink, effects_of_word, forms, register_or_zero};
+use arm64_asm::operand::{Cond, RegList, XReg};
 use arm64_asm::registers::{IP0, IP1};
 use arm64_asm::{
     Emitter, ErrorKind, PatchKind, Reference, RelocationKind, RelocationTarget, Width,
@@ -17,21 +18,9 @@ use loads::PendingLoads;
 
 use crate::MacroAssembler;
 use crate::islands::Next;
-
-// The words that are written here and into islands, with every field zero. They cannot go through
-// the instruction methods, which would start another island.
-pub(crate) const B: u32 = 0x1400_0000;
-pub(crate) const BL: u32 = 0x9400_0000;
-const BR: u32 = 0xd61f_0000;
-pub(crate) const NOP: u32 = 0xd503_201f;
-const ADRP: u32 = 0x9000_0000;
-const ADD_X_IMMEDIATE: u32 = 0x9100_0000;
-pub(crate) const LDR_X_LITERAL: u32 = 0x5800_0000;
-
-/// `b` over so many bytes, as a two's complement number.
-pub(crate) fn jump_by(bytes: u32) -> u32 {
-    B | bytes >> 2 & Reference::Branch26.mask()
-}
+use crate::words::{
+    ADD_X_IMMEDIATE, ADRP, B, BR, LDR_X_LITERAL, NOP, OPPOSITE_TEST, is_one_of, jump_by,
+};
 
 /// Appends the `adrp` and the `add` that put the address of `label` into the register that the low
 /// five bits of `word` name.
@@ -60,11 +49,30 @@ pub(crate) fn put_page_address(
 }
 
 /// The registers that the conditional branch `word` reads.
-fn tested_registers(word: u32, reference: Reference) -> RegList {
-    let is_on_flags = word >> 24 == 0x54;
-    let has_two = reference == Reference::Branch9 && word & 1 << 24 == 0;
-    let mask = u32::from(!is_on_flags) << (word & 31) | u32::from(has_two) << (word >> 16 & 31);
-    RegList::from_masks(mask, 0)
+fn tested_registers(word: u32) -> RegList {
+    let general = |register| match register {
+        Register::X(number) => XReg::new(number).ok(),
+        _ => None,
+    };
+    effects_of_word(word)
+        .reads()
+        .iter()
+        .filter_map(general)
+        .collect()
+}
+
+/// The branch that is taken when the conditional branch `word` is not. There is none for the
+/// conditions al and nv, which always hold.
+fn opposite_branch(word: u32) -> Option<u32> {
+    let on_flags = [
+        &forms::B_COND_COND_DESTINATION,
+        &forms::BC_COND_COND_DESTINATION,
+    ];
+    if !is_one_of(word, &on_flags) {
+        return Some(word ^ OPPOSITE_TEST);
+    }
+    let cond = Cond::ALL[word as usize % Cond::ALL.len()];
+    Some(word ^ cond as u32 ^ cond.inverted()? as u32)
 }
 
 impl MacroAssembler {
@@ -79,7 +87,8 @@ impl MacroAssembler {
                     .force_put_reference(B, Reference::Branch26, label);
             }
             Reference::Address21 => {
-                // The options never see these two words, so they are no sequence of theirs.
+                // Not `keep_together`: coverage and the workarounds never see these two words, and
+                // would take the next instruction for the start of a sequence.
                 self.raw.checkpoint(Next::Code(8));
                 put_page_address(&mut self.raw.buffer, word, label, Location::caller());
             }
@@ -95,7 +104,7 @@ impl MacroAssembler {
             Reference::Branch26 => self.jump_through_trampoline(word, address),
             Reference::Branch19 | Reference::Branch14 | Reference::Branch9 => {
                 self.skip_next_unless(word, reference);
-                let held = self.hold(tested_registers(word, reference));
+                let held = self.hold(tested_registers(word));
                 self.jump_through_trampoline(B, address);
                 self.let_go(held);
             }
@@ -109,16 +118,14 @@ impl MacroAssembler {
     #[track_caller]
     fn skip_next_unless(&mut self, word: u32, reference: Reference) {
         const OVER_ONE: u32 = 2 << 5;
-        let is_on_flags = word >> 24 == 0x54;
         if reference == Reference::Branch9 {
             // Not every comparison has an opposite, so this one jumps over a jump.
             self.keep_together(12);
             self.inst(word | OVER_ONE);
             self.raw.buffer.force_put(jump_by(8));
-        } else if !is_on_flags || word & 0b1110 != 0b1110 {
-            // The conditions al and nv always hold; the other branches have an opposite.
+        } else if let Some(opposite) = opposite_branch(word) {
             self.keep_together(8);
-            self.inst((word ^ if is_on_flags { 1 } else { 1 << 24 }) | OVER_ONE);
+            self.inst(opposite | OVER_ONE);
         }
     }
 

@@ -4,8 +4,8 @@ use core::fmt::Display;
 
 use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::internal::{encode, put};
-use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::GeneralSize;
+use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
 use super::source::Text;
@@ -70,6 +70,28 @@ impl MacroAssembler {
         if !put(self, word) {
             self.expand_select(rd, chosen.into(), otherwise.into(), cond);
         }
+    }
+
+    /// The part of [`widen`](Self::widen) for these three methods.
+    #[track_caller]
+    pub(super) fn widen_conditional(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        let &[Operand::Reg(first), second, third, Operand::Cond(cond)] = operands else {
+            return false;
+        };
+        let Some(source) = Source::of_operand(second) else {
+            return false;
+        };
+        match (mnemonic, third, Source::of_operand(third)) {
+            ("ccmp", Operand::Nzcv(flags), _) => {
+                self.compare_if(Comparison::Ccmp, first, source, flags, cond)
+            }
+            ("ccmn", Operand::Nzcv(flags), _) => {
+                self.compare_if(Comparison::Ccmn, first, source, flags, cond)
+            }
+            ("csel", _, Some(otherwise)) => self.expand_select(first, source, otherwise, cond),
+            _ => return false,
+        }
+        true
     }
 
     #[track_caller]

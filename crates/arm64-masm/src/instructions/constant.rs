@@ -5,13 +5,14 @@ use core::fmt::Display;
 use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::internal::{Position, encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
-use arm64_asm::operand::{Fpr, Gpr, Lane};
+use arm64_asm::operand::{Fpr, Gpr, Lane, Operand};
 use arm64_asm::prelude::*;
 
 use super::overloads::{Operands, forward, forward_vectors, method};
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::mov_plan::{MovPlan, Recipe, Step};
+use crate::words::{MOVK_W, MOVN_W, MOVZ_W};
 use crate::{AnyReg, MacroAssembler, RawAssembler};
 
 method! {
@@ -66,7 +67,23 @@ forward!(Mov to MovOperands: <D> (Gpr<D>, Lane), <D> (Fpr<D>, Lane));
 forward_vectors!(Mov to MovOperands: S);
 
 impl MacroAssembler {
-    /// Where the inlined method goes with what is not one word, or when the window is full.
+    /// The part of [`widen`](Self::widen) for `mov`.
+    #[track_caller]
+    pub(super) fn widen_move(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        match (mnemonic, operands) {
+            ("mov", &[Operand::FpReg(rd), Operand::FpReg(rn)]) => {
+                self.move_register(rd.into(), rn.into());
+            }
+            ("mov", &[Operand::Reg(rd), source]) => match Source::of_operand(source) {
+                Some(source) => self.mov(rd, source),
+                None => return false,
+            },
+            _ => return false,
+        }
+        true
+    }
+
+    /// The slow path of `mov`: the operands need more than one word, or the buffer's window is full.
     #[inline(never)]
     #[track_caller]
     fn move_slow_path(&mut self, rd: Reg, source: Source) -> Position {
@@ -202,22 +219,19 @@ impl RawAssembler {
 /// that is needed cannot be predicted.
 #[inline(always)]
 fn wide_moves(rd: Reg, value: u64, is_negative: bool) -> [u32; 4] {
-    const MOVN: u32 = 0x1280_0000;
-    const MOVZ: u32 = 0x5280_0000;
-    const MOVK: u32 = 0x7280_0000;
     let register = u32::from(rd.width() == Width::W64) << 31 | u32::from(rd.number());
-    let word = |opcode: u32, value: u64, place: u32| {
-        opcode | register | place << 21 | u32::from((value >> (16 * place)) as u16) << 5
+    let word = |opcode: u32, value: u64, index: u32| {
+        opcode | register | index << 21 | u32::from((value >> (16 * index)) as u16) << 5
     };
     let (opcode, first) = if is_negative {
-        (MOVN, !value)
+        (MOVN_W, !value)
     } else {
-        (MOVZ, value)
+        (MOVZ_W, value)
     };
     [
         word(opcode, first, 0),
-        word(MOVK, value, 1),
-        word(MOVK, value, 2),
-        word(MOVK, value, 3),
+        word(MOVK_W, value, 1),
+        word(MOVK_W, value, 2),
+        word(MOVK_W, value, 3),
     ]
 }

@@ -6,7 +6,7 @@ use arm64_asm::internal::codec::truncate;
 use arm64_asm::internal::sizes::{Constant, FloatFor, OnlyHSD};
 use arm64_asm::internal::{encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
-use arm64_asm::operand::{Fpr, Gpr};
+use arm64_asm::operand::{Fpr, Gpr, Operand};
 use arm64_asm::prelude::*;
 use arm64_bits::encode_byte_mask;
 
@@ -41,7 +41,7 @@ method! {
     /// Loads a constant from a literal pool, in one instruction.
     ///
     /// A general register takes an `i64` or `imm(x)`, an S register an `f32`, a D register an
-    /// `f64`, and a Q register a `u128`. Equal literals share their place in a pool.
+    /// `f64`, and a Q register a `u128`. Equal literals share one entry of a pool.
     LoadLiteral: load_literal(rt: T, value: V)
 }
 
@@ -173,6 +173,31 @@ literals! {
 const INEXACT: &str = "the register must be an H, S or D that holds the constant exactly";
 
 impl MacroAssembler {
+    /// The part of [`widen`](Self::widen) for floating-point constants.
+    #[track_caller]
+    pub(super) fn widen_float(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        let &[Operand::FpReg(register), Operand::Float(value)] = operands else {
+            return false;
+        };
+        // The operand may have been an `f32`, and its conversion makes a signalling NaN quiet.
+        // Only a NaN with a payload can have been a signalling one.
+        let has_payload = value.is_nan() && value.to_bits() << 13 != 0;
+        match mnemonic {
+            "fmov" | "fcmp" | "fcmpe" if has_payload && register.element() == Element::S => {
+                self.refuse(format_args!(
+                    "{}: an `f32` NaN with a payload is exact only in a direct call of the macro \
+                     assembler's method",
+                    Text(mnemonic, &[&register, &Float::Double(value)])
+                ));
+            }
+            "fmov" => self.fmov(register, value),
+            "fcmp" => self.fcmp(register, value),
+            "fcmpe" => self.fcmpe(register, value),
+            _ => return false,
+        }
+        true
+    }
+
     #[track_caller]
     fn load_float(&mut self, rd: FpReg, value: Float) {
         let Some(bits) = value.bits(rd.element()) else {

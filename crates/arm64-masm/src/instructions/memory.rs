@@ -157,7 +157,8 @@ impl Request {
 }
 
 impl MacroAssembler {
-    /// Where the inlined methods go with what is not one word, or when the window is full.
+    /// The slow path of the inlined methods: the operands need more than one word, or the buffer's
+    /// window is full.
     #[inline(never)]
     #[track_caller]
     pub(super) fn access_slow_path(

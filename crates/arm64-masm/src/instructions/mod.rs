@@ -3,6 +3,9 @@
 //! Each is an inherent method, which shadows the assembler's. It tries the one-word encoding
 //! inline, and calls a function that expands it if that fails. Operands that are not general
 //! registers are forwarded to the assembler's method.
+//!
+//! Code that is generic over `Emitter` calls the assembler's method instead. What that cannot
+//! encode comes to [`MacroAssembler::widen`] on the slow path, and gets the same expansion.
 
 mod binary;
 mod conditional;
@@ -13,4 +16,21 @@ mod overloads;
 mod source;
 mod transfer;
 
+use arm64_asm::operand::Operand;
 pub use source::{IntoSource, Source};
+
+use crate::MacroAssembler;
+
+impl MacroAssembler {
+    /// Does what the widened method `mnemonic` does with `operands`, which no encoding takes on
+    /// this target. Returns false if there is no such method, or it adds nothing for them.
+    #[track_caller]
+    pub(crate) fn widen(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        matches!(operands, [Operand::Reg(_) | Operand::FpReg(_), ..])
+            && (self.widen_transfer(mnemonic, operands)
+                || self.widen_binary(mnemonic, operands)
+                || self.widen_move(mnemonic, operands)
+                || self.widen_conditional(mnemonic, operands)
+                || self.widen_float(mnemonic, operands))
+    }
+}

@@ -104,6 +104,17 @@ impl Source {
         }
     }
 
+    /// The source that `operand` is, if it is one.
+    pub(super) fn of_operand(operand: Operand) -> Option<Self> {
+        match operand {
+            Operand::Imm(constant) => Some(constant.into()),
+            Operand::Reg(register) => Some(register.into()),
+            Operand::Shifted(shifted) => Some(shifted.into()),
+            Operand::Extended(extended) => Some(extended.into()),
+            _ => None,
+        }
+    }
+
     /// The register that it reads, if any.
     #[inline]
     pub const fn register(self) -> Option<Reg> {
@@ -172,8 +183,8 @@ pub(super) struct Text<'a>(pub &'a str, pub &'a [&'a dyn Display]);
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}", self.0)?;
-        for (place, operand) in self.1.iter().enumerate() {
-            write!(f, "{}{operand}", if place == 0 { " " } else { ", " })?;
+        for (index, operand) in self.1.iter().enumerate() {
+            write!(f, "{}{operand}", if index == 0 { " " } else { ", " })?;
         }
         f.write_str("`")
     }

@@ -3,7 +3,7 @@
 use arm64_asm::internal::sizes::{OnlySDQ, OnlyW, OnlyX, SameSize};
 use arm64_asm::internal::{encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
-use arm64_asm::operand::{Absolute, Destination, Fpr, Gpr, Label, Mem, Relative};
+use arm64_asm::operand::{Absolute, Destination, Fpr, Gpr, Label, Mem, Operand, Relative};
 
 use super::memory::{Access, Transfer};
 use super::overloads::{Operands, forward, forward_vectors, method, refuse_bare_vector};
@@ -18,8 +18,16 @@ macro_rules! transfers {
         $mnemonic:ident: $method:ident $parameters:tt {
             $([$($generics:tt)*] ($($register:ident: $type:ty),*) $variant:ident $encoder:ident;)*
         }
-    )*) => {$(
-        method! {
+    )*) => {
+        /// The method `mnemonic`, if it takes registers of this kind.
+        fn access_named(mnemonic: &str, transfer: Transfer) -> Option<Access> {
+            match (mnemonic, transfer) {
+                $($((stringify!($method), Transfer::$variant(..)) => Some(Access::$mnemonic),)*)*
+                _ => None,
+            }
+        }
+
+        $(method! {
             $(#[$doc])*
             ///
             /// The address may have any offset, step or index. A mark goes to the access itself.
@@ -108,6 +116,26 @@ transfers! {
     #[doc(alias = "Ldpsw")]
     Ldpsw: ldpsw(rt: T, rt2: U, address: A) { // write `X0.at(0)` for an address
         [T: GeneralSize + OnlyX, U: GeneralSize + OnlyX] (rt: Gpr<T>, rt2: Gpr<U>) GeneralPair ldpsw_reg_reg_mem;
+    }
+}
+
+impl MacroAssembler {
+    /// The loads' and stores' part of [`widen`](Self::widen).
+    #[track_caller]
+    pub(super) fn widen_transfer(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        use Operand::{FpReg, Mem, Reg};
+        let (transfer, address) = match *operands {
+            [Reg(rt), Mem(address)] => (Transfer::General(rt), address),
+            [FpReg(rt), Mem(address)] => (Transfer::Float(rt), address),
+            [Reg(rt), Reg(rt2), Mem(address)] => (Transfer::GeneralPair(rt, rt2), address),
+            [FpReg(rt), FpReg(rt2), Mem(address)] => (Transfer::FloatPair(rt, rt2), address),
+            _ => return false,
+        };
+        let Some(access) = access_named(mnemonic, transfer) else {
+            return false;
+        };
+        let _ = self.access_slow_path(access, transfer, address.base(), address.mode());
+        true
     }
 }
 

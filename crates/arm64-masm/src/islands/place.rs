@@ -6,7 +6,8 @@ use arm64_asm::internal::{Buffer, Fixup};
 use super::Next;
 use super::queues::{FAR_GROWTH, FAR_NOTICE, FAR_REACH, NEAR_REACH, PREAMBLE, veneer_size};
 use crate::RawAssembler;
-use crate::far::{B, Trampolines, jump_by, put_page_address};
+use crate::far::{Trampolines, put_page_address};
+use crate::words::{B, jump_by};
 
 /// An island that is being written. It starts with its first item, so that none is ever empty.
 struct Island {

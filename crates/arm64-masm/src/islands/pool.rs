@@ -1,4 +1,4 @@
-//! The literals that wait for a place, each once.
+//! The literals that wait for an island, without duplicates.
 
 use alloc::vec::Vec;
 use core::panic::Location;
@@ -49,9 +49,9 @@ pub(crate) struct Pool {
     /// Each literal, and once it is placed its offset.
     entries: Vec<(Literal, u32)>,
     loads: Vec<Load>,
-    /// The patchable ones: each one's place in `loads`, and its tag.
+    /// The patchable ones: each one's index in `loads`, and its tag.
     patchable: Vec<(usize, u64)>,
-    /// A hash table of places in `entries`, plus one; at most half full.
+    /// A hash table of indices in `entries`, plus one; at most half full.
     table: Vec<u32>,
     bytes: u32,
 }
@@ -165,12 +165,12 @@ impl Pool {
         let mut next = [of_16 + of_8, of_16, 0];
         for (literal, offset) in &mut self.entries {
             let next = &mut next[literal.bytes.ilog2() as usize - 2];
-            let place = &mut memory[*next as usize..];
+            let bytes = &mut memory[*next as usize..];
             match literal.bytes {
-                4 => place[..4].copy_from_slice(&(literal.halves[0] as u32).to_le_bytes()),
-                8 => place[..8].copy_from_slice(&literal.halves[0].to_le_bytes()),
+                4 => bytes[..4].copy_from_slice(&(literal.halves[0] as u32).to_le_bytes()),
+                8 => bytes[..8].copy_from_slice(&literal.halves[0].to_le_bytes()),
                 _ => {
-                    place[..16].copy_from_slice(literal.halves.map(u64::to_le_bytes).as_flattened())
+                    bytes[..16].copy_from_slice(literal.halves.map(u64::to_le_bytes).as_flattened())
                 }
             }
             *offset = start + *next;

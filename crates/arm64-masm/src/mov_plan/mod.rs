@@ -292,7 +292,7 @@ fn may_take_two_steps(value: u64) -> bool {
 /// True of all that is found in under four steps, among values whose plain plan has four.
 #[inline]
 fn may_take_three_steps(value: u64) -> bool {
-    // Two `movk`, or the two ends of a run, spoil at most two halfwords of a bitmask. Any other
+    // Two `movk`, or the two ends of a run, change at most two halfwords of a bitmask. Any other
     // pair of bitmasks has equal halves.
     (Halfwords::of_some_bitmask(value).len() >= 2)
         | shifted::has_equal_halves(value)

@@ -13,7 +13,7 @@ pub fn mov_length(value: u64, width: Width) -> usize {
 /// The number of 16-bit parts of a register of `width` that `value` leaves zero.
 #[doc(alias = "CountClearHalfWords")]
 pub fn clear_halfwords(value: u64, width: Width) -> u32 {
-    let is_clear = |place: &u32| value >> (16 * place) & 0xffff == 0;
+    let is_clear = |index: &u32| value >> (16 * index) & 0xffff == 0;
     (0..width.bits() / 16).filter(is_clear).count() as u32
 }
 

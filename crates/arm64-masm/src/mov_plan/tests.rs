@@ -30,7 +30,7 @@ static BITMASKS: LazyLock<BTreeSet<u64>> = LazyLock::new(|| {
 /// What the plan leaves in the X register. Panics at an operand that has no encoding.
 fn execute(plan: &MovPlan) -> u64 {
     let width = plan.width();
-    let place = |half: u16, shift: u8| {
+    let positioned = |half: u16, shift: u8| {
         assert!(shift % 16 == 0 && u32::from(shift) < width.bits());
         u64::from(half) << shift
     };
@@ -47,9 +47,11 @@ fn execute(plan: &MovPlan) -> u64 {
     let run = |rd: Option<u64>, step: Step| {
         let rd = || rd.expect("the first step must not read the register");
         let result = match step {
-            Step::Movz { half, shift } => place(half, shift),
-            Step::Movn { half, shift } => !place(half, shift),
-            Step::Movk { half, shift } => rd() & !place(0xffff, shift) | place(half, shift),
+            Step::Movz { half, shift } => positioned(half, shift),
+            Step::Movn { half, shift } => !positioned(half, shift),
+            Step::Movk { half, shift } => {
+                rd() & !positioned(0xffff, shift) | positioned(half, shift)
+            }
             Step::Bitmask(value) => bitmask(value),
             Step::Orr(value) => rd() | bitmask(value),
             Step::And(value) => rd() & bitmask(value),

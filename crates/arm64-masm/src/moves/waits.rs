@@ -52,14 +52,14 @@ impl<'a> Waits<'a> {
     /// Fails with two destinations that overlap.
     pub fn new(steps: &'a [Step]) -> Result<Self, [Place; 2]> {
         let mut writers = Vec::from_iter(0..steps.len());
-        writers.sort_unstable_by_key(|&place| (steps[place].destination().start, place));
+        writers.sort_unstable_by_key(|&index| (steps[index].destination().start, index));
         for pair in writers.windows(2) {
             let (lower, upper) = (&steps[pair[0]], &steps[pair[1]]);
             if upper.destination().start < lower.destination().end {
                 return Err([lower.to, upper.to]);
             }
         }
-        writers.retain(|&place| !steps[place].is_idle());
+        writers.retain(|&index| !steps[index].is_idle());
 
         let mut waits = Vec::new();
         for &reader in &writers {
@@ -81,13 +81,13 @@ impl<'a> Waits<'a> {
             ..Progress::default()
         };
         let mut progress = Vec::from_iter(steps.iter().map(start));
-        for (place, wait) in waits.iter().enumerate().rev() {
+        for (index, wait) in waits.iter().enumerate().rev() {
             progress[wait.writer].waits_for += 1;
-            progress[wait.writer].first_wait = place;
+            progress[wait.writer].first_wait = index;
         }
         let ready = writers
             .iter()
-            .filter(|&&place| progress[place].waits_for == 0);
+            .filter(|&&index| progress[index].waits_for == 0);
         let ready = ready.copied().map(Reverse).collect();
         Ok(Self {
             steps,
@@ -109,11 +109,11 @@ impl<'a> Waits<'a> {
 
     /// The first move that waits for none. It counts as done.
     pub fn take_ready(&mut self) -> Option<usize> {
-        let Reverse(place) = self.ready.pop()?;
-        self.note_read(place);
-        self.release(place, self.steps[place].address_extent());
-        self.progress[place].is_done = true;
-        Some(place)
+        let Reverse(index) = self.ready.pop()?;
+        self.note_read(index);
+        self.release(index, self.steps[index].address_extent());
+        self.progress[index].is_done = true;
+        Some(index)
     }
 
     /// A move whose source holds up a cycle, given that some are left and all of them wait. Its

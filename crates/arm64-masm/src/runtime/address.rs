@@ -124,8 +124,8 @@ impl MacroAssembler {
                 );
             }
             Address::Absolute(_) => expand!(self, "store_word", layout, arguments, |base| {
-                let place = self.memory_at(address, base);
-                self.str(value, place);
+                let memory = self.memory_at(address, base);
+                self.str(value, memory);
             }),
         }
     }
@@ -183,8 +183,8 @@ impl MacroAssembler {
             Word::Register(register) => return register,
             Word::Constant(value) => self.mov(spare, imm(value)),
             Word::At(address) => {
-                let place = self.memory_at(address, spare);
-                self.ldr(spare, place);
+                let memory = self.memory_at(address, spare);
+                self.ldr(spare, memory);
             }
         }
         spare

@@ -104,9 +104,9 @@ impl Check {
 
     /// The offsets of different words of one object.
     pub fn fields(&mut self, fields: &[(&str, u32)]) {
-        for (place, &(name, offset)) in fields.iter().enumerate() {
+        for (index, &(name, offset)) in fields.iter().enumerate() {
             self.aligned(name, offset);
-            for &(earlier, other) in &fields[..place] {
+            for &(earlier, other) in &fields[..index] {
                 self.require(
                     offset != other,
                     format_args!("`{earlier}` and `{name}` are both at offset {offset}"),

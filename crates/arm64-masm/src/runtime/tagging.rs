@@ -208,12 +208,12 @@ impl MacroAssembler {
             .into_iter()
             .find(|bits| first / bits == last / bits)
             .unwrap_or(8 * i64::from(WORD));
-        let place = object.at(tagging.displacement((first - first % bits) / 8));
+        let address = object.at(tagging.displacement((first - first % bits) / 8));
         match bits {
-            8 => self.ldrb(rd.w(), place),
-            16 => self.ldrh(rd.w(), place),
-            32 => self.ldr(rd.w(), place),
-            _ => self.ldr(rd, place),
+            8 => self.ldrb(rd.w(), address),
+            16 => self.ldrh(rd.w(), address),
+            32 => self.ldr(rd.w(), address),
+            _ => self.ldr(rd, address),
         }
         ((first % bits) as u32, bits as u32)
     }

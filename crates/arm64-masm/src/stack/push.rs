@@ -161,16 +161,16 @@ impl MacroAssembler {
     #[doc(alias = "Peek", alias = "PeekPair")]
     #[track_caller]
     pub fn peek(&mut self, registers: impl Registers, offset: impl Offset) {
-        let place = self.stack_pointer().at(offset);
-        self.access_in_place("peek", Direction::Load, registers.in_order(), place);
+        let address = self.stack_pointer().at(offset);
+        self.access_in_place("peek", Direction::Load, registers.in_order(), address);
     }
 
     /// Stores registers where [`peek`](Self::peek) loads them from.
     #[doc(alias = "Poke", alias = "PokePair")]
     #[track_caller]
     pub fn poke(&mut self, registers: impl Registers, offset: impl Offset) {
-        let place = self.stack_pointer().at(offset);
-        self.access_in_place("poke", Direction::Store, registers.in_order(), place);
+        let address = self.stack_pointer().at(offset);
+        self.access_in_place("poke", Direction::Store, registers.in_order(), address);
     }
 
     /// Saves `registers`, which are given by rising address, where no collector looks.
@@ -270,40 +270,40 @@ impl MacroAssembler {
         user: &str,
         direction: Direction,
         registers: impl Iterator<Item = AnyReg> + Clone,
-        place: Mem,
+        start: Mem,
     ) {
         let Some(live) = self.admit(user, registers.clone(), direction) else {
             return;
         };
         let (slots, marks) = (slots(registers, direction), self.waiting_marks());
-        let (mut base, mut mode) = (place.base(), place.mode());
+        let (mut base, mut mode) = (start.base(), start.mode());
         match mode {
             MemMode::Offset(offset) if offset < 0 => {
                 return self.refuse(format_args!(
-                    "`{user}` at {place}: the offset is negative, and nothing below the stack pointer is safe"
+                    "`{user}` at {start}: the offset is negative, and nothing below the stack pointer is safe"
                 ));
             }
             MemMode::Indexed(index) if slots.clone().count() > 1 => {
                 base = self.temporary(live.with(index.register()), None, &user);
                 let held = self.hold(live);
-                self.add(base, place.base(), Source::of_index(index));
+                self.add(base, start.base(), Source::of_index(index));
                 self.let_go(held);
                 mode = MemMode::Offset(0);
             }
             MemMode::VectorLengths(_) => {
                 return self.refuse(format_args!(
-                    "`{user}` at {place}: the offset must be in bytes"
+                    "`{user}` at {start}: the offset must be in bytes"
                 ));
             }
             _ => {}
         }
         let held = self.hold(live.with(base));
         for slot in slots {
-            let place = match mode {
+            let memory = match mode {
                 MemMode::Offset(offset) => base.at(offset.saturating_add(slot.offset)),
                 _ => address(base, mode),
             };
-            self.access_slot(direction, slot, place);
+            self.access_slot(direction, slot, memory);
         }
         self.mark_accesses(marks);
         self.let_go(held);

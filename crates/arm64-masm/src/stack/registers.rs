@@ -126,13 +126,13 @@ sequences! {
 }
 
 macro_rules! tuples {
-    ($(($($name:ident $place:tt),*))*) => {$(
+    ($(($($name:ident $index:tt),*))*) => {$(
         impl<$($name: Into<AnyReg> + Copy),*> Sealed for ($($name,)*) {}
 
         impl<$($name: Into<AnyReg> + Copy),*> Registers for ($($name,)*) {
             #[inline]
             fn in_order(&self) -> impl DoubleEndedIterator<Item = AnyReg> + Clone {
-                [$(self.$place.into()),*].into_iter()
+                [$(self.$index.into()),*].into_iter()
             }
         }
     )*};

@@ -12,8 +12,8 @@ use super::Watch;
 use super::coverage::{COUNTER_BYTES, landing_pad_like};
 use super::errata::SMALL_BLOCK;
 use crate::RawAssembler;
-use crate::far::NOP;
 use crate::islands::Next;
+use crate::words::NOP;
 
 /// The counter before a block that is still empty.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +82,8 @@ impl Watch {
             }
             Room::Data(_) => {
                 self.coverage.drop_site();
-                // Without a name it is in nobody's way, and `offset` may have been asked.
+                // With no label before it the counter can stay, and the compiler may already have
+                // taken the data's `offset`.
                 if counter.is_named {
                     raw.buffer.withdraw_from(counter.start);
                     raw.increments.withdraw_last();

@@ -6,10 +6,12 @@ use core::ops::Range;
 use core::panic::Location;
 
 use arm64_asm::ErrorKind;
-use arm64_asm::internal::Buffer;
+use arm64_asm::internal::{Buffer, Form, effects_of_word, forms};
+use arm64_asm::operand::Operand;
 use arm64_asm::prelude::*;
 
 use crate::islands::Next;
+use crate::words::is_one_of;
 use crate::{MacroAssembler, RawAssembler};
 
 /// What is recorded about the Rust code that calls the assembler; see
@@ -34,7 +36,7 @@ pub enum Coverage {
     },
 }
 
-/// A place where code increments a counter; see [`MacroAssembler::coverage_sites`].
+/// A location where code increments a counter; see [`MacroAssembler::coverage_sites`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CoverageSite {
     location: &'static Location<'static>,
@@ -57,7 +59,7 @@ impl CoverageSite {
 
 /// The most bytes of an increment.
 pub(super) const COUNTER_BYTES: u32 = 9 * 4;
-/// Sequences this short, such as `movprfx` and its sequel, allow nothing between them.
+/// Nothing may come inside a sequence this short, such as `movprfx` and the instruction after it.
 const TIGHT_SEQUENCE: u32 = 12;
 /// The longest exclusive loop that is sure to make progress.
 const EXCLUSIVE_BYTES: u32 = 128;
@@ -65,15 +67,38 @@ const EXCLUSIVE_BYTES: u32 = 128;
 /// For `bti`, `paciasp` or `pacibsp`, which an indirect branch must arrive right at: the `bti` that
 /// admits the same branches.
 pub(super) fn landing_pad_like(word: u32) -> Option<u32> {
-    const BTI_C: u32 = 0xd503_245f;
-    let (is_bti, signs) = (word & !0xc0 == 0xd503_241f, word & !0x40 == 0xd503_233f);
-    is_bti.then_some(word).or(signs.then_some(BTI_C))
+    if is_one_of(word, &[&forms::PACIASP, &forms::PACIBSP]) {
+        return Some(forms::BTI_BTI.encode(&[Operand::Name(Bti::C.into())])?.1);
+    }
+    forms::BTI_BTI.has(word).then_some(word)
 }
 
 /// For an exclusive access, whether it is a load.
 fn exclusive_load(word: u32) -> Option<bool> {
-    let is_casp = word & 0x8020_0000 == 0x0020_0000;
-    (word & 0x3e80_0000 == 0x0800_0000 && !is_casp).then_some(word & 1 << 22 != 0)
+    static EXCLUSIVES: &[&Form] = &[
+        &forms::LDXR_REG_MEM,
+        &forms::LDXRB_REG_MEM,
+        &forms::LDXRH_REG_MEM,
+        &forms::LDXP_REG_REG_MEM,
+        &forms::LDAXR_REG_MEM,
+        &forms::LDAXRB_REG_MEM,
+        &forms::LDAXRH_REG_MEM,
+        &forms::LDAXP_REG_REG_MEM,
+        &forms::LDTXR_REG_MEM,
+        &forms::LDATXR_REG_MEM,
+        &forms::STXR_REG_REG_MEM,
+        &forms::STXRB_REG_REG_MEM,
+        &forms::STXRH_REG_REG_MEM,
+        &forms::STXP_REG_REG_REG_MEM,
+        &forms::STLXR_REG_REG_MEM,
+        &forms::STLXRB_REG_REG_MEM,
+        &forms::STLXRH_REG_REG_MEM,
+        &forms::STLXP_REG_REG_REG_MEM,
+        &forms::STTXR_REG_REG_MEM,
+        &forms::STLTXR_REG_REG_MEM,
+    ];
+    let access = effects_of_word(word).memory()?;
+    is_one_of(word, EXCLUSIVES).then_some(!access.stores())
 }
 
 #[derive(Debug, Default)]
@@ -88,7 +113,7 @@ pub(super) struct Recorder {
     tight_bytes: u32,
     /// No increment may come before this offset.
     quiet_until: u32,
-    /// Whether a path has begun where no increment could be, so that the next place must have one.
+    /// Whether a path has begun where no increment may stand, so that one is due as soon as it may.
     is_owed: bool,
     /// The call that emitted the last instruction, if that is a landing pad that begins a path.
     landing_pad: Option<&'static Location<'static>>,
@@ -318,7 +343,7 @@ impl MacroAssembler {
         previous.mode
     }
 
-    /// The places that are counted, each at its counter's index: those of all the code that was
+    /// The sites that are counted, each at its counter's index: those of all the code that was
     /// finished since [`set_coverage`](Self::set_coverage), and then those of the current code.
     pub fn coverage_sites(&self) -> &[CoverageSite] {
         self.raw

@@ -1,10 +1,11 @@
 //! Keeping instructions apart that early Cortex-A53 cores get wrong together.
 
 use arm64_asm::ErrorKind;
-use arm64_asm::internal::{Buffer, PAGE};
+use arm64_asm::effects::AccessSize;
+use arm64_asm::internal::{Buffer, PAGE, effects_of_word, forms};
 
-use crate::far::NOP;
 use crate::islands::Next;
+use crate::words::{NOP, X, is_one_of, size_in};
 use crate::{MacroAssembler, RawAssembler};
 
 /// A hardware bug of some processors; see [`MacroAssembler::set_workaround`].
@@ -26,18 +27,31 @@ const LAST_TWO_WORDS: u32 = PAGE - 8;
 /// A block up to this size is moved past those words, so that it works wherever it falls.
 pub(super) const SMALL_BLOCK: u32 = 128;
 
+/// A load, a store or a prefetch. Those whose size is not fixed are newer than the Cortex-A53.
 fn is_memory_access(word: u32) -> bool {
-    word & 0x0a00_0000 == 0x0800_0000
+    let prefetches = [
+        &forms::PRFM_IMM_MEM,
+        &forms::PRFM_IMM_DESTINATION,
+        &forms::RPRFM_IMM_REG_MEM,
+    ];
+    match effects_of_word(word).memory() {
+        Some(access) => matches!(access.size(), AccessSize::Fixed(_)),
+        None => is_one_of(word, &prefetches),
+    }
 }
 
 /// `madd`, `msub` and their long forms, with an X destination. With the zero register to add to,
 /// they are plain multiplications.
 fn is_multiply_accumulate(word: u32) -> bool {
-    matches!(word >> 21, 0x4d8 | 0x4d9 | 0x4dd) && word >> 10 & 31 != 31
-}
-
-fn is_adrp(word: u32) -> bool {
-    word & 0x9f00_0000 == 0x9000_0000
+    let forms = [
+        (&forms::MADD_REG_REG_REG_REG, &forms::MUL_REG_REG_REG),
+        (&forms::MSUB_REG_REG_REG_REG, &forms::MNEG_REG_REG_REG),
+        (&forms::SMADDL_REG_REG_REG_REG, &forms::SMULL_REG_REG_REG),
+        (&forms::SMSUBL_REG_REG_REG_REG, &forms::SMNEGL_REG_REG_REG),
+        (&forms::UMADDL_REG_REG_REG_REG, &forms::UMULL_REG_REG_REG),
+        (&forms::UMSUBL_REG_REG_REG_REG, &forms::UMNEGL_REG_REG_REG),
+    ];
+    (forms.iter()).any(|(general, plain)| size_in(general, word) == Some(X) && !plain.has(word))
 }
 
 fn follows_memory_access(buffer: &Buffer) -> bool {
@@ -61,10 +75,10 @@ impl Workarounds {
     pub fn before_instruction(self, raw: &mut RawAssembler, word: u32) {
         let applying = Self {
             multiply_accumulate: self.multiply_accumulate && is_multiply_accumulate(word),
-            page_address: self.page_address && is_adrp(word),
+            page_address: self.page_address && forms::ADRP_REG_DESTINATION.has(word),
         };
         if applying.page_address {
-            // Only then is its offset in a page the same where the code runs.
+            // The workaround counts from the start of the code, so that must be at the start of a page.
             raw.buffer.require_alignment(PAGE);
         }
         if raw.islands.open_blocks == 0 {

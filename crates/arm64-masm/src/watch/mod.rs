@@ -50,8 +50,8 @@ impl RawAssembler {
     #[track_caller]
     pub(crate) fn watch_emission(&mut self, room: Room) {
         if let Room::Instruction(_) = room {
-            // An island that is due belongs to the range before, and may remove a hazard. With the
-            // watch still in place, this opens no window only to close it again.
+            // An island that is due goes first: it belongs to the previous source line, and may part
+            // the instructions of an erratum. `self.watch` is still set, so the window stays closed.
             self.checkpoint(Next::Code(4));
         }
         // What the options emit themselves is not watched.

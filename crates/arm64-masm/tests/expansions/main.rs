@@ -10,6 +10,7 @@ mod errata;
 mod extremes;
 mod forwarding;
 mod frames;
+mod generic;
 mod marks;
 mod operands;
 mod own_macros;

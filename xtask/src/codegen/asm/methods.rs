@@ -57,14 +57,18 @@ impl<'a> Methods<'a> {
         format!("super::{}::{}Operands", group.module, camel_case(method))
     }
 
-    pub fn of_group(&self, place: usize) -> String {
-        if !self.has_any(place) {
+    pub fn of_group(&self, position: usize) -> String {
+        if !self.has_any(position) {
             return String::new();
         }
-        let own = || self.forms.values().filter(|forms| forms[0].group == place);
+        let own = || {
+            self.forms
+                .values()
+                .filter(|forms| forms[0].group == position)
+        };
         let methods: String = own().map(|forms| self.method(forms)).collect();
         let traits: String = own().map(|forms| operands_trait(forms)).collect();
-        let group = &self.table.groups[place];
+        let group = &self.table.groups[position];
         format!(
             "\n/// {}\npub trait {name}: Emitter {{{methods}}}\n\nimpl<Any: Emitter> {name} for Any {{}}\n{traits}",
             escaped(&group.doc),
@@ -90,7 +94,9 @@ impl<'a> Methods<'a> {
         }
 
         let names = parameter_names(forms[0]);
-        let types: Vec<String> = (1..=names.len()).map(|place| format!("T{place}")).collect();
+        let types: Vec<String> = (1..=names.len())
+            .map(|position| format!("T{position}"))
+            .collect();
         let reminder = advice::reminder(forms);
         let parameters: String = names
             .iter()
@@ -113,7 +119,7 @@ pub fn escaped(text: &str) -> String {
     let parts = text
         .split('`')
         .enumerate()
-        .map(|(place, part)| match place % 2 {
+        .map(|(position, part)| match position % 2 {
             0 => part
                 .replace('[', "\\[")
                 .replace(']', "\\]")
@@ -186,10 +192,10 @@ fn form_lines(forms: &[&Form]) -> Vec<String> {
 
 fn parameter_names(form: &Form) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
-    for (operand, place) in form.encodings[0].operands.iter().zip(1..) {
+    for (operand, position) in form.encodings[0].operands.iter().zip(1..) {
         let is_taken = names.contains(&operand.name);
         names.push(if is_taken {
-            format!("{}{place}", operand.name)
+            format!("{}{position}", operand.name)
         } else {
             operand.name.clone()
         });

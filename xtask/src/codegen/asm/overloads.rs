@@ -23,8 +23,8 @@ pub fn of_form(
     bounds: &mut SizeBounds,
 ) -> String {
     let mut tuples: Vec<Vec<Parameter>> = vec![Vec::new()];
-    for place in 0..form.kinds.len() {
-        let choices = choices(form, place);
+    for position in 0..form.kinds.len() {
+        let choices = choices(form, position);
         tuples = tuples
             .iter()
             .flat_map(|before| {
@@ -53,35 +53,35 @@ pub fn of_form(
 }
 
 /// The types that the form takes at `place`.
-fn choices(form: &Form, place: usize) -> Vec<Parameter> {
-    let kind = &form.kinds[place];
+fn choices(form: &Form, position: usize) -> Vec<Parameter> {
+    let kind = &form.kinds[position];
     if *kind == Kind::Float {
-        return floats(form, place);
+        return floats(form, position);
     }
-    let mut choices = vec![parameter(kind, place)];
+    let mut choices = vec![parameter(kind, position)];
     let is_single = form
         .encodings
         .iter()
-        .any(|encoding| encoding.operands[place].is_single);
+        .any(|encoding| encoding.operands[position].is_single);
     if let Some(stand_in) = kind
         .stand_in()
         .filter(|_| is_single || *kind == Kind::Shifted)
     {
-        let erased = format!("<{}>::from(self.{place})", kind.erased());
+        let erased = format!("<{}>::from(self.{position})", kind.erased());
         choices.push(Parameter {
             erased,
-            ..parameter(&stand_in, place)
+            ..parameter(&stand_in, position)
         });
     }
     choices
 }
 
 /// Beside a scalar register, the constant has that register's type.
-fn floats(form: &Form, place: usize) -> Vec<Parameter> {
+fn floats(form: &Form, position: usize) -> Vec<Parameter> {
     let float = |type_name: &str, clause| Parameter {
         type_name: type_name.to_owned(),
         clause,
-        ..parameter(&Kind::Float, place)
+        ..parameter(&Kind::Float, position)
     };
     match form.kinds[0] {
         Kind::FpReg => ["f32", "f64"]
@@ -91,11 +91,11 @@ fn floats(form: &Form, place: usize) -> Vec<Parameter> {
     }
 }
 
-fn parameter(kind: &Kind, place: usize) -> Parameter {
+fn parameter(kind: &Kind, position: usize) -> Parameter {
     let (size, any, own) = (
-        format!("S{place}"),
-        format!("T{place}"),
-        format!("self.{place}"),
+        format!("S{position}"),
+        format!("T{position}"),
+        format!("self.{position}"),
     );
     let (type_name, generic, erased) = match kind {
         Kind::Reg => (

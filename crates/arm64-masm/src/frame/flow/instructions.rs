@@ -8,8 +8,8 @@ use arm64_asm::{ErrorKind, Reference};
 use super::state::{FrameKind, Frames, Link, Reach};
 use super::word::{self, Access, Action, Effect, FP, LR, Number, SP};
 use super::{Flow, Stack};
-use crate::far::NOP;
 use crate::stack::Untouched;
+use crate::words::{BL, NOP};
 
 impl Flow {
     /// Brings the state up to the cursor.
@@ -27,7 +27,8 @@ impl Flow {
         self.follow_words(buffer, buffer.cursor());
     }
 
-    /// The word is not decoded, since a veneer may have replaced it.
+    /// Follows an instruction that refers to a label ahead. A branch is known by its fixup, since its
+    /// word may already lead to a veneer.
     #[inline]
     fn follow_reference(&mut self, buffer: &mut Buffer, fixup: Fixup) {
         let is_new = fixup.at >= self.position;
@@ -36,7 +37,7 @@ impl Flow {
             self.position = fixup.at + 4;
         }
         match fixup.reference {
-            Reference::Branch26 if buffer.word_at(fixup.at) >> 31 == 1 => {
+            Reference::Branch26 if buffer.word_at(fixup.at) & !fixup.reference.mask() == BL => {
                 self.note_arrival(fixup.label, fixup.at, self.state.in_callee(), true);
                 if is_new {
                     self.follow_call(buffer, fixup.at);
@@ -54,7 +55,7 @@ impl Flow {
                 }
             }
             // `adr`, or a load of a literal.
-            _ if buffer.word_at(fixup.at) & 31 == LR.into() => {
+            _ if word::decode(buffer.word_at(fixup.at)).writes & 1 << LR != 0 => {
                 (self.state.link, self.state_index) = (Link::Set, None);
             }
             _ => {}

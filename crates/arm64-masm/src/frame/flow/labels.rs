@@ -5,8 +5,8 @@ use arm64_asm::operand::Label;
 
 use super::state::{Frames, Reach, State};
 use super::{Flow, Stack};
-use crate::far::NOP;
 use crate::stack::Untouched;
+use crate::words::NOP;
 
 /// What the branches to an unbound label agree on.
 #[derive(Clone, Copy, Debug)]

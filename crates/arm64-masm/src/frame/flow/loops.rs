@@ -8,7 +8,7 @@ use arm64_asm::operand::XReg;
 
 use super::state::{Frames, Reach, are_alike};
 use super::{Flow, Stack};
-use crate::far::NOP;
+use crate::words::NOP;
 
 /// What a backward branch is compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,7 +45,8 @@ pub(crate) use state::{FrameId, FrameKind, Frames, Link, OpenFrame, Reach, State
 use crate::RawAssembler;
 use crate::stack::Untouched;
 
-/// What the compiler or the last macro chose. It holds wherever control flow says nothing.
+/// The stack pointer and frame that the compiler or the last macro chose. They apply at a label
+/// that no branch has led to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Declared {
     pub pointer: XReg,
@@ -252,7 +253,7 @@ impl Flow {
 }
 
 impl RawAssembler {
-    /// The flow as it was last followed.
+    /// The frame state as far as it has been followed, which may be short of the cursor.
     #[inline]
     fn idle_flow(&mut self) -> (&mut Flow, &mut Buffer) {
         let flow = self.flow.get_or_insert_with(Flow::boxed);
@@ -260,7 +261,7 @@ impl RawAssembler {
         (flow, &mut self.buffer)
     }
 
-    /// The flow, followed up to the cursor.
+    /// The frame state, followed up to the cursor.
     fn followed(&mut self) -> (&mut Flow, &mut Buffer) {
         let (flow, buffer) = self.idle_flow();
         match buffer.is_followed() {

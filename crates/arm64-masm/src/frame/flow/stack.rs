@@ -115,7 +115,7 @@ impl Stack {
         self.sp = offset.and_then(|offset| self.position(offset));
     }
 
-    /// After a call that may have dropped what was pushed.
+    /// Forgets what a call may have changed by dropping its arguments.
     pub(super) fn doubt(&mut self) {
         (self.is_fp_exact, self.sp, self.lowest_item) = (false, None, None);
     }

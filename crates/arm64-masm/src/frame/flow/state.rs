@@ -90,7 +90,7 @@ pub(crate) enum Reach {
     Proven,
     /// By a path from this offset, to which no branch has led so far.
     Presumed(u32),
-    /// It does not: the last instruction was a jump.
+    /// Execution does not come here: the last instruction was a jump.
     None,
 }
 

@@ -69,7 +69,8 @@ fn in_two_steps(request: &Request, value: i64) -> Option<(i64, i64)> {
 }
 
 impl MacroAssembler {
-    /// Where the inlined methods go with what is not one word, or when the window is full.
+    /// The slow path of the inlined methods: the operands need more than one word, or the buffer's
+    /// window is full.
     #[inline(never)]
     #[track_caller]
     pub(super) fn binary_slow_path(

@@ -13,7 +13,7 @@ use arm64_asm::Width;
 use arm64_asm::internal::put;
 use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::operand::size::GeneralSize;
-use arm64_asm::operand::{Fpr, Gpr, Reg, RegList, ShiftedImm, XReg};
+use arm64_asm::operand::{Fpr, Gpr, Operand, Reg, RegList, ShiftedImm, XReg};
 use arm64_asm::registers::XZR;
 use expand::{Omits, Spelling};
 pub(super) use operation::Operation;
@@ -24,6 +24,30 @@ use super::{IntoSource, Source};
 use crate::MacroAssembler;
 
 impl MacroAssembler {
+    /// The part of [`widen`](Self::widen) for this module and its submodules.
+    #[track_caller]
+    pub(super) fn widen_binary(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+        let mut spellings = WITH_THREE_OPERANDS.iter().chain(WITH_TWO_OPERANDS);
+        let Some(spelling) = spellings.find(|spelling| spelling.mnemonic == mnemonic) else {
+            return self.widen_product(mnemonic, operands)
+                || self.widen_extreme(mnemonic, operands)
+                || self.widen_branch(mnemonic, operands)
+                || self.widen_shift(mnemonic, operands);
+        };
+        let zero = |beside: Reg| XZR.with_width(beside.width());
+        let (rd, rn, source) = match (spelling.omits, operands) {
+            (Omits::Nothing, &[Operand::Reg(rd), Operand::Reg(rn), source]) => (rd, rn, source),
+            (Omits::Rd, &[Operand::Reg(rn), source]) => (zero(rn), rn, source),
+            (Omits::Rn, &[Operand::Reg(rd), source]) => (rd, zero(rd), source),
+            _ => return false,
+        };
+        let Some(source) = Source::of_operand(source) else {
+            return false;
+        };
+        self.expand_binary(spelling, rd, rn, source);
+        true
+    }
+
     /// A register with the value of `source`, for an instruction that reads `inputs` too, and
     /// takes a register of `width` last. `result` is used if no scratch register is free.
     #[inline(never)]
@@ -50,14 +74,20 @@ impl MacroAssembler {
     }
 }
 
-/// What every one of the methods does. `encode` is the inlined encoder of its operation.
-macro_rules! emit {
-    ($masm:ident, $name:ident, $operation:ident, $omits:ident, $rd:expr, $rn:expr, $source:expr) => {{
-        static SPELLING: Spelling = Spelling {
+macro_rules! spelling {
+    ($name:ident, $operation:ident, $omits:ident) => {
+        Spelling {
             mnemonic: stringify!($name),
             operation: Operation::$operation,
             omits: Omits::$omits,
-        };
+        }
+    };
+}
+
+/// The body of each method: the inlined encoder of its operation, or else the slow path.
+macro_rules! emit {
+    ($masm:ident, $name:ident, $operation:ident, $omits:ident, $rd:expr, $rn:expr, $source:expr) => {{
+        static SPELLING: Spelling = spelling!($name, $operation, $omits);
         let (rd, rn): (Reg, Reg) = ($rd, $rn);
         let word = operation::$operation($masm.raw.buffer.features(), rd, rn, $source.into());
         if !put($masm, word) {
@@ -68,8 +98,10 @@ macro_rules! emit {
 }
 
 macro_rules! with_three_operands {
-    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident;)*) => {$(
-        method! {
+    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident;)*) => {
+        static WITH_THREE_OPERANDS: &[Spelling] = &[$(spelling!($method, $mnemonic, Nothing)),*];
+
+        $(method! {
             $(#[$doc])*
             ///
             /// The last operand is any [`Source`], and any register may be sp. On vectors, this is
@@ -147,8 +179,10 @@ with_three_operands! {
 
 /// The aliases in which the destination or the first source is the zero register.
 macro_rules! with_two_operands {
-    ($($(#[$doc:meta])* $mnemonic:ident $method:ident($first:ident) $plain:ident = $operation:ident without $omits:ident;)*) => {$(
-        method! {
+    ($($(#[$doc:meta])* $mnemonic:ident $method:ident($first:ident) $plain:ident = $operation:ident without $omits:ident;)*) => {
+        static WITH_TWO_OPERANDS: &[Spelling] = &[$(spelling!($method, $operation, $omits)),*];
+
+        $(method! {
             $(#[$doc])*
             ///
             /// The last operand is any [`Source`], and any register may be sp.

@@ -2,8 +2,8 @@
 
 use arm64_asm::internal::overloads as plain;
 use arm64_asm::internal::sizes::{OnlyW, OnlyX, SameSize};
-use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::{GeneralSize, W, X};
+use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
 use crate::Signedness::{self, Signed, Unsigned};
@@ -16,8 +16,27 @@ macro_rules! products {
     ($(
         $(#[$doc:meta])*
         $mnemonic:ident $method:ident($($ra:ident: $addend:ident)?) $plain:ident [$($bounds:tt)*] $(, $constant:ident($($sign:ident)?))?;
-    )*) => {$(
-        method! {
+    )*) => {
+        impl MacroAssembler {
+            /// The products' part of [`widen`](Self::widen). A plain register is left to the
+            /// assembler, since the methods end with its instruction and would come back here.
+            #[track_caller]
+            pub(super) fn widen_product(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+                let &[Operand::Reg(rd), Operand::Reg(rn), source, ref rest @ ..] = operands else {
+                    return false;
+                };
+                match (mnemonic, Source::of_operand(source), rest) {
+                    (_, Some(Source::Register(_)), _) => return false,
+                    $((stringify!($method), Some(source), &[$(Operand::Reg($ra))?]) => {
+                        self.$method(rd, rn, source $(, $ra)?);
+                    })*
+                    _ => return false,
+                }
+                true
+            }
+        }
+
+        $(method! {
             $(#[$doc])*
             ///
             /// `source` is any [`Source`].

@@ -2,8 +2,8 @@
 
 use arm64_asm::internal::overloads as plain;
 use arm64_asm::internal::sizes::{IsDestination, SameSize};
-use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::GeneralSize;
+use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
 use crate::instructions::overloads::{Operands, forward_vectors, method};
@@ -11,8 +11,27 @@ use crate::{IntoSource, MacroAssembler, Source};
 
 /// Each line ends with the constants that one instruction takes.
 macro_rules! extremes {
-    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident $range:pat,)*) => {$(
-        method! {
+    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident $range:pat,)*) => {
+        impl MacroAssembler {
+            /// These methods' part of [`widen`](Self::widen). What a method passes on unchanged is
+            /// left to the assembler, or it would come back here.
+            #[track_caller]
+            pub(super) fn widen_extreme(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+                let &[Operand::Reg(rd), Operand::Reg(rn), source] = operands else {
+                    return false;
+                };
+                match (mnemonic, Source::of_operand(source)) {
+                    $(
+                        (stringify!($method), Some(Source::Register(_) | Source::Constant($range))) => return false,
+                        (stringify!($method), Some(source)) => self.$method(rd, rn, source),
+                    )*
+                    _ => return false,
+                }
+                true
+            }
+        }
+
+        $(method! {
             $(#[$doc])*
             ///
             /// On general registers this needs `Feature::Cssc`, and `source` is any [`Source`].
@@ -55,6 +74,24 @@ extremes! {
 /// Each line ends with the constants that one instruction takes.
 macro_rules! branches {
     ($($method:ident $plain:ident $relation:literal $range:pat,)*) => {
+        impl MacroAssembler {
+            /// As [`widen_extreme`](Self::widen_extreme), for the branches.
+            #[track_caller]
+            pub(super) fn widen_branch(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+                let &[Operand::Reg(rt), source, Operand::Destination(destination)] = operands else {
+                    return false;
+                };
+                match (mnemonic, Source::of_operand(source)) {
+                    $(
+                        (stringify!($method), Some(Source::Register(_) | Source::Constant($range))) => return false,
+                        (stringify!($method), Some(source)) => self.$method(rt, source, destination),
+                    )*
+                    _ => return false,
+                }
+                true
+            }
+        }
+
         impl MacroAssembler {$(
             #[doc = concat!("Branches if `rt` is ", $relation, ", and keeps the flags.")]
             ///

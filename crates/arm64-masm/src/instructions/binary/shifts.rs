@@ -2,8 +2,8 @@
 
 use arm64_asm::internal::overloads as plain;
 use arm64_asm::internal::sizes::SameSize;
-use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::GeneralSize;
+use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
 use crate::instructions::overloads::Operands;
@@ -21,8 +21,25 @@ pub enum Plain {}
 pub enum BySource {}
 
 macro_rules! shifts {
-    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident;)*) => {$(
-        #[derive(Debug)]
+    ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident;)*) => {
+        impl MacroAssembler {
+            /// The shifts' part of [`widen`](Self::widen). A constant counts as an integer, which
+            /// must be below the width, and not as a [`Source`].
+            #[track_caller]
+            pub(super) fn widen_shift(&mut self, mnemonic: &str, operands: &[Operand]) -> bool {
+                let &[Operand::Reg(rd), Operand::Reg(rn), amount] = operands else {
+                    return false;
+                };
+                match (mnemonic, Source::of_operand(amount)) {
+                    (_, Some(Source::Register(_) | Source::Constant(_))) => return false,
+                    $((stringify!($method), Some(amount)) => self.$method(rd, rn, amount),)*
+                    _ => return false,
+                }
+                true
+            }
+        }
+
+        $(#[derive(Debug)]
         pub enum $mnemonic {}
 
         impl MacroAssembler {

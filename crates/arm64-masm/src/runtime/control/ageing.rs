@@ -1,13 +1,14 @@
 //! Code ageing: a collector overwrites a function's prologue to learn whether it still runs.
 
+use arm64_asm::internal::forms;
 use arm64_asm::prelude::*;
 use arm64_asm::{Error, Reference, UnwindStep};
 
 use super::StackLayout;
 use crate::MacroAssembler;
-use crate::far::LDR_X_LITERAL;
 use crate::runtime::expansion::expand;
 use crate::runtime::layout::{Check, Layout};
+use crate::words::{X, size_in};
 
 const BYTES: usize = AgeSequences::BYTES;
 /// Where the stub's address is in the old sequence.
@@ -160,7 +161,6 @@ impl AgeSequences {
 /// updates.
 #[doc(alias = "GetRelocatedValueLocation")]
 pub fn literal_address(word: u32, address: u64) -> Option<u64> {
-    let (field, rt) = (Reference::Literal19, 0b1_1111);
-    (word & !(field.mask() | rt) == LDR_X_LITERAL)
-        .then(|| address.wrapping_add_signed(field.decode(word)))
+    (size_in(&forms::LDR_REG_DESTINATION, word) == Some(X))
+        .then(|| address.wrapping_add_signed(Reference::Literal19.decode(word)))
 }

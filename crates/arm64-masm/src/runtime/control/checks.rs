@@ -57,8 +57,8 @@ impl Check {
 
     /// Variables that must be different ones.
     pub(super) fn distinct(&mut self, addresses: &[(&str, Option<Address>)]) {
-        for (place, &(name, address)) in addresses.iter().enumerate() {
-            for &(earlier, other) in &addresses[..place] {
+        for (index, &(name, address)) in addresses.iter().enumerate() {
+            for &(earlier, other) in &addresses[..index] {
                 self.require(
                     address.is_none() || address != other,
                     format_args!("`{earlier}` and `{name}` are the same variable"),

@@ -148,11 +148,11 @@ struct Operand(&'static str, Source, XReg);
 
 impl Layout for Operand {
     fn check(&self, check: &mut Check) {
-        let Self(name, source, place) = *self;
+        let Self(name, source, own) = *self;
         if let Some(register) = source.register() {
             check.require(
-                !register.is_sp() && !OPERANDS.without(place).contains(register),
-                format_args!("`{name}` is {register}, but must be {place} or one of x4 to x30"),
+                !register.is_sp() && !OPERANDS.without(own).contains(register),
+                format_args!("`{name}` is {register}, but must be {own} or one of x4 to x30"),
             );
         }
         check.registers = check.registers | OPERANDS | source.reads();

@@ -1,11 +1,13 @@
 //! The note after an inline cache's call that tells its patcher where the inlined smi check is.
 
+use arm64_asm::internal::forms;
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
+use crate::words::{X, opcode};
 
 /// `movz xzr, #0`.
-const INLINE_DATA: u32 = 0xd280_001f;
+const INLINE_DATA: u32 = opcode(&forms::MOVZ_REG_IMM, X) | XZR.number() as u32;
 const DATA_SHIFT: u32 = 5;
 const REGISTER_BITS: u32 = 5;
 const MAX_DISTANCE: u32 = u16::MAX as u32 >> REGISTER_BITS;

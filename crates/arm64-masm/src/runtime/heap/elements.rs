@@ -194,9 +194,9 @@ impl MacroAssembler {
                 self.b_cond(Cond::Vc, ordered);
                 self.fmov(double.d(), CANONICAL_NAN);
                 self.bind(ordered);
-                expand!(self, NAME, (), [], |place| {
-                    self.add_smi_index(tagging.smi, place, elements, key);
-                    self.str(double.d(), place.at(tagging.displacement(first)));
+                expand!(self, NAME, (), [], |address| {
+                    self.add_smi_index(tagging.smi, address, elements, key);
+                    self.str(double.d(), address.at(tagging.displacement(first)));
                 });
                 self.release_vector(double);
             }

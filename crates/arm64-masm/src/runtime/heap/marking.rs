@@ -197,22 +197,22 @@ impl MacroAssembler {
             self.compare_color(NAME, marking, object, Color::White as u8);
             self.b_cond(Cond::Ne, done);
             self.load_data_size(data, scratch, object, needs_visit);
-            expand!(self, NAME, (), [], |place, bits| {
+            expand!(self, NAME, (), [], |address, bits| {
                 if let Some(live_bytes) = marking.live_bytes {
-                    self.and(place, object, -i64::from(marking.page_size));
+                    self.and(address, object, -i64::from(marking.page_size));
                     self.mov(bits, imm(live_bytes));
-                    self.add(place, place, bits);
-                    self.ldr(bits.w(), place.at(0));
+                    self.add(address, address, bits);
+                    self.ldr(bits.w(), address.at(0));
                     self.add(bits.w(), bits.w(), scratch.w());
-                    self.str(bits.w(), place.at(0));
+                    self.str(bits.w(), address.at(0));
                 }
 
-                self.locate_mark_bits(marking, place, bits, object);
+                self.locate_mark_bits(marking, address, bits, object);
                 self.mov(scratch, 1);
                 self.lsl(scratch, scratch, bits);
-                self.ldr(bits.w(), place.at(0));
+                self.ldr(bits.w(), address.at(0));
                 self.orr(bits, bits, scratch);
-                self.str(bits.w(), place.at(0));
+                self.str(bits.w(), address.at(0));
             });
             self.bind(done);
         });

@@ -27,8 +27,8 @@ impl MacroAssembler {
         (self.raw.flow.as_ref()).is_some_and(|flow| flow.state.has_frame)
     }
 
-    /// Declares that, for code that builds or leaves a frame by itself, and returns the previous
-    /// answer.
+    /// Declares whether the code runs in a frame, for code that builds or leaves one by itself.
+    /// Returns the previous answer.
     pub fn set_has_frame(&mut self, has_frame: bool) -> bool {
         let (flow, buffer) = self.raw.followed();
         (flow.declared.has_frame, flow.declared.has_frame_at) = (has_frame, Some(buffer.cursor()));
@@ -45,8 +45,9 @@ impl MacroAssembler {
         flow.state
     }
 
-    /// The state in which a prologue runs. A frame that is only presumed belongs to the function
-    /// before it. Unless this surely `begins_function`, it may be in the middle of one.
+    /// The state in which a prologue runs. A frame that is only presumed here is taken to be the
+    /// previous function's, and is dropped. If `begins_function` is false, the prologue may also be
+    /// in the middle of a function.
     pub(crate) fn state_at_prologue(&mut self, begins_function: bool) -> State {
         let (flow, buffer) = self.raw.followed();
         let is_near = |at| buffer.cursor() - at <= MOST_BEFORE_PROLOGUE;
@@ -60,7 +61,8 @@ impl MacroAssembler {
             Frames::Unknown => begins_function && !flow.state.has_frame,
             frames => !matches!(frames, Frames::Open(_)),
         };
-        // Before a function's own label and landing pad, there may be a call that never returns.
+        // A prologue saves x30, so it needs the return address. One that follows a function's label
+        // is exempt: the code before that label may end with a call that never returns.
         if is_outermost && !follows_label {
             flow.questions.return_address_uses.push(buffer.cursor());
         }
@@ -200,8 +202,9 @@ impl MacroAssembler {
         flow.describe_leaving(buffer, described);
     }
 
-    /// Notes that an epilogue and a jump have been emitted in `inside`, where there were `steps`
-    /// unwind steps. What follows is in that frame again, if it belongs to the function.
+    /// Notes that an epilogue and a jump have been emitted in `inside`. Before them the code had
+    /// `steps` unwind steps.
+    /// What follows is in that frame again, if it belongs to the function.
     pub(crate) fn note_exit(&mut self, inside: State, steps: usize) {
         let (flow, buffer) = self.raw.followed();
         flow.end_path_in(inside);

@@ -52,7 +52,8 @@ impl MacroAssembler {
         };
     }
 
-    /// Notes that the last instruction is right only in the current frame, and may be left out.
+    /// Notes that the last instruction zeroes an ordinary frame's padding. It becomes a `nop` if the
+    /// code turns out to run in another frame too.
     pub(crate) fn note_padding_store(&mut self) {
         let (flow, buffer) = self.raw.idle_flow();
         if buffer.error().is_none() {
