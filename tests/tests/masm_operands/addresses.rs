@@ -11,7 +11,9 @@ use arm64_tests::property::{check, constant};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::samples::{any_operands, base_of, data_registers, example, forms, with_last};
+use crate::samples::{
+    any_operands, base_of, data_registers, example, forms, has_own_method, with_last,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
@@ -137,7 +139,7 @@ fn compare(form: &Form, operands: &[Operand], mode: Mode, index: XReg, n: i64, m
     let actual = unsafe { extended.run(&state) };
     actual.assert_is(&expected, RegList::from([free]), &text);
     assert_eq!(memory, expected_memory, "{text}");
-    if step.is_none() && form.encode(&operands).is_none() {
+    if step.is_none() && form.encode(&operands).is_none() && !has_own_method(form, &operands) {
         // Nothing else shows where a prefetch went.
         assert_eq!(actual.get(free), address, "{text}");
     }

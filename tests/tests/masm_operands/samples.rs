@@ -64,3 +64,11 @@ pub fn data_registers(operands: &[Operand]) -> RegList {
 pub fn with_last(operands: &[Operand], last: impl Into<Operand>) -> Vec<Operand> {
     [&operands[..operands.len() - 1], &[last.into()]].concat()
 }
+
+/// Whether the macro assembler has a method of its own for the access. That may leave part of the
+/// sum to the access, where the other expansions compute the whole address first.
+pub fn has_own_method(form: &Form, operands: &[Operand]) -> bool {
+    let names = "ldr ldrb ldrh ldrsb ldrsh ldrsw ldp ldpsw str strb strh stp";
+    matches!(operands[0], Operand::Reg(_) | Operand::FpReg(_))
+        && names.split(' ').any(|name| name == form.mnemonic)
+}

@@ -6,7 +6,7 @@ use arm64_masm::asm::internal::{Form, Text, put_form};
 use arm64_masm::asm::operand::{Destination, Operand};
 use arm64_masm::prelude::*;
 
-use crate::samples::{example, forms, with_last};
+use crate::samples::{example, forms, has_own_method, with_last};
 use crate::{accesses_memory, unrestricted, word_at};
 
 /// The starts of the mnemonics that are not extended, and why.
@@ -58,7 +58,11 @@ fn takes_address(form: &Form, operands: &[Operand], address: Mem) -> bool {
     // It is still the same instruction, and so has the same ordering.
     let word_for = |address: Mem| Some(form.encode(&with_last(&operands, address))?.1);
     let choices = [address, address.base().at(0), X16.at(0)].map(word_for);
-    assert!(choices.contains(&Some(word_at(&code, marked))), "{text}");
+    let word = word_at(&code, marked);
+    match has_own_method(form, &operands) {
+        true => assert!(form.has(word), "{text}"),
+        false => assert!(choices.contains(&Some(word)), "{text}"),
+    }
     true
 }
 

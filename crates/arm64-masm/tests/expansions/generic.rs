@@ -38,7 +38,8 @@ impl Operands {
             -70..70_i64,
             -5000..5000_i64,
             (any::<i16>(), 0..48).prop_map(|(bits, shift)| i64::from(bits) << shift),
-            (1..64, 0..64_u32).prop_map(|(ones, by)| (u64::MAX >> ones).rotate_left(by) as i64),
+            (1..64_u32, 0..64_u32)
+                .prop_map(|(zeros, by): (u32, u32)| (u64::MAX >> zeros).rotate_left(by) as i64),
             any::<i32>().prop_map(i64::from),
             any::<i64>(),
         ];
