@@ -233,7 +233,7 @@ impl MacroAssembler {
             true => LR,
             false => self.temporary(RegList::EMPTY, None, &"unlinking try handlers"),
         };
-        let held = self.hold(RegList::from([handler]));
+        let scope = self.begin_macro("unlinking try handlers", [handler]);
         self.load_word(handler, Word::At(head));
         self.bind(again);
         let distance = self.temporary(RegList::EMPTY, None, &"unlinking try handlers");
@@ -246,7 +246,7 @@ impl MacroAssembler {
         self.store_word(handler, head);
         self.b(again);
         self.bind(done);
-        self.let_go(held);
+        self.end_macro(scope);
     }
 
     /// A throw stores the context below x29, and takes the VM's code to be running.

@@ -187,7 +187,7 @@ impl MacroAssembler {
             self.str(X1, SP.pre_index(-16));
         }
         // They carry the arguments, even if the user made them scratch registers.
-        let held = self.hold(RegList::from([X0, X1, LR]));
+        let scope = self.begin_macro("record_write", [X0, X1, LR]);
         let object = if barrier.passes_object && object == X0 {
             // lr is saved, so it can be spared unless it is the slot.
             let copy = if base == LR { X1 } else { LR };
@@ -204,7 +204,7 @@ impl MacroAssembler {
             self.mov(X1, object);
         }
         self.call_below_saves(stub, marks);
-        self.let_go(held);
+        self.end_macro(scope);
         if barrier.passes_object {
             self.ldr(X1, SP.post_index(16));
         }
