@@ -108,8 +108,10 @@ impl MacroAssembler {
         } else {
             return true;
         };
-        let message = format_args!("the scope of `{}` {cause}", scope.name);
-        self.raw.buffer.fail(ErrorKind::UnbalancedScope, message);
+        self.raw.buffer.fail(
+            ErrorKind::UnbalancedScope,
+            format_args!("the scope of `{}` {cause}", scope.name),
+        );
         false
     }
 }

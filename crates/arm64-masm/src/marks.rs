@@ -91,8 +91,10 @@ impl MacroAssembler {
         } else {
             return true;
         };
-        let message = format_args!("`{user}`: {cause}");
-        self.raw.buffer.fail(ErrorKind::UnbalancedScope, message);
+        self.raw.buffer.fail(
+            ErrorKind::UnbalancedScope,
+            format_args!("`{user}`: {cause}"),
+        );
         false
     }
 }
