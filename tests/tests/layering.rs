@@ -247,9 +247,13 @@ impl Member {
             if directly_beneath(&used.name).is_some() && !may_use(&self.name, &used.name) {
                 found.push(format!("must not depend on {}", used.name));
             }
-            // Its hidden `internal` module may change in any release.
-            if used.name == "arm64-asm" && !is_exact(&used.requirement) {
-                found.push("must pin arm64-asm with `=X.Y.Z`".into());
+            // Its hidden `internal` module may change in any release. A needless pin forces releases.
+            if used.name == "arm64-asm" && self.is_published {
+                match (self.uses_internal(), is_exact(&used.requirement)) {
+                    (true, false) => found.push("must pin arm64-asm with `=X.Y.Z`".into()),
+                    (false, true) => found.push("must not pin arm64-asm".into()),
+                    _ => {}
+                }
             }
             // Recorded results are digests of its values.
             if used.name == "proptest" && !is_exact(&used.requirement) {
@@ -257,6 +261,10 @@ impl Member {
             }
         }
         found
+    }
+
+    fn uses_internal(&self) -> bool {
+        self.has_code("src", "internal::") || self.has_code("src", "::internal")
     }
 
     fn shape_violations(&self) -> Vec<String> {
@@ -409,6 +417,14 @@ fn a_dependency_against_the_layers_is_noticed() {
             it.dependency(used).requirement = requirement.into();
         });
     }
+    assert_noticed_in_member(workspace, "arm64-jit must not pin arm64-asm", |it| {
+        it.dependency("arm64-asm").requirement = "=0.1.0".into();
+    });
+    let expected = "arm64-jit must pin arm64-asm with `=X.Y.Z`";
+    assert_noticed_in_member(workspace, expected, |it| {
+        let (path, text) = ("src/new.rs".into(), "use arm64_asm::internal::NOP;".into());
+        it.sources.push(Source { path, text });
+    });
 }
 
 #[test]

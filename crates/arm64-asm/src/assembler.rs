@@ -7,7 +7,7 @@ use crate::{Code, Emitter, Error, Target};
 /// Emits exactly one word for each instruction: the one that LLVM's assembler would.
 ///
 /// Its methods come from [`Emitter`] and the traits in [`instructions`](crate::instructions);
-/// the [`prelude`](crate::prelude) has them all. None of them fails or panics. The first fault is
+/// the [`prelude`](crate::prelude) has them all. None of them fails or panics. The first error is
 /// kept, and [`finish`](Self::finish) returns it.
 ///
 /// ```
@@ -38,7 +38,7 @@ impl Assembler {
     ///
     /// # Errors
     ///
-    /// The first fault. It stays, and is returned again, until [`reset`](Self::reset).
+    /// The first error. It stays, and is returned again, until [`reset`](Self::reset).
     #[inline]
     pub fn finish(&mut self) -> Result<Code, Error> {
         self.buffer.finish()
@@ -55,7 +55,7 @@ impl Assembler {
         self.buffer.finish_into(code)
     }
 
-    /// Forgets the code, its labels and any fault, and keeps the memory.
+    /// Forgets the code, its labels and any error, and keeps the memory.
     #[inline]
     pub fn reset(&mut self) {
         self.buffer.reset();

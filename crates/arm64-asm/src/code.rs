@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use arm64_cpu::FeatureSet;
 
-use crate::buffer::{Labels, Notes, Place, Word};
+use crate::buffer::{Binding, Labels, Notes, Word};
 use crate::operand::Label;
 use crate::parts::narrow;
 use crate::{Platform, Relocation};
@@ -21,7 +21,7 @@ pub struct Code {
     pub(crate) words: Vec<Word>,
     pub(crate) len: u32,
     pub(crate) first_label: u64,
-    pub(crate) labels: Vec<Place>,
+    pub(crate) labels: Vec<Binding>,
     pub(crate) features: FeatureSet,
     pub(crate) platform: Platform,
     pub(crate) notes: Notes,
@@ -100,8 +100,8 @@ impl Code {
     /// Where `label` was bound, if it was and is one of this code.
     #[inline]
     pub fn offset_of(&self, label: Label) -> Option<usize> {
-        let (_, place) = Labels::find(self.first_label, &self.labels, label)?;
-        Some(place.bound()? as usize)
+        let (_, binding) = Labels::find(self.first_label, &self.labels, label)?;
+        Some(binding.bound()? as usize)
     }
 
     /// The named labels that were bound, in the order in which they were made.
@@ -211,27 +211,40 @@ impl Comment {
     }
 }
 
-/// Where a [`Code`]'s labels are, for keeping after the rest is gone.
+/// The offsets of a [`Code`]'s labels, for a runtime that installs the code and then drops it.
+///
+/// ```
+/// use arm64_asm::{LabelOffsets, prelude::*};
+///
+/// let mut asm = Assembler::new(Target::linux());
+/// let second_entry = asm.label();
+/// asm.nop();
+/// asm.bind(second_entry);
+/// asm.ret();
+/// let offsets = LabelOffsets::of(&asm.finish()?);
+/// assert_eq!(offsets.get(second_entry), Some(4));
+/// # Ok::<(), arm64_asm::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct LabelOffsets {
     first: u64,
-    places: Vec<Place>,
+    bindings: Vec<Binding>,
 }
 
 impl LabelOffsets {
-    /// A copy of those of `code`.
+    /// Copies the offsets of the labels of `code`.
     #[inline]
     pub fn of(code: &Code) -> Self {
         Self {
             first: code.first_label,
-            places: code.labels.clone(),
+            bindings: code.labels.clone(),
         }
     }
 
-    /// As [`Code::offset_of`].
+    /// Where `label` was bound, or `None` if it was not or belongs to other code.
     #[inline]
     pub fn get(&self, label: Label) -> Option<usize> {
-        let (_, place) = Labels::find(self.first, &self.places, label)?;
-        Some(place.bound()? as usize)
+        let (_, binding) = Labels::find(self.first, &self.bindings, label)?;
+        Some(binding.bound()? as usize)
     }
 }

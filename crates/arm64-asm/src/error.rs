@@ -5,7 +5,7 @@ use alloc::string::String;
 use core::fmt;
 use core::panic::Location;
 
-/// The first fault that an assembler met.
+/// The first error that an assembler met.
 ///
 /// It prints as `src/compile.rs:80:14: at offset 0x24: ...`, with what was asked for and what
 /// would be valid.
@@ -72,7 +72,7 @@ impl Error {
         }
     }
 
-    /// The kind of fault.
+    /// The kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -82,7 +82,7 @@ impl Error {
         &self.message
     }
 
-    /// Where in the code the fault is, in bytes.
+    /// Where in the code the error is, in bytes.
     pub fn offset(&self) -> usize {
         self.offset as usize
     }

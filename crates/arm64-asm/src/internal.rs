@@ -1,8 +1,7 @@
-//! What the sibling crates need of this one's insides. Any release may change it, so they pin
-//! their dependency to an exact version.
+//! What arm64-masm, arm64-disasm and arm64-parse need of this crate's insides. Any release may
+//! change it, so a crate that uses it pins its dependency to an exact version.
 
-pub use crate::buffer::{Buffer, Detached, Features, Fixup, Position, Token};
-pub use crate::code::LabelOffsets;
+pub use crate::buffer::{Buffer, Features, Fixup, Position, Token};
 pub use crate::effects::prefix::broken_prefix_rule;
 pub use crate::effects::usage::{
     BasedAccess, Outline, based_access, effects_of_word, pointer_sum, reference_of_word,
@@ -10,8 +9,8 @@ pub use crate::effects::usage::{
 pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
 pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;
-pub use crate::operand::parts::*;
-pub use crate::patching::{PatchPoints, PatchStore};
+pub use crate::opcodes::NOP;
+pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
 pub use crate::reference::PAGE;
 pub use crate::table::{Encoding, Flow, Form, Requirement, Rule, Slot, Text};
 

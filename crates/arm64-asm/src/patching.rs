@@ -8,11 +8,9 @@
 
 use alloc::boxed::Box;
 
-use crate::{PatchKind, PatchPoint, Reference};
+use crate::opcodes::{B, BL, NOP};
+use crate::{Code, PatchKind, PatchPoint, Reference};
 
-const B: u32 = 0x1400_0000;
-const BL: u32 = 0x9400_0000;
-const NOP: u32 = 0xd503_201f;
 /// The `ldr` and the `br` before a far target.
 const TRAMPOLINE_BYTES: usize = 8;
 
@@ -52,28 +50,57 @@ pub enum PatchError {
     MisalignedTarget(u64),
 }
 
-/// A value to write in one piece, after its offset in the code.
-#[derive(Clone, Copy, Debug)]
+/// One write of a patch: an offset in the code, and the little-endian value to put there.
+///
+/// If another thread may be running the code, each must be a single atomic store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum PatchStore {
-    /// A constant or a far target.
+    /// A constant or a far target, at a multiple of 8. It is data, and needs no cache flush.
     Literal(usize, u64),
-    /// A `b`, `bl` or `nop`.
+    /// A `b`, `bl` or `nop`. Flush the instruction cache for it afterwards.
     Instruction(usize, u32),
 }
 
-/// A function's patch points, in the order of their tags.
-#[derive(Debug)]
+/// The patch points of a [`Code`], indexed by tag, for a runtime that patches code in its own memory.
+///
+/// It works out what to write and writes nothing. `arm64-jit` and `arm64-sim` patch through it.
+///
+/// ```
+/// use arm64_asm::{Code, Patch, PatchError, PatchPoints, PatchStore};
+///
+/// /// Patches a copy of `code` that will run at `base`, and that no thread is running.
+/// fn patch(code: &Code, memory: &mut [u8], base: u64, tag: u64, to: Patch) -> Result<(), PatchError> {
+///     for store in PatchPoints::of(code).plan(base, tag, to)? {
+///         match store {
+///             PatchStore::Literal(at, value) => memory[at..at + 8].copy_from_slice(&value.to_le_bytes()),
+///             PatchStore::Instruction(at, word) => memory[at..at + 4].copy_from_slice(&word.to_le_bytes()),
+///         }
+///     }
+///     Ok(())
+/// }
+///
+/// let refused = patch(&Code::default(), &mut [], 0x1000, 7, Patch::Off);
+/// assert_eq!(refused, Err(PatchError::UnknownTag(7)));
+/// ```
+#[derive(Clone, Debug)]
 pub struct PatchPoints(Box<[PatchPoint]>);
 
 impl PatchPoints {
-    /// A sorted copy of `points`.
-    pub fn new(points: &[PatchPoint]) -> Self {
-        let mut points = Box::<[PatchPoint]>::from(points);
+    /// Copies the patch points of `code`, which may then be dropped.
+    pub fn of(code: &Code) -> Self {
+        let mut points = Box::<[PatchPoint]>::from(code.patch_points());
         points.sort_unstable_by_key(|point| point.tag());
         Self(points)
     }
 
-    /// What to write, in order, into the code at `base`, if every point under `tag` takes `patch`.
+    /// The stores that apply `patch` to every point under `tag`, in code that runs at `base`.
+    ///
+    /// Other threads must see them in this order, so that one that takes a new branch finds its
+    /// new target.
+    ///
+    /// # Errors
+    ///
+    /// See [`PatchError`]. If one of the points cannot take the patch, none gets it.
     pub fn plan(
         &self,
         base: u64,
@@ -103,7 +130,8 @@ fn stores(
         } else {
             B
         };
-        let distance = Reference::Branch26.distance(base + point.offset() as u64, target);
+        let distance =
+            Reference::Branch26.distance(base.wrapping_add(point.offset() as u64), target);
         Some(opcode | Reference::Branch26.encode(distance)?)
     };
     let (literal, instruction) = match (point.kind(), patch) {
@@ -113,7 +141,7 @@ fn stores(
             if target % 4 != 0 {
                 return Err(PatchError::MisalignedTarget(target));
             }
-            let trampoline = base + (point.literal() - TRAMPOLINE_BYTES) as u64;
+            let trampoline = base.wrapping_add((point.literal() - TRAMPOLINE_BYTES) as u64);
             match branch_to(target) {
                 // The literal stays for a thread that is in the trampoline, because a near
                 // target need not be a landing pad for `br`.

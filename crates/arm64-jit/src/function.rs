@@ -2,23 +2,15 @@
 
 use std::sync::Arc;
 
-use arm64_asm::internal::{LabelOffsets, PatchPoints, PatchStore};
 use arm64_asm::operand::Label;
 use arm64_asm::{Code, Platform};
+use arm64_asm::{LabelOffsets, PatchPoints, PatchStore};
 use arm64_cpu::Host;
 
+use crate::layout::trailer_start;
 use crate::memory::{Allocation, Arena};
 use crate::os::{self, Lock};
 use crate::{Arguments, Entry, Error, Patch, tools, unwind};
-
-/// A zero word, `udf #0`, stops code that runs off its end. Code that ends in `ret` gets one too,
-/// as it may branch to a label behind that.
-const TRAP_SIZE: usize = 4;
-
-/// The offset at which the unwinder's trailer is installed: after the code and its trap.
-pub(crate) fn trailer_start(code: &Code) -> usize {
-    code.bytes().len().next_multiple_of(4) + TRAP_SIZE
-}
 
 /// Installed code. It never moves, and dropping this frees it.
 ///
@@ -75,7 +67,7 @@ impl Function {
             memory,
             size,
             labels: LabelOffsets::of(code),
-            patch_points: PatchPoints::new(code.patch_points()),
+            patch_points: PatchPoints::of(code),
         })
     }
 

@@ -12,6 +12,7 @@ mod describe;
 pub mod elf;
 mod error;
 mod function;
+mod layout;
 mod memory;
 mod os;
 pub mod tools;

@@ -2,224 +2,15 @@
 
 use std::fmt::{self, Debug, Display};
 
-use arm64_asm::operand::{VReg, XReg};
-use arm64_asm::registers::LR;
-use arm64_disasm::{Instruction, Requirement, decode};
+use arm64_disasm::{Instruction, decode};
 
-use crate::{Access, Registers};
-
-/// What went wrong. Those that name a [`Check`](crate::Check) can be switched off.
-///
-/// A test can build the value that it expects and compare. So variants will be added but will gain
-/// no fields: further detail belongs to [`Fault`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum FaultKind {
-    /// The word is no instruction, is `udf`, or needs more privilege than a program has.
-    #[error("undefined instruction")]
-    Undefined,
-    /// The instruction needs features that the simulator's target lacks.
-    #[error("undefined instruction: it needs {0}, which the simulated processor lacks")]
-    MissingFeature(Requirement),
-    /// The architecture leaves open what the instruction does, so processors differ.
-    #[error("unpredictable instruction")]
-    Unpredictable,
-    /// The simulator has no semantics for the instruction.
-    #[error("not simulated")]
-    NotSimulated,
-    /// A `brk` or `hlt` with this number.
-    #[error("trap {0:#x}")]
-    Trap(u16),
-    /// No memory is there.
-    #[error("cannot {access} {address:#x}: no memory is mapped there{}", advice_on_access(*.access))]
-    Unmapped {
-        /// The first byte that is missing.
-        address: u64,
-        /// What was tried.
-        access: Access,
-    },
-    /// The memory's [`Protection`](crate::Protection) forbids the access.
-    #[error("cannot {access} {address:#x}: the memory's protection forbids it")]
-    Protected {
-        /// The first byte that is protected.
-        address: u64,
-        /// What was tried.
-        access: Access,
-    },
-    /// An access fell just below the stack.
-    #[error("stack overflow: {address:#x} is beyond the stack's end")]
-    StackOverflow {
-        /// Its address.
-        address: u64,
-    },
-    /// Calls between host functions and simulated code nest deeper than
-    /// [`Options::host_stack_size`](crate::Options::host_stack_size) allows.
-    #[error("stack overflow: calls through host functions nest beyond `Options::host_stack_size`")]
-    HostStackOverflow,
-    /// An atomic, exclusive or ordered access, or a branch's target, is not aligned.
-    #[error("the address {address:#x} is not a multiple of {alignment}")]
-    Misaligned {
-        /// The address.
-        address: u64,
-        /// What it must be a multiple of.
-        alignment: usize,
-    },
-    /// [`Check::StackAlignment`](crate::Check::StackAlignment) failed.
-    #[error("misaligned sp: {sp:#x} is not a multiple of 16")]
-    MisalignedStack {
-        /// The stack pointer.
-        sp: u64,
-    },
-    /// [`Check::CalleeSaved`](crate::Check::CalleeSaved) or
-    /// [`Check::InnerCalls`](crate::Check::InnerCalls) failed.
-    #[error("callee-saved {register} was {before:#x} at the call, but is {after:#x} at the return")]
-    CalleeSaved {
-        /// The register. Of a vector register only the low 64 bits count.
-        register: Register,
-        /// Its value at the call.
-        before: u64,
-        /// Its value at the return.
-        after: u64,
-    },
-    /// [`Check::CallerSaved`](crate::Check::CallerSaved) failed.
-    #[error("use of caller-saved {register}, which a host function was free to change{}", advice_on_loss(*.register))]
-    CallerSaved {
-        /// The register. Of `v8` to `v15` only the upper half is lost.
-        register: Register,
-    },
-    /// [`Check::Signature`](crate::Check::Signature) failed: an argument or result is missing.
-    #[error(
-        "use of {register}, which the call did not pass and the code has not written (are the \
-         types of the arguments and the result right?)"
-    )]
-    NoValue {
-        /// The register.
-        register: Register,
-    },
-    /// [`Check::Signature`](crate::Check::Signature) failed: on Apple's platforms, the code gave
-    /// the host an integer of 8 or 16 bits without extending it.
-    #[error(
-        "the narrow integer in {register} is not extended to 32 bits, as the convention demands"
-    )]
-    NotExtended {
-        /// The register.
-        register: Register,
-    },
-    /// A call by a [`Signature`](crate::Signature) was given too many or too few arguments.
-    #[error("the signature has {expected} parameters, but there are {actual} arguments")]
-    ArgumentCount {
-        /// How many the signature has.
-        expected: usize,
-        /// How many were given.
-        actual: usize,
-    },
-    /// An argument or a host function's result has other than its type's size.
-    #[error("a value has {actual} bytes, but its type in the signature has {expected}")]
-    ValueSize {
-        /// The type's size.
-        expected: usize,
-        /// The value's.
-        actual: usize,
-    },
-    /// A type is larger than [`CType::MAX_SIZE`](crate::CType::MAX_SIZE).
-    #[error("an argument or a result may have at most 128 MiB")]
-    ValueTooLarge,
-    /// A native [`Machine`](crate::Machine) could not install the code through which it makes
-    /// the calls that Rust cannot, such as variadic ones.
-    #[error("the system gives no executable memory for the code that makes this call")]
-    NoCodeMemory,
-    /// [`Check::BelowStackPointer`](crate::Check::BelowStackPointer) failed.
-    #[error("read of {address:#x}, below sp ({sp:#x}), where a signal handler may have written")]
-    BelowStackPointer {
-        /// What was read.
-        address: u64,
-        /// The stack pointer.
-        sp: u64,
-    },
-    /// [`Check::PlatformRegister`](crate::Check::PlatformRegister) failed.
-    #[error("write to x18, which the platform reserves")]
-    PlatformRegister,
-    /// [`Check::Flush`](crate::Check::Flush) failed.
-    #[error("the instruction was overwritten but not flushed: the next step would be `{missing}`")]
-    NotFlushed {
-        /// The first step that is missing of `dc cvau`, `dsb`, `ic ivau`, `dsb` and `isb`.
-        missing: &'static str,
-    },
-    /// [`Check::LandingPads`](crate::Check::LandingPads) failed.
-    #[error("no BTI landing pad for this kind of branch at {target:#x}")]
-    NoLandingPad {
-        /// Where the branch goes.
-        target: u64,
-    },
-    /// [`Check::Authentication`](crate::Check::Authentication) failed.
-    #[error("authentication of the pointer {pointer:#x} with the modifier {modifier:#x} failed")]
-    Authentication {
-        /// The pointer, with its signature.
-        pointer: u64,
-        /// The modifier.
-        modifier: u64,
-    },
-    /// The limit of [`Simulator::set_fuel`](crate::Simulator::set_fuel) was reached.
-    #[error("out of fuel")]
-    OutOfFuel,
-    /// A breakpoint or watchpoint was hit in a [`call`](crate::Simulator::call), which cannot pause,
-    /// and there is no [debugger](crate::Simulator::set_debugger).
-    #[error("{0}")]
-    Paused(crate::Event),
-    /// There is nothing to step or resume.
-    #[error("no call has been started")]
-    NotStarted,
-}
-
-fn advice_on_access(access: Access) -> &'static str {
-    match access {
-        Access::Execute => {
-            " (is a `ret` missing, or is this a Rust function's address but not from `host_function`?)"
-        }
-        Access::Read | Access::Write => "",
-    }
-}
-
-fn advice_on_loss(register: Register) -> &'static str {
-    match register {
-        Register::General(LR) => " (code that calls needs a frame to keep its return address)",
-        _ => "",
-    }
-}
-
-/// A register that a fault or a trace names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Register {
-    /// `x0` to `x30`, or `sp`.
-    General(XReg),
-    /// `v0` to `v31`.
-    Vector(VReg),
-    /// The condition flags.
-    Nzcv,
-    /// The floating-point control register.
-    Fpcr,
-    /// The floating-point status register.
-    Fpsr,
-}
-
-impl Display for Register {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::General(register) => Display::fmt(register, f),
-            Self::Vector(register) => Display::fmt(register, f),
-            Self::Nzcv => f.write_str("nzcv"),
-            Self::Fpcr => f.write_str("fpcr"),
-            Self::Fpsr => f.write_str("fpsr"),
-        }
-    }
-}
+use crate::{FaultKind, Registers};
 
 /// Why simulated code stopped, where, and in what state.
 ///
 /// It prints as the cause and, on a second line, the address, symbol, instruction and source line.
 #[derive(Clone, thiserror::Error)]
-#[error("{}\n  at {}", .0.kind, .0.place)]
+#[error("{}\n  at {}", .0.kind, .0.location)]
 pub struct Fault(Box<Details>);
 
 static_assertions::assert_impl_all!(Fault: Send, Sync);
@@ -227,13 +18,13 @@ static_assertions::assert_impl_all!(Fault: Send, Sync);
 #[derive(Clone)]
 struct Details {
     kind: FaultKind,
-    place: Place,
+    location: CodeLocation,
     registers: Registers,
 }
 
 /// All that is known of an instruction's address.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct CodeLocation {
     pub pc: u64,
     pub word: Option<u32>,
     /// The nearest symbol before it, and the distance.
@@ -241,7 +32,7 @@ pub(crate) struct Place {
     pub source: Option<(String, u32)>,
 }
 
-impl Display for Place {
+impl Display for CodeLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", self.pc)?;
         if let Some((name, distance)) = &self.symbol {
@@ -260,10 +51,10 @@ impl Display for Place {
 }
 
 impl Fault {
-    pub(crate) fn new(kind: FaultKind, place: Place, registers: Registers) -> Self {
+    pub(crate) fn new(kind: FaultKind, location: CodeLocation, registers: Registers) -> Self {
         Self(Box::new(Details {
             kind,
-            place,
+            location,
             registers,
         }))
     }
@@ -276,19 +67,19 @@ impl Fault {
     /// The address of the instruction at fault. For a branch to where nothing can run, and for
     /// what is found on entering or leaving the host, that is the branch.
     pub fn pc(&self) -> u64 {
-        self.0.place.pc
+        self.0.location.pc
     }
 
     /// The instruction, if there is one at that address.
     pub fn instruction(&self) -> Option<Instruction> {
-        decode(self.0.place.word?).ok()
+        decode(self.0.location.word?).ok()
     }
 
     /// The file and line that the code's
     /// [`source_position`](arm64_asm::Emitter::source_position) gives for the instruction. The
     /// macro assembler's `set_coverage(Coverage::Lines)` records one for every instruction.
     pub fn source_position(&self) -> Option<(&str, u32)> {
-        let (file, line) = self.0.place.source.as_ref()?;
+        let (file, line) = self.0.location.source.as_ref()?;
         Some((file, *line))
     }
 

@@ -4,6 +4,7 @@ mod call;
 mod cpu;
 mod error;
 mod fault;
+mod fault_kind;
 mod fpu;
 mod machine;
 mod memory;
@@ -22,9 +23,10 @@ pub use call::{
 };
 pub use cpu::Registers;
 pub use error::Error;
-pub use fault::{Fault, FaultKind, Register};
+pub use fault::Fault;
+pub use fault_kind::{Access, FaultKind, Register};
 pub use machine::{Entry, Function, Machine};
-pub use memory::{Access, Protection};
+pub use memory::Protection;
 pub use options::{Check, Options};
 pub use simulator::{Event, Simulator, Step};
 

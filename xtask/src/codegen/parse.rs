@@ -21,8 +21,8 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let index = format!(
         "use arm64_asm::internal::forms::*;
 
-use crate::instruction::index::Kind::*;
-use crate::instruction::index::{{Shape, shape}};
+use crate::instruction::shape::Kind::*;
+use crate::instruction::shape::{{Shape, shape}};
 
 pub static MNEMONICS: &[(&str, &[Shape])] = &[\n{entries}];\n"
     );

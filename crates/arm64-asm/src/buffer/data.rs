@@ -9,9 +9,8 @@ use core::ops::Range;
 
 use super::Buffer;
 use super::fixups::LateKind;
+use crate::opcodes::NOP;
 use crate::operand::Label;
-
-pub(super) const NOP: u32 = 0xd503_201f;
 
 /// The alignments that followed data, and the ways into them that no label shows.
 #[derive(Clone, Debug)]
@@ -153,7 +152,11 @@ impl Buffer {
     pub(super) fn fill_entered_padding(&mut self) {
         let notes = &mut *self.notes;
         let (data, paddings) = (&mut notes.data, &mut notes.paddings);
-        let labels = self.labels.places.iter().filter_map(|place| place.bound());
+        let labels = self
+            .labels
+            .bindings
+            .iter()
+            .filter_map(|place| place.bound());
         for entry in labels.chain(paddings.entries.iter().copied()) {
             let index = paddings.after_data.partition_point(|it| it.end <= entry);
             let padding = match paddings.after_data.get_mut(index) {

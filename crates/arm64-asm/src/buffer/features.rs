@@ -11,7 +11,7 @@ use crate::target::BASELINE;
 /// The state of the features in one piece of code.
 #[derive(Debug)]
 pub struct Features {
-    /// Those that an instruction may use with nothing left to record.
+    /// The features that the fast path may use: those that need no recording, or are recorded.
     settled: FeatureSet,
     target: FeatureSet,
     pub(super) used: FeatureSet,
@@ -74,6 +74,8 @@ impl Buffer {
     /// Whether the code so far has an `smstart`, or data that looks like one. The search goes
     /// on where it stopped.
     pub fn may_have_smstart(&mut self) -> bool {
+        // `smstart sm`, and the bit that makes it `smstart`. Their rows are compiled only with a
+        // cargo feature, and the answer must not depend on one.
         const SMSTART_SM: u32 = 0xd503_437f;
         const ALSO_ZA: u32 = 0x400;
         const RUN: usize = 64;
@@ -121,13 +123,13 @@ impl Buffer {
         if !self.close_scope(token) {
             return;
         }
-        if let Some(place) = self
+        if let Some(index) = self
             .features
             .scoped
             .iter()
             .rposition(|&open| open == feature)
         {
-            self.features.scoped.remove(place);
+            self.features.scoped.remove(index);
         }
         self.features.update();
     }

@@ -6,7 +6,7 @@ use super::Buffer;
 use crate::{Code, Error};
 
 impl Buffer {
-    /// Moves the code out, and starts afresh. After a fault nothing changes, so that asking again
+    /// Moves the code out, and starts afresh. After an error nothing changes, so that asking again
     /// fails again.
     pub fn finish(&mut self) -> Result<Code, Error> {
         self.complete()?;

@@ -3,7 +3,7 @@
 use core::panic::Location;
 
 use super::labels::UNBOUND;
-use super::{Buffer, Place, Word, declined};
+use super::{Binding, Buffer, Word, declined};
 use crate::operand::Label;
 use crate::reference::PAGE;
 use crate::{ErrorKind, Reference, RelocationKind, RelocationTarget};
@@ -61,17 +61,18 @@ impl Buffer {
     #[track_caller]
     #[must_use]
     pub fn try_put_reference(&mut self, word: u32, reference: Reference, label: Label) -> bool {
-        // The one changes the code's alignment; the other's reach is shorter than a window.
+        // `adrp` raises the code's alignment to a page. A 9-bit branch could go out of reach
+        // before the window ends, so its deadline must be set at once.
         if matches!(reference, Reference::Page21 | Reference::Branch9) {
             return false;
         }
-        let Some((index, place)) = self.find(label) else {
+        let Some((index, binding)) = self.find(label) else {
             return declined();
         };
-        // With any slack, the window is closed.
+        // The cursor is at a whole word, or else the window is closed and nothing is stored.
         let at = self.filled as u32 * 4;
-        if place.offset != UNBOUND {
-            return match reference.encode(i64::from(place.offset) - i64::from(at)) {
+        if binding.offset != UNBOUND {
+            return match reference.encode(i64::from(binding.offset) - i64::from(at)) {
                 Some(field) => self.try_put(word | field),
                 None => declined(),
             };
@@ -130,7 +131,7 @@ impl Buffer {
         offset < self.cursor()
     }
 
-    /// Makes the instruction of `fixup` refer to `offset`. Not reaching it is a fault.
+    /// Makes the instruction of `fixup` refer to `offset`. Not reaching it is an error.
     #[inline(always)]
     pub fn point(&mut self, fixup: Fixup, offset: u32) {
         match fixup.field_for(offset) {
@@ -213,12 +214,12 @@ impl Buffer {
         self.late.clear();
     }
 
-    /// Fills in everything. A label that is still unbound is a fault.
+    /// Fills in everything. A label that is still unbound is an error.
     #[inline(always)]
     pub(super) fn resolve_all(&mut self) {
-        let (words, places) = (&mut self.words[..], &self.labels.places[..]);
-        let outcome = resolve_each(&self.deferred, words, places)
-            .and_then(|()| resolve_each(&self.recent, words, places));
+        let (words, bindings) = (&mut self.words[..], &self.labels.bindings[..]);
+        let outcome = resolve_each(&self.deferred, words, bindings)
+            .and_then(|()| resolve_each(&self.recent, words, bindings));
         if let Err(&fixup) = outcome {
             return self.refuse_fixup(fixup);
         }
@@ -236,8 +237,8 @@ impl Buffer {
 
     #[inline(never)]
     fn resolve_all_late(&mut self) {
-        for place in 0..self.late.len() {
-            self.resolve_late(self.late[place]);
+        for binding in 0..self.late.len() {
+            self.resolve_late(self.late[binding]);
         }
     }
 
@@ -265,8 +266,8 @@ impl Buffer {
             LateKind::DistanceFrom(base) => {
                 if let Some(base) = self.final_offset(base, at, location) {
                     // Data need not be aligned.
-                    let place = &mut self.words.as_flattened_mut()[at as usize..][..4];
-                    place.copy_from_slice(&offset.wrapping_sub(base).to_le_bytes());
+                    let binding = &mut self.words.as_flattened_mut()[at as usize..][..4];
+                    binding.copy_from_slice(&offset.wrapping_sub(base).to_le_bytes());
                 }
             }
         }
@@ -279,7 +280,7 @@ impl Buffer {
         at: u32,
         location: &'static Location<'static>,
     ) -> Option<u32> {
-        let offset = self.labels.places[label as usize].bound();
+        let offset = self.labels.bindings[label as usize].bound();
         if offset.is_none() {
             self.refuse_unbound(label, at, location);
         }
@@ -305,10 +306,10 @@ impl Buffer {
 fn resolve_each<'a>(
     fixups: &'a [Fixup],
     words: &mut [Word],
-    places: &[Place],
+    bindings: &[Binding],
 ) -> Result<(), &'a Fixup> {
     for fixup in fixups {
-        let offset = places[fixup.label as usize].bound().ok_or(fixup)?;
+        let offset = bindings[fixup.label as usize].bound().ok_or(fixup)?;
         let field = fixup.field_for(offset).ok_or(fixup)?;
         let word = &mut words[fixup.at as usize / 4];
         *word = (u32::from_le_bytes(*word) | field).to_le_bytes();

@@ -13,23 +13,24 @@ pub(super) const UNBOUND: u32 = u32::MAX;
 const MOVING: u32 = u32::MAX - 1;
 const NO_LABEL: u32 = u32::MAX;
 
+/// Where a label is bound.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Binding {
     pub offset: u32,
     /// The label that was bound before this one, so that those at the cursor can be found.
     previous: u32,
 }
 
 /// A label is a serial number. Each piece of code has a run of them that no other has, so one
-/// bounds check also refuses every stranger.
+/// bounds check also refuses every foreign label.
 #[derive(Debug)]
 pub(crate) struct Labels {
     pub first: u64,
-    pub places: Vec<Place>,
+    pub bindings: Vec<Binding>,
     last_bound: u32,
 }
 
-impl Place {
+impl Binding {
     /// For finished code, where labels no longer move.
     pub fn at(offset: u32) -> Self {
         let previous = NO_LABEL;
@@ -56,23 +57,23 @@ impl Labels {
     pub fn new() -> Self {
         Self {
             first: fresh_serials(),
-            places: Vec::new(),
+            bindings: Vec::new(),
             last_bound: NO_LABEL,
         }
     }
 
     #[inline]
     pub fn reset(&mut self) {
-        self.skip(self.places.len());
-        self.places.clear();
+        self.skip(self.bindings.len());
+        self.bindings.clear();
     }
 
     /// Moves the labels into `finished`, and starts afresh with that one's memory.
     #[inline]
-    pub fn finish_into(&mut self, finished: &mut Vec<Place>) {
-        self.skip(self.places.len());
+    pub fn finish_into(&mut self, finished: &mut Vec<Binding>) {
+        self.skip(self.bindings.len());
         finished.clear();
-        core::mem::swap(finished, &mut self.places);
+        core::mem::swap(finished, &mut self.bindings);
     }
 
     /// Moves on from a run of `count` labels.
@@ -88,21 +89,21 @@ impl Labels {
     }
 
     #[inline(always)]
-    pub fn find(first: u64, places: &[Place], label: Label) -> Option<(u32, Place)> {
+    pub fn find(first: u64, bindings: &[Binding], label: Label) -> Option<(u32, Binding)> {
         let index = usize::try_from(label.0.wrapping_sub(first)).ok()?;
-        Some((index as u32, *places.get(index)?))
+        Some((index as u32, *bindings.get(index)?))
     }
 
     /// Gives the offset `to` to the most recently bound labels, as long as they are at `from`.
     fn move_latest(&mut self, from: u32, to: u32) {
         let mut next = self.last_bound;
-        while let Some(place) = self
-            .places
+        while let Some(binding) = self
+            .bindings
             .get_mut(next as usize)
             .filter(|p| p.offset == from)
         {
-            place.offset = to;
-            next = place.previous;
+            binding.offset = to;
+            next = binding.previous;
         }
     }
 }
@@ -111,8 +112,8 @@ impl Buffer {
     /// A new, unbound label.
     #[inline(always)]
     pub fn label(&mut self) -> Label {
-        let index = self.labels.places.len();
-        self.labels.places.push(Place {
+        let index = self.labels.bindings.len();
+        self.labels.bindings.push(Binding {
             offset: UNBOUND,
             previous: NO_LABEL,
         });
@@ -126,15 +127,15 @@ impl Buffer {
         match self.find(label) {
             Some((
                 index,
-                Place {
+                Binding {
                     offset: UNBOUND, ..
                 },
             )) => {
-                let place = Place {
+                let binding = Binding {
                     offset: self.cursor(),
                     previous: self.labels.last_bound,
                 };
-                self.labels.places[index as usize] = place;
+                self.labels.bindings[index as usize] = binding;
                 self.labels.last_bound = index;
             }
             _ => self.refuse_bind(label),
@@ -154,11 +155,11 @@ impl Buffer {
     }
 
     #[inline(always)]
-    pub(super) fn find(&self, label: Label) -> Option<(u32, Place)> {
-        Labels::find(self.labels.first, &self.labels.places, label)
+    pub(super) fn find(&self, label: Label) -> Option<(u32, Binding)> {
+        Labels::find(self.labels.first, &self.labels.bindings, label)
     }
 
-    /// The label's place among those of this code. A stranger is a fault.
+    /// The label's index among those of this code. A foreign label is an error.
     #[track_caller]
     pub fn index_of(&mut self, label: Label) -> Option<u32> {
         let found = self.find(label).map(|(index, _)| index);
@@ -175,7 +176,7 @@ impl Buffer {
 
     #[inline(always)]
     pub(super) fn offset_at(&self, index: u32) -> u32 {
-        self.labels.places[index as usize].offset
+        self.labels.bindings[index as usize].offset
     }
 
     /// Where `label` is, if it is bound and one of this code.
@@ -192,13 +193,13 @@ impl Buffer {
 
     /// Whether any label has been bound.
     pub fn has_bound_label(&self) -> bool {
-        (self.labels.places.iter()).any(|place| place.offset != UNBOUND)
+        (self.labels.bindings.iter()).any(|binding| binding.offset != UNBOUND)
     }
 
     /// Whether a label waits for the next instruction.
     pub fn has_label_at_cursor(&self) -> bool {
-        let last = self.labels.places.get(self.labels.last_bound as usize);
-        last.is_some_and(|place| place.offset == self.cursor())
+        let last = self.labels.bindings.get(self.labels.last_bound as usize);
+        last.is_some_and(|binding| binding.offset == self.cursor())
     }
 
     /// Keeps the labels that are bound so far where they are, also if an island comes next.

@@ -7,7 +7,7 @@
 //! path.
 
 mod data;
-mod faults;
+mod errors;
 mod features;
 mod finish;
 mod fixups;
@@ -19,12 +19,11 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-pub use faults::Token;
+pub use errors::Token;
 pub use features::Features;
 pub use fixups::Fixup;
 use fixups::Late;
-pub(crate) use labels::{Labels, Place};
-pub use notes::Detached;
+pub(crate) use labels::{Binding, Labels};
 pub(crate) use notes::{NoteLists, Notes};
 
 use crate::{Code, Error, ErrorKind, Target};
@@ -68,7 +67,7 @@ pub struct Buffer {
     pub(crate) notes: Notes,
     /// The offset that the last alignment reached, and that alignment.
     aligned: (u32, u32),
-    open_scopes: Vec<faults::OpenScope>,
+    open_scopes: Vec<errors::OpenScope>,
     error: Option<Error>,
     target: Target,
 }
@@ -207,7 +206,7 @@ impl Buffer {
         Some(&mut self.words.as_flattened_mut()[start..end])
     }
 
-    /// Whether there is no fault and `len` more bytes stay in the limit, which is a fault if not.
+    /// Whether there is no error and `len` more bytes stay in the limit, which is an error if not.
     #[track_caller]
     pub fn admit_size(&mut self, len: usize) -> bool {
         if len > Code::MAX_SIZE - self.cursor() as usize {

@@ -141,7 +141,7 @@ impl Buffer {
     pub fn named_label(&mut self, name: String) -> Label {
         self.notes
             .names
-            .push((self.labels.places.len() as u32, name));
+            .push((self.labels.bindings.len() as u32, name));
         self.label()
     }
 

@@ -192,26 +192,3 @@ pub mod shapes {
 pub(super) mod encode {
     use super::*;
 }
-
-pub(super) mod forms {
-    use super::*;
-
-    pub static TLBIP_TLBI_REG_REG: Form = Form { mnemonic: "tlbip", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS990, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS991, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS992, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS993, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS994, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS995, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS996, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS997, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS998, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS999, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS1000, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS1001, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 507, roles: 50 },
-    ] };
-}
-
-pub(super) static FORMS: &[&Form] = &[
-    &forms::TLBIP_TLBI_REG_REG,
-];

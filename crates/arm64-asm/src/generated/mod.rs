@@ -84,8 +84,8 @@ mod extensions_unprivileged;
 #[cfg(feature = "sme")] mod sme_za_widening;
 #[cfg(feature = "sme")] mod sme_zt0;
 pub mod core_data;
-#[cfg(feature = "sve")] pub mod sve_data;
-#[cfg(feature = "sme")] pub mod sme_data;
+#[cfg(feature = "sve-table")] pub mod sve_data;
+#[cfg(feature = "sme-table")] pub mod sme_data;
 pub mod effects;
 pub mod names;
 pub mod sizes;
@@ -93,9 +93,9 @@ pub mod system_registers;
 
 mod vocabulary {
     pub use super::core_data;
-    #[cfg(feature = "sve")] pub use super::sve_data;
-    #[cfg(feature = "sme")] pub use super::sme_data;
-    pub use super::names;
+    #[cfg(feature = "sve-table")] pub use super::sve_data;
+    #[cfg(feature = "sme-table")] pub use super::sme_data;
+    pub use super::{forms, names};
     pub use super::sizes::*;
     pub use crate::buffer::Features;
     pub use crate::codec::*;
@@ -523,171 +523,253 @@ pub mod shapes {
 }
 
 pub mod forms {
-    pub use super::base_arithmetic::forms::*;
-    pub use super::base_bitfields::forms::*;
-    pub use super::base_branches::forms::*;
-    pub use super::base_conditional::forms::*;
-    pub use super::base_hints::forms::*;
-    pub use super::base_logic::forms::*;
-    pub use super::base_memory::forms::*;
-    pub use super::base_moves::forms::*;
-    pub use super::base_ordered::forms::*;
-    pub use super::base_pairs::forms::*;
-    pub use super::base_system::forms::*;
-    pub use super::float_arithmetic::forms::*;
-    pub use super::float_conversions::forms::*;
-    pub use super::neon_arithmetic::forms::*;
-    pub use super::neon_bitwise::forms::*;
-    pub use super::neon_comparisons::forms::*;
-    pub use super::neon_constants::forms::*;
-    pub use super::neon_conversions::forms::*;
-    pub use super::neon_crypto::forms::*;
-    pub use super::neon_float::forms::*;
-    pub use super::neon_lanes::forms::*;
-    pub use super::neon_multiplies::forms::*;
-    pub use super::neon_products::forms::*;
-    pub use super::neon_reductions::forms::*;
-    pub use super::neon_shifts::forms::*;
-    pub use super::neon_structures::forms::*;
-    pub use super::neon_widths::forms::*;
-    pub use super::extensions_atomics::forms::*;
-    pub use super::extensions_branches::forms::*;
-    pub use super::extensions_cache_maintenance::forms::*;
-    pub use super::extensions_float::forms::*;
-    pub use super::extensions_guarded_control_stack::forms::*;
-    pub use super::extensions_integer::forms::*;
-    pub use super::extensions_interrupts::forms::*;
-    pub use super::extensions_memory_blocks::forms::*;
-    pub use super::extensions_memory_tagging::forms::*;
-    pub use super::extensions_ordered::forms::*;
-    pub use super::extensions_permission_overlays::forms::*;
-    pub use super::extensions_pointer_authentication::forms::*;
-    pub use super::extensions_system::forms::*;
-    pub use super::extensions_tlb_maintenance::forms::*;
-    pub use super::extensions_translation_hardening::forms::*;
-    pub use super::extensions_unprivileged::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_arithmetic::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_bitwise::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_comparisons::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_counts::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_float::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_loads::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_moves::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_permutes::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_predicates::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_prefetches::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_1_stores::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_arithmetic::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_crypto::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_float_convert::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_float::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_float8::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_memory::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_multiply::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_permute::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_predicate::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_segment::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_shift::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_widening::forms::*;
-    #[cfg(feature = "sve")] pub use super::sve_2_zeroing::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_multi_convert::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_multi_float::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_multi_integer::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_multi_memory::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_multi_permute::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_arithmetic::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_dot_products::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_memory::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_moves::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_outer_products::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_quarter_products::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_state::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_za_widening::forms::*;
-    #[cfg(feature = "sme")] pub use super::sme_zt0::forms::*;
+    mod base_arithmetic;
+    mod base_bitfields;
+    mod base_branches;
+    mod base_conditional;
+    mod base_hints;
+    mod base_logic;
+    mod base_memory;
+    mod base_moves;
+    mod base_ordered;
+    mod base_pairs;
+    mod base_system;
+    mod float_arithmetic;
+    mod float_conversions;
+    mod neon_arithmetic;
+    mod neon_bitwise;
+    mod neon_comparisons;
+    mod neon_constants;
+    mod neon_conversions;
+    mod neon_crypto;
+    mod neon_float;
+    mod neon_lanes;
+    mod neon_multiplies;
+    mod neon_products;
+    mod neon_reductions;
+    mod neon_shifts;
+    mod neon_structures;
+    mod neon_widths;
+    mod extensions_atomics;
+    mod extensions_branches;
+    mod extensions_cache_maintenance;
+    mod extensions_float;
+    mod extensions_guarded_control_stack;
+    mod extensions_integer;
+    mod extensions_interrupts;
+    mod extensions_memory_blocks;
+    mod extensions_memory_tagging;
+    mod extensions_ordered;
+    mod extensions_permission_overlays;
+    mod extensions_pointer_authentication;
+    mod extensions_system;
+    mod extensions_tlb_maintenance;
+    mod extensions_translation_hardening;
+    mod extensions_unprivileged;
+    #[cfg(feature = "sve-table")] mod sve_1_arithmetic;
+    #[cfg(feature = "sve-table")] mod sve_1_bitwise;
+    #[cfg(feature = "sve-table")] mod sve_1_comparisons;
+    #[cfg(feature = "sve-table")] mod sve_1_counts;
+    #[cfg(feature = "sve-table")] mod sve_1_float;
+    #[cfg(feature = "sve-table")] mod sve_1_loads;
+    #[cfg(feature = "sve-table")] mod sve_1_moves;
+    #[cfg(feature = "sve-table")] mod sve_1_permutes;
+    #[cfg(feature = "sve-table")] mod sve_1_predicates;
+    #[cfg(feature = "sve-table")] mod sve_1_prefetches;
+    #[cfg(feature = "sve-table")] mod sve_1_stores;
+    #[cfg(feature = "sve-table")] mod sve_2_arithmetic;
+    #[cfg(feature = "sve-table")] mod sve_2_crypto;
+    #[cfg(feature = "sve-table")] mod sve_2_float_convert;
+    #[cfg(feature = "sve-table")] mod sve_2_float;
+    #[cfg(feature = "sve-table")] mod sve_2_float8;
+    #[cfg(feature = "sve-table")] mod sve_2_memory;
+    #[cfg(feature = "sve-table")] mod sve_2_multiply;
+    #[cfg(feature = "sve-table")] mod sve_2_permute;
+    #[cfg(feature = "sve-table")] mod sve_2_predicate;
+    #[cfg(feature = "sve-table")] mod sve_2_segment;
+    #[cfg(feature = "sve-table")] mod sve_2_shift;
+    #[cfg(feature = "sve-table")] mod sve_2_widening;
+    #[cfg(feature = "sve-table")] mod sve_2_zeroing;
+    #[cfg(feature = "sme-table")] mod sme_multi_convert;
+    #[cfg(feature = "sme-table")] mod sme_multi_float;
+    #[cfg(feature = "sme-table")] mod sme_multi_integer;
+    #[cfg(feature = "sme-table")] mod sme_multi_memory;
+    #[cfg(feature = "sme-table")] mod sme_multi_permute;
+    #[cfg(feature = "sme-table")] mod sme_za_arithmetic;
+    #[cfg(feature = "sme-table")] mod sme_za_dot_products;
+    #[cfg(feature = "sme-table")] mod sme_za_memory;
+    #[cfg(feature = "sme-table")] mod sme_za_moves;
+    #[cfg(feature = "sme-table")] mod sme_za_outer_products;
+    #[cfg(feature = "sme-table")] mod sme_za_quarter_products;
+    #[cfg(feature = "sme-table")] mod sme_za_state;
+    #[cfg(feature = "sme-table")] mod sme_za_widening;
+    #[cfg(feature = "sme-table")] mod sme_zt0;
+
+    pub use base_arithmetic::statics::*;
+    pub use base_bitfields::statics::*;
+    pub use base_branches::statics::*;
+    pub use base_conditional::statics::*;
+    pub use base_hints::statics::*;
+    pub use base_logic::statics::*;
+    pub use base_memory::statics::*;
+    pub use base_moves::statics::*;
+    pub use base_ordered::statics::*;
+    pub use base_pairs::statics::*;
+    pub use base_system::statics::*;
+    pub use float_arithmetic::statics::*;
+    pub use float_conversions::statics::*;
+    pub use neon_arithmetic::statics::*;
+    pub use neon_bitwise::statics::*;
+    pub use neon_comparisons::statics::*;
+    pub use neon_constants::statics::*;
+    pub use neon_conversions::statics::*;
+    pub use neon_crypto::statics::*;
+    pub use neon_float::statics::*;
+    pub use neon_lanes::statics::*;
+    pub use neon_multiplies::statics::*;
+    pub use neon_products::statics::*;
+    pub use neon_reductions::statics::*;
+    pub use neon_shifts::statics::*;
+    pub use neon_structures::statics::*;
+    pub use neon_widths::statics::*;
+    pub use extensions_atomics::statics::*;
+    pub use extensions_branches::statics::*;
+    pub use extensions_cache_maintenance::statics::*;
+    pub use extensions_float::statics::*;
+    pub use extensions_guarded_control_stack::statics::*;
+    pub use extensions_integer::statics::*;
+    pub use extensions_interrupts::statics::*;
+    pub use extensions_memory_blocks::statics::*;
+    pub use extensions_memory_tagging::statics::*;
+    pub use extensions_ordered::statics::*;
+    pub use extensions_permission_overlays::statics::*;
+    pub use extensions_pointer_authentication::statics::*;
+    pub use extensions_system::statics::*;
+    pub use extensions_tlb_maintenance::statics::*;
+    pub use extensions_translation_hardening::statics::*;
+    pub use extensions_unprivileged::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_arithmetic::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_bitwise::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_comparisons::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_counts::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_float::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_loads::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_moves::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_permutes::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_predicates::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_prefetches::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_1_stores::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_arithmetic::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_crypto::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_float_convert::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_float::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_float8::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_memory::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_multiply::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_permute::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_predicate::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_segment::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_shift::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_widening::statics::*;
+    #[cfg(feature = "sve-table")] pub use sve_2_zeroing::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_multi_convert::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_multi_float::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_multi_integer::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_multi_memory::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_multi_permute::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_arithmetic::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_dot_products::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_memory::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_moves::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_outer_products::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_quarter_products::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_state::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_za_widening::statics::*;
+    #[cfg(feature = "sme-table")] pub use sme_zt0::statics::*;
 
     /// The forms of each group that is compiled in, under the group's file name.
     pub static GROUPS: &[(&str, &[&crate::table::Form])] = &[
-        ("base_arithmetic", super::base_arithmetic::FORMS),
-        ("base_bitfields", super::base_bitfields::FORMS),
-        ("base_branches", super::base_branches::FORMS),
-        ("base_conditional", super::base_conditional::FORMS),
-        ("base_hints", super::base_hints::FORMS),
-        ("base_logic", super::base_logic::FORMS),
-        ("base_memory", super::base_memory::FORMS),
-        ("base_moves", super::base_moves::FORMS),
-        ("base_ordered", super::base_ordered::FORMS),
-        ("base_pairs", super::base_pairs::FORMS),
-        ("base_system", super::base_system::FORMS),
-        ("float_arithmetic", super::float_arithmetic::FORMS),
-        ("float_conversions", super::float_conversions::FORMS),
-        ("neon_arithmetic", super::neon_arithmetic::FORMS),
-        ("neon_bitwise", super::neon_bitwise::FORMS),
-        ("neon_comparisons", super::neon_comparisons::FORMS),
-        ("neon_constants", super::neon_constants::FORMS),
-        ("neon_conversions", super::neon_conversions::FORMS),
-        ("neon_crypto", super::neon_crypto::FORMS),
-        ("neon_float", super::neon_float::FORMS),
-        ("neon_lanes", super::neon_lanes::FORMS),
-        ("neon_multiplies", super::neon_multiplies::FORMS),
-        ("neon_products", super::neon_products::FORMS),
-        ("neon_reductions", super::neon_reductions::FORMS),
-        ("neon_shifts", super::neon_shifts::FORMS),
-        ("neon_structures", super::neon_structures::FORMS),
-        ("neon_widths", super::neon_widths::FORMS),
-        ("extensions_atomics", super::extensions_atomics::FORMS),
-        ("extensions_branches", super::extensions_branches::FORMS),
-        ("extensions_cache_maintenance", super::extensions_cache_maintenance::FORMS),
-        ("extensions_float", super::extensions_float::FORMS),
-        ("extensions_guarded_control_stack", super::extensions_guarded_control_stack::FORMS),
-        ("extensions_integer", super::extensions_integer::FORMS),
-        ("extensions_interrupts", super::extensions_interrupts::FORMS),
-        ("extensions_memory_blocks", super::extensions_memory_blocks::FORMS),
-        ("extensions_memory_tagging", super::extensions_memory_tagging::FORMS),
-        ("extensions_ordered", super::extensions_ordered::FORMS),
-        ("extensions_permission_overlays", super::extensions_permission_overlays::FORMS),
-        ("extensions_pointer_authentication", super::extensions_pointer_authentication::FORMS),
-        ("extensions_system", super::extensions_system::FORMS),
-        ("extensions_tlb_maintenance", super::extensions_tlb_maintenance::FORMS),
-        ("extensions_translation_hardening", super::extensions_translation_hardening::FORMS),
-        ("extensions_unprivileged", super::extensions_unprivileged::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_arithmetic", super::sve_1_arithmetic::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_bitwise", super::sve_1_bitwise::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_comparisons", super::sve_1_comparisons::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_counts", super::sve_1_counts::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_float", super::sve_1_float::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_loads", super::sve_1_loads::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_moves", super::sve_1_moves::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_permutes", super::sve_1_permutes::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_predicates", super::sve_1_predicates::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_prefetches", super::sve_1_prefetches::FORMS),
-        #[cfg(feature = "sve")] ("sve_1_stores", super::sve_1_stores::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_arithmetic", super::sve_2_arithmetic::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_crypto", super::sve_2_crypto::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_float_convert", super::sve_2_float_convert::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_float", super::sve_2_float::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_float8", super::sve_2_float8::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_memory", super::sve_2_memory::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_multiply", super::sve_2_multiply::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_permute", super::sve_2_permute::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_predicate", super::sve_2_predicate::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_segment", super::sve_2_segment::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_shift", super::sve_2_shift::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_widening", super::sve_2_widening::FORMS),
-        #[cfg(feature = "sve")] ("sve_2_zeroing", super::sve_2_zeroing::FORMS),
-        #[cfg(feature = "sme")] ("sme_multi_convert", super::sme_multi_convert::FORMS),
-        #[cfg(feature = "sme")] ("sme_multi_float", super::sme_multi_float::FORMS),
-        #[cfg(feature = "sme")] ("sme_multi_integer", super::sme_multi_integer::FORMS),
-        #[cfg(feature = "sme")] ("sme_multi_memory", super::sme_multi_memory::FORMS),
-        #[cfg(feature = "sme")] ("sme_multi_permute", super::sme_multi_permute::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_arithmetic", super::sme_za_arithmetic::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_dot_products", super::sme_za_dot_products::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_memory", super::sme_za_memory::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_moves", super::sme_za_moves::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_outer_products", super::sme_za_outer_products::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_quarter_products", super::sme_za_quarter_products::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_state", super::sme_za_state::FORMS),
-        #[cfg(feature = "sme")] ("sme_za_widening", super::sme_za_widening::FORMS),
-        #[cfg(feature = "sme")] ("sme_zt0", super::sme_zt0::FORMS),
+        ("base_arithmetic", base_arithmetic::FORMS),
+        ("base_bitfields", base_bitfields::FORMS),
+        ("base_branches", base_branches::FORMS),
+        ("base_conditional", base_conditional::FORMS),
+        ("base_hints", base_hints::FORMS),
+        ("base_logic", base_logic::FORMS),
+        ("base_memory", base_memory::FORMS),
+        ("base_moves", base_moves::FORMS),
+        ("base_ordered", base_ordered::FORMS),
+        ("base_pairs", base_pairs::FORMS),
+        ("base_system", base_system::FORMS),
+        ("float_arithmetic", float_arithmetic::FORMS),
+        ("float_conversions", float_conversions::FORMS),
+        ("neon_arithmetic", neon_arithmetic::FORMS),
+        ("neon_bitwise", neon_bitwise::FORMS),
+        ("neon_comparisons", neon_comparisons::FORMS),
+        ("neon_constants", neon_constants::FORMS),
+        ("neon_conversions", neon_conversions::FORMS),
+        ("neon_crypto", neon_crypto::FORMS),
+        ("neon_float", neon_float::FORMS),
+        ("neon_lanes", neon_lanes::FORMS),
+        ("neon_multiplies", neon_multiplies::FORMS),
+        ("neon_products", neon_products::FORMS),
+        ("neon_reductions", neon_reductions::FORMS),
+        ("neon_shifts", neon_shifts::FORMS),
+        ("neon_structures", neon_structures::FORMS),
+        ("neon_widths", neon_widths::FORMS),
+        ("extensions_atomics", extensions_atomics::FORMS),
+        ("extensions_branches", extensions_branches::FORMS),
+        ("extensions_cache_maintenance", extensions_cache_maintenance::FORMS),
+        ("extensions_float", extensions_float::FORMS),
+        ("extensions_guarded_control_stack", extensions_guarded_control_stack::FORMS),
+        ("extensions_integer", extensions_integer::FORMS),
+        ("extensions_interrupts", extensions_interrupts::FORMS),
+        ("extensions_memory_blocks", extensions_memory_blocks::FORMS),
+        ("extensions_memory_tagging", extensions_memory_tagging::FORMS),
+        ("extensions_ordered", extensions_ordered::FORMS),
+        ("extensions_permission_overlays", extensions_permission_overlays::FORMS),
+        ("extensions_pointer_authentication", extensions_pointer_authentication::FORMS),
+        ("extensions_system", extensions_system::FORMS),
+        ("extensions_tlb_maintenance", extensions_tlb_maintenance::FORMS),
+        ("extensions_translation_hardening", extensions_translation_hardening::FORMS),
+        ("extensions_unprivileged", extensions_unprivileged::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_arithmetic", sve_1_arithmetic::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_bitwise", sve_1_bitwise::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_comparisons", sve_1_comparisons::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_counts", sve_1_counts::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_float", sve_1_float::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_loads", sve_1_loads::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_moves", sve_1_moves::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_permutes", sve_1_permutes::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_predicates", sve_1_predicates::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_prefetches", sve_1_prefetches::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_1_stores", sve_1_stores::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_arithmetic", sve_2_arithmetic::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_crypto", sve_2_crypto::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_float_convert", sve_2_float_convert::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_float", sve_2_float::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_float8", sve_2_float8::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_memory", sve_2_memory::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_multiply", sve_2_multiply::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_permute", sve_2_permute::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_predicate", sve_2_predicate::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_segment", sve_2_segment::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_shift", sve_2_shift::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_widening", sve_2_widening::FORMS),
+        #[cfg(feature = "sve-table")] ("sve_2_zeroing", sve_2_zeroing::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_multi_convert", sme_multi_convert::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_multi_float", sme_multi_float::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_multi_integer", sme_multi_integer::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_multi_memory", sme_multi_memory::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_multi_permute", sme_multi_permute::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_arithmetic", sme_za_arithmetic::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_dot_products", sme_za_dot_products::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_memory", sme_za_memory::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_moves", sme_za_moves::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_outer_products", sme_za_outer_products::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_quarter_products", sme_za_quarter_products::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_state", sme_za_state::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_za_widening", sme_za_widening::FORMS),
+        #[cfg(feature = "sme-table")] ("sme_zt0", sme_zt0::FORMS),
     ];
 
     /// Every form that is compiled in.

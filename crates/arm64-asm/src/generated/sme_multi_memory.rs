@@ -9,10 +9,3 @@ pub mod shapes {
 pub(super) mod encode {
     use super::*;
 }
-
-pub(super) mod forms {
-    use super::*;
-}
-
-pub(super) static FORMS: &[&Form] = &[
-];

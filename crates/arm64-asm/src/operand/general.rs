@@ -164,14 +164,6 @@ impl<Size: GeneralSize> Gpr<Size> {
     pub(crate) const fn code(self) -> u8 {
         self.code
     }
-
-    #[inline(always)]
-    pub(crate) const fn with_code(self, code: u8) -> Self {
-        Self {
-            code,
-            size: self.size,
-        }
-    }
 }
 
 impl<Size: GeneralSize> Display for Gpr<Size> {

@@ -4,8 +4,8 @@ use core::fmt::{self, Display};
 
 use arm64_bits::Width;
 
-use super::size::{Arrangement, Element, GeneralSize};
-use super::{Gpr, Label, Mem, MemMode, Name, Reg, XReg};
+use super::size::{Arrangement, Element};
+use super::{Mem, MemMode, Name, Reg, XReg};
 
 /// What tells the encodings of one form apart: an operand's width, element or arrangement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,12 +78,6 @@ pub trait Keyword: Copy + Into<Name> + 'static {
     const ALL: &'static [Self];
 }
 
-/// `register` at the size of `like`.
-#[inline(always)]
-pub fn sized_like<A: GeneralSize, B: GeneralSize>(register: Gpr<A>, like: Gpr<B>) -> Gpr<B> {
-    like.with_code(register.code())
-}
-
 /// The general register that a 5-bit field names, where 31 is the zero register.
 #[inline(always)]
 pub const fn register_or_zero(field: u8, width: Width) -> Reg {
@@ -99,9 +93,4 @@ pub const fn address(base: XReg, mode: MemMode) -> Mem {
 /// A keyword, for a parser that has found it in the table.
 pub const fn name(text: &'static &'static str) -> Name {
     Name(text)
-}
-
-/// A number that no other label has.
-pub const fn serial(label: Label) -> u64 {
-    label.0
 }

@@ -1,16 +1,16 @@
-//! What an assembler guarantees of a `Code`, and relocating, patching and unwinding rely on.
+//! Checks that `CodeParts` keep the rules that an assembler keeps. Relocating, patching and
+//! unwinding rely on them.
 
 use core::ops::Range;
 
 use super::{CodeParts, PartsError, narrow};
+use crate::generated::forms::LDR_REG_DESTINATION;
 use crate::notes::Nesting;
-use crate::{Code, PatchKind, PatchPoint, Reference, Relocation, RelocationKind, RelocationTarget};
-
-const B: u32 = 0x1400_0000;
-const BL: u32 = 0x9400_0000;
-const BR: u32 = 0xd61f_0000;
-const NOP: u32 = 0xd503_201f;
-const LDR_X_LITERAL: u32 = 0x5800_0000;
+use crate::opcodes::{B, BL, BR, NOP};
+use crate::operand::{Destination, Operand};
+use crate::{
+    Code, PatchKind, PatchPoint, Reference, Relocation, RelocationKind, RelocationTarget, Width,
+};
 
 const OUTSIDE: &str = "it is outside the code";
 
@@ -120,8 +120,12 @@ fn patch_point(parts: &CodeParts, point: PatchPoint) -> Verdict {
     ensure(is_aligned, "its literal must be aligned to 8 bytes")?;
 
     let loads_literal = |word: u32, from: usize| {
-        let field = Reference::Literal19.encode(literal as i64 - from as i64);
-        field.is_some_and(|field| word & !31 == LDR_X_LITERAL | field)
+        let source = Destination::Relative(literal as i64 - from as i64);
+        matches!(
+            LDR_REG_DESTINATION.decode(word),
+            Some([Operand::Reg(to), Operand::Destination(found)])
+                if to.width() == Width::W64 && found == source
+        )
     };
     let opcode = match point.kind {
         PatchKind::Constant => return ensure(loads_literal(word, at), "it loads something else"),

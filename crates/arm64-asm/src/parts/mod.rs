@@ -9,7 +9,7 @@ use core::ops::Range;
 
 use arm64_cpu::FeatureSet;
 
-use crate::buffer::{Labels, NoteLists, Notes, Place};
+use crate::buffer::{Binding, Labels, NoteLists, Notes};
 use crate::{Code, Comment, Mark, PatchPoint, Platform, Relocation, UnwindStep};
 
 /// All that a [`Code`] holds, as plain data that can be stored in any format.
@@ -150,7 +150,7 @@ impl Code {
         words.as_flattened_mut()[..parts.bytes.len()].copy_from_slice(&parts.bytes);
 
         let (names, labels) = ((0..).zip(parts.symbols))
-            .map(|(index, (name, offset))| ((index, name), Place::at(narrow(offset))))
+            .map(|(index, (name, offset))| ((index, name), Binding::at(narrow(offset))))
             .unzip();
         let data = (parts.data_ranges.iter()).map(|range| narrow(range.start)..narrow(range.end));
         let steps = parts.unwind_steps.into_iter();

@@ -124,12 +124,12 @@ fn a_label_of_other_code_is_refused() {
     ];
     for (refer, leave) in uses.iter().flat_map(|u| leavings.map(|leave| (u, leave))) {
         let mut asm = Assembler::new(Target::linux());
-        let stranger = asm.label();
+        let foreign = asm.label();
         leave(&mut asm);
-        // It has the place that the stranger had.
+        // It has the index that the foreign label had.
         let own = asm.label();
         asm.bind(own);
-        refer(&mut asm, stranger);
+        refer(&mut asm, foreign);
         assert_eq!(asm.finish().unwrap_err().kind(), ErrorKind::ForeignLabel);
     }
 }

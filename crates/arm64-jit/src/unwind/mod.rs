@@ -6,6 +6,7 @@
 cfg_if::cfg_if! {
     // Some 32-bit systems have no `__register_frame` to link to.
     if #[cfg(all(feature = "unwind", unix, target_pointer_width = "64"))] {
+        mod description;
         mod libgcc;
         mod new_libgcc;
         mod old_libgcc;

@@ -6,8 +6,8 @@
 //! Such a function is registered in pieces that meet at the boundary. One that is found whole
 //! stays so, because new boundaries come only at the start of a registration.
 
+use super::description::{__deregister_frame, __register_frame, Description};
 use super::libgcc::Libgcc;
-use super::unix::{__deregister_frame, __register_frame, Description};
 use crate::describe::frames::Frame;
 
 /// Takes the registered descriptions of `frames`, and gives those that are registered afterwards.

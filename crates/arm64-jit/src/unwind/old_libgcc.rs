@@ -2,7 +2,7 @@
 //!
 //! Those keep their registrations in a linked list, which each removal and each step of unwinding
 //! walks, so one for each function takes quadratic time. Here all functions that start in one
-//! window of addresses share a table of pointers to their FDEs. A change registers the new table
+//! *bucket*, an aligned range of addresses, share a table of pointers to their FDEs. A change registers the new table
 //! before it withdraws the old, so another thread's panic always finds its functions.
 //!
 //! Newer versions keep a tree, which is fast and cannot hold two tables for the same addresses.
@@ -12,58 +12,58 @@
 //! libgcc's `_Unwind_Find_FDE` searches under a lock, but reads the header of the table in which it
 //! found the function after letting go of it. That function is on the searching thread's stack, so
 //! it stays installed until the search is over. Hence a withdrawn header is freed either if it was
-//! never searched, or once its window has no function left. Nothing depends on timing.
+//! never searched, or once its bucket has no function left. Nothing depends on timing.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::description::{__deregister_frame, __register_frame, Description};
 use super::libgcc::Libgcc;
-use super::unix::{__deregister_frame, __register_frame, Description};
 use crate::describe::frames::Frame;
 use crate::os::Lock;
 
 /// libgcc looks only in the nearest registration below an address, so another library's must not
 /// lie among the functions of a table. Two pages of the smallest size leave no room for one.
-const WINDOW: usize = 8 << 10;
+const BUCKET_BYTES: usize = 8 << 10;
 
-/// A window that has had to keep so many headers stops sharing, which bounds their memory.
+/// A bucket that has had to keep so many headers stops sharing, which bounds their memory.
 const MOST_KEPT: usize = 256;
 
-/// Not known yet, or the windows if libgcc is old.
-static WINDOWS: Lock<Option<Option<Windows>>> = Lock::new(None);
+/// Not known yet, or the buckets if libgcc is old.
+static BUCKET_BYTESS: Lock<Option<Option<Buckets>>> = Lock::new(None);
 
-struct Windows {
+struct Buckets {
     libgcc: Libgcc,
-    by_number: BTreeMap<usize, Window>,
+    by_number: BTreeMap<usize, Bucket>,
 }
 
 /// Registers `functions`, unless this is another unwinder.
 pub(super) fn add(functions: &[Description]) -> bool {
-    update(functions, Window::add)
+    update(functions, Bucket::add)
 }
 
 /// Undoes [`add`].
 pub(super) fn remove(functions: &[Description]) -> bool {
-    update(functions, Window::remove)
+    update(functions, Bucket::remove)
 }
 
-fn update(functions: &[Description], change: fn(&mut Window, Libgcc, &[Description])) -> bool {
-    let mut windows = WINDOWS.lock();
-    let windows = windows.get_or_insert_with(|| {
+fn update(functions: &[Description], change: fn(&mut Bucket, Libgcc, &[Description])) -> bool {
+    let mut buckets = BUCKET_BYTESS.lock();
+    let buckets = buckets.get_or_insert_with(|| {
         let libgcc = Libgcc::linked().filter(|&libgcc| is_old(libgcc))?;
         let by_number = BTreeMap::new();
-        Some(Windows { libgcc, by_number })
+        Some(Buckets { libgcc, by_number })
     });
-    let Some(Windows { libgcc, by_number }) = windows else {
+    let Some(Buckets { libgcc, by_number }) = buckets else {
         return false;
     };
-    for changed in functions.chunk_by(|a, b| a.address / WINDOW == b.address / WINDOW) {
-        let number = changed[0].address / WINDOW;
-        let window = by_number.entry(number).or_default();
-        change(window, *libgcc, changed);
-        if window.functions.is_empty() {
+    for changed in functions.chunk_by(|a, b| a.address / BUCKET_BYTES == b.address / BUCKET_BYTES) {
+        let number = changed[0].address / BUCKET_BYTES;
+        let bucket = by_number.entry(number).or_default();
+        change(bucket, *libgcc, changed);
+        if bucket.functions.is_empty() {
             by_number.remove(&number);
         }
     }
@@ -71,7 +71,7 @@ fn update(functions: &[Description], change: fn(&mut Window, Libgcc, &[Descripti
 }
 
 #[derive(Default)]
-struct Window {
+struct Bucket {
     functions: Vec<Member>,
     table: Option<Table>,
     /// Those of earlier tables, which an unwinder may still be reading.
@@ -99,7 +99,7 @@ impl Member {
     }
 }
 
-impl Window {
+impl Bucket {
     /// Otherwise each function is registered alone.
     fn shares(&self) -> bool {
         self.kept.len() < MOST_KEPT
@@ -258,26 +258,26 @@ mod tests {
         !entry.is_null() && unsafe { entry.cast::<usize>().add(1).read() } == start
     }
 
-    /// What `read` says of the windows, or `None` with an unwinder that needs none.
-    fn inspect<T>(read: impl FnOnce(&BTreeMap<usize, Window>) -> T) -> Option<T> {
-        let windows = WINDOWS.lock();
-        let windows = windows.as_ref().unwrap().as_ref();
-        assert_eq!(windows.is_some(), is_old(Libgcc::linked().unwrap()));
-        windows.map(|windows| read(&windows.by_number))
+    /// What `read` says of the buckets, or `None` with an unwinder that needs none.
+    fn inspect<T>(read: impl FnOnce(&BTreeMap<usize, Bucket>) -> T) -> Option<T> {
+        let buckets = BUCKET_BYTESS.lock();
+        let buckets = buckets.as_ref().unwrap().as_ref();
+        assert_eq!(buckets.is_some(), is_old(Libgcc::linked().unwrap()));
+        buckets.map(|buckets| read(&buckets.by_number))
     }
 
-    /// Memory that shares its window with no other test's.
+    /// Memory that shares its bucket with no other test's.
     #[repr(align(8192))]
-    struct OneWindow([u8; WINDOW]);
+    struct OneBucket([u8; BUCKET_BYTES]);
 
     #[test]
     fn many_functions_make_no_long_list() {
         let memory = vec![0; 40_000 * SIZE];
         let mut functions: VecDeque<_> = memory.chunks(SIZE).map(register).collect();
-        let registrations = inspect(|windows| {
+        let registrations = inspect(|buckets| {
             let count =
-                |window: &Window| window.table.as_ref().map_or(window.functions.len(), |_| 1);
-            windows.values().map(count).sum::<usize>()
+                |bucket: &Bucket| bucket.table.as_ref().map_or(bucket.functions.len(), |_| 1);
+            buckets.values().map(count).sum::<usize>()
         });
         assert!(
             registrations.is_none_or(|count| count < 1_000),
@@ -294,10 +294,10 @@ mod tests {
 
     #[test]
     fn searched_headers_last_as_long_as_their_functions_and_are_few() {
-        let memory = Box::new(OneWindow([0; WINDOW]));
+        let memory = Box::new(OneBucket([0; BUCKET_BYTES]));
         let places: Vec<_> = memory.0.chunks(SIZE).take(4).collect();
-        let number = memory.0.as_ptr().addr() / WINDOW;
-        let kept = || inspect(|windows| windows.get(&number).map(|window| window.kept.len()));
+        let number = memory.0.as_ptr().addr() / BUCKET_BYTES;
+        let kept = || inspect(|buckets| buckets.get(&number).map(|bucket| bucket.kept.len()));
 
         let lasting = [register(places[3]), register(places[1])];
         for round in 1..MOST_KEPT {
@@ -315,9 +315,9 @@ mod tests {
 
     #[test]
     fn a_function_stays_known_while_its_neighbours_come_and_go() {
-        let memory = Box::new(OneWindow([0; WINDOW]));
+        let memory = Box::new(OneBucket([0; BUCKET_BYTES]));
         let place = |index: usize| &memory.0[index * SIZE..];
-        // Each round starts with a table, and the searches may make the window give it up.
+        // Each round starts with a table, and the searches may make the bucket give it up.
         for _ in 0..10 {
             let _lasting = [5, 1, 3].map(|index| register(place(index)));
             let is_done = AtomicBool::new(false);

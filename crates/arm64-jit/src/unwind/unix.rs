@@ -4,22 +4,15 @@
 //! FDE. One FDE with a terminator after it means the same to both.
 
 use arm64_asm::{Code, UnwindStep};
-use gimli::write::{Address, EndianVec};
-use gimli::{DW_EH_PE_absptr, NativeEndian};
 
+use super::description::{__deregister_frame, __register_frame, Description};
 use super::{new_libgcc, old_libgcc};
 use crate::Error;
-use crate::describe::eh_frame::write_eh_frame;
 use crate::describe::frames::{Frame, frames};
 use crate::os::Lock;
 
 /// Keeps a `fork` from leaving its child one of the unwinder's own locks held.
 static REGISTERING: Lock<()> = Lock::new(());
-
-unsafe extern "C" {
-    pub(super) fn __register_frame(entry: *const u8);
-    pub(super) fn __deregister_frame(entry: *const u8);
-}
 
 #[derive(Default)]
 pub(crate) struct Tables(pub(super) Vec<Frame>);
@@ -99,42 +92,6 @@ impl Drop for Registration {
             // SAFETY: it was registered once.
             unsafe { __deregister_frame(description.entry()) };
         }
-    }
-}
-
-/// The CIE and the FDE of one function, and a terminator.
-#[derive(Debug)]
-pub(super) struct Description {
-    /// Words, for their alignment.
-    words: Box<[u64]>,
-    /// Where in them the FDE starts.
-    entry: usize,
-    /// The function's address.
-    pub address: usize,
-}
-
-impl Description {
-    pub fn new(frame: &Frame, code: usize) -> Self {
-        let (writer, base) = (EndianVec::new(NativeEndian), Address::Constant(code as u64));
-        let frames = std::slice::from_ref(frame);
-        let bytes = write_eh_frame(writer, frames, base, DW_EH_PE_absptr).into_vec();
-
-        // Each entry starts with its length, less those four bytes, and is padded to whole words.
-        let entry = (u32::from_ne_bytes([0, 1, 2, 3].map(|at| bytes[at])) as usize + 4) / 8;
-        let word = |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|at| bytes[at]));
-        Self {
-            words: bytes.chunks_exact(8).map(word).chain([0]).collect(),
-            entry,
-            address: code + frame.range.start,
-        }
-    }
-
-    pub fn entry(&self) -> *const u8 {
-        self.words[self.entry..].as_ptr().cast()
-    }
-
-    pub fn entry_mut(&mut self) -> *mut u64 {
-        self.words[self.entry..].as_mut_ptr()
     }
 }
 

@@ -10,7 +10,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 
 use super::xdata::{self, Entry, FunctionTable};
 use crate::Error;
-use crate::function::trailer_start;
+use crate::layout::trailer_start;
 
 #[derive(Default)]
 pub(crate) struct Tables {

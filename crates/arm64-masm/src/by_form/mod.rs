@@ -76,7 +76,25 @@ impl MacroAssembler {
             // If the call is encodable, the target lacks its feature.
             #[cfg(feature = "sve")]
             _ if !call.is_encodable() => self.expand_sve(call),
+            #[cfg(not(feature = "sve"))]
+            _ if !call.is_encodable() => self.refuse_sve(call),
             _ => false,
         }
+    }
+
+    /// Another crate of the build may turn on arm64-asm's SVE methods, which then appear here
+    /// without their macros. Reports operands that those might have taken, and says if it did.
+    #[cfg(not(feature = "sve"))]
+    #[track_caller]
+    fn refuse_sve(&mut self, call: Call<'_>) -> bool {
+        use Operand::{P, Pn, Z, ZList};
+        let is_scalable = |operand: &Operand| matches!(operand, Z(_) | ZList(_) | P(_) | Pn(_));
+        if !call.operands().iter().any(is_scalable) {
+            return false;
+        }
+        let (kind, _, cause) = call.form.diagnose(call.operands());
+        let advice = "the macros for SVE need the cargo feature `sve` of arm64-masm";
+        (self.raw.buffer).fail(kind, format_args!("{call}: {cause}; {advice}"));
+        true
     }
 }

@@ -2,8 +2,8 @@
 
 use arm64_asm::internal::forms::*;
 
-use crate::instruction::index::Kind::*;
-use crate::instruction::index::{Shape, shape};
+use crate::instruction::shape::Kind::*;
+use crate::instruction::shape::{Shape, shape};
 
 pub static MNEMONICS: &[(&str, &[Shape])] = &[
     ("abs", &[

@@ -3,7 +3,7 @@
 use arm64_asm::Width;
 use arm64_asm::operand::{Extend, Mem, Operand, Reg, Shift, VectorIndex, XReg, ZReg, mul_vl};
 
-use super::operand::{Modifier, modified};
+use super::modifier::{Modifier, modified};
 use super::register::Register;
 use crate::syntax::{Cursor, Diagnostic, Scope};
 

@@ -6,9 +6,9 @@ use arm64_asm::internal::codec::Miss;
 use arm64_asm::internal::{Encoding, Slot};
 use arm64_asm::operand::{Destination, Operand};
 
-use super::Line;
-use super::index::{Kind, Shape};
-use super::operand::Argument;
+use super::argument::Argument;
+use super::line::Line;
+use super::shape::{Kind, Shape};
 use crate::syntax::{Cursor, Diagnostic, Word};
 
 /// More alternatives than these are no help to a reader.

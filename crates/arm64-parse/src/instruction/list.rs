@@ -2,9 +2,9 @@
 
 use arm64_asm::operand::{Element, Operand, TileList};
 
-use super::index::Kind;
 use super::operand::{after_register, index};
 use super::register::{Register, Suffix};
+use super::shape::Kind;
 use crate::syntax::{Cursor, Diagnostic, Scope};
 
 pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<(Kind, Operand), Diagnostic> {

@@ -5,32 +5,25 @@
 //! a pattern or a distance, and `eq` a condition or a label.
 
 mod address;
+mod argument;
+mod condition;
 mod diagnosis;
-pub mod index;
+mod index;
+mod line;
 mod list;
+mod modifier;
 mod operand;
 mod register;
+pub mod shape;
 mod value;
 
+use argument::Argument;
 use arm64_asm::internal::Form;
 use arm64_asm::operand::{Cond, Operand};
-use index::{Shape, signature_with};
-use operand::Argument;
+use line::Line;
+use shape::{Kind, MAX_OPERANDS, Shape, signature_with};
 
 use crate::syntax::{Cursor, Diagnostic, Scope, Word};
-
-/// As many as any form has.
-const MAX_OPERANDS: usize = 6;
-
-/// An instruction whose form is not known yet.
-struct Line<'a> {
-    name: Word<'a>,
-    /// At the end of the statement.
-    cursor: Cursor<'a>,
-    scope: &'a Scope<'a>,
-    /// A branch's condition is the first, though it is written in the name.
-    arguments: &'a [Argument],
-}
 
 /// Reads the operands of the instruction `name`, and gives `take` the form, operands and word.
 #[inline]
@@ -48,7 +41,7 @@ pub fn read<T>(
     let (mut count, mut signature) = (0, 0);
     if let Some(condition) = condition {
         arguments[0] = Argument::condition(condition, name.span());
-        (count, signature) = (1, signature_with(0, index::Kind::Condition));
+        (count, signature) = (1, signature_with(0, Kind::Condition));
     }
     let mut has_more = !cursor.is_at_end();
     while has_more {

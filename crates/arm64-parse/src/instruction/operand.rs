@@ -1,178 +1,19 @@
-//! One operand, with the shift, extension or multiplier that may follow it.
+//! The operands that start with a register.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use arm64_asm::Width;
 use arm64_asm::operand::bank::PredicateBank;
 use arm64_asm::operand::{
-    Cond, Element, Extend, Governing, ImmShift, Index, Operand, Reg, Scalable, Shift, WReg,
-    ZaVectors, mul_vl,
+    Element, Governing, Index, Operand, Reg, Scalable, WReg, ZaVectors, mul_vl,
 };
 use arm64_asm::registers::{ZA, ZT0};
 
-use super::index::Kind;
+use super::address;
+use super::modifier::modified;
 use super::register::{Register, Suffix};
-use super::{address, list};
-use crate::syntax::{Cursor, Diagnostic, Scope, Word};
-
-/// What may follow a number or a pattern.
-#[derive(Clone, Copy, Debug)]
-pub enum Scale {
-    Shift(ImmShift, i64),
-    Multiplier(i64),
-}
-
-/// An operand as far as its own text tells.
-#[derive(Clone, Debug)]
-pub struct Argument {
-    pub kind: Kind,
-    /// `None` for a number or a word.
-    pub operand: Option<Operand>,
-    /// The text, without the scale.
-    pub span: Range<usize>,
-    pub scale: Option<Scale>,
-    /// The end of the scale, or else of the text.
-    pub end: usize,
-}
-
-impl Argument {
-    pub const EMPTY: Self = Self {
-        kind: Kind::Integer,
-        operand: None,
-        span: 0..0,
-        scale: None,
-        end: 0,
-    };
-
-    pub fn condition(condition: Cond, span: Range<usize>) -> Self {
-        Self {
-            kind: Kind::Condition,
-            operand: Some(condition.into()),
-            end: span.end,
-            span,
-            scale: None,
-        }
-    }
-
-    /// Fills in an empty argument, and says whether a comma follows.
-    #[inline]
-    pub fn read(&mut self, cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<bool, Diagnostic> {
-        let start = cursor.at();
-        let found = match cursor.peek() {
-            b'[' => Some((Kind::Address, address::read(cursor, scope)?)),
-            b'{' => Some(list::read(cursor, scope)?),
-            b'#' => None,
-            0x80.. => return Err(cursor.expected("an operand")),
-            _ => match cursor.word_as(Register::named) {
-                // Alone, it is the keyword of `smstart za`.
-                Some(Register::Za(None)) if cursor.peek() != b'[' => None,
-                Some(register) => Some(after_register(register, cursor, scope)?),
-                None => None,
-            },
-        };
-        if let Some((kind, operand)) = found {
-            (self.kind, self.operand) = (kind, Some(operand));
-            self.span = start..cursor.at();
-        } else {
-            self.span = start..cursor.skip_operand().end;
-            if self.span.is_empty() {
-                return Err(cursor.expected("an operand"));
-            }
-            self.scale = scale(cursor, scope)?;
-        }
-        self.end = cursor.at();
-        Ok(cursor.eat(b',') || cursor.expect_end().map(|()| false)?)
-    }
-}
-
-/// Takes a comma and the word after it, if `read` makes something of that.
-#[inline]
-pub fn after_comma<'a, T>(
-    cursor: &mut Cursor<'a>,
-    read: impl FnOnce(Word<'a>) -> Option<T>,
-) -> Option<T> {
-    let mut ahead = *cursor;
-    let value = ahead.eat(b',').then(|| ahead.word_as(read))??;
-    *cursor = ahead;
-    Some(value)
-}
-
-fn scale(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<Option<Scale>, Diagnostic> {
-    let mut ahead = *cursor;
-    let scale: fn(i64) -> Scale = match after_comma(&mut ahead, Some) {
-        // A label may have one of these names.
-        _ if ahead.is_at_end() => return Ok(None),
-        Some(word) if word.is("lsl") => |amount| Scale::Shift(ImmShift::Lsl, amount),
-        Some(word) if word.is("msl") => |amount| Scale::Shift(ImmShift::Msl, amount),
-        Some(word) if word.is("mul") => Scale::Multiplier,
-        _ => return Ok(None),
-    };
-    *cursor = ahead;
-    Ok(Some(scale(cursor.immediate(scope)?)))
-}
-
-/// What may follow a register that is shifted or extended.
-#[derive(Clone, Copy)]
-pub enum Modifier {
-    Shift(Shift, i64),
-    Extend(Extend, Option<i64>),
-}
-
-impl Modifier {
-    #[inline]
-    fn named(word: Word<'_>) -> Option<Self> {
-        let lower = |letter: u8| letter.to_ascii_lowercase();
-        match *word {
-            [a, b, c] => {
-                let names = [b"lsl", b"lsr", b"asr", b"ror"];
-                let place = names.iter().position(|&&name| name == [a, b, c].map(lower));
-                Some(Self::Shift(Shift::ALL[place?], 0))
-            }
-            [sign, b'x' | b'X', b't' | b'T', size] => {
-                let sign = b"us".iter().position(|&letter| letter == lower(sign))?;
-                let size = b"bhwx".iter().position(|&letter| letter == lower(size))?;
-                Some(Self::Extend(Extend::ALL[sign * 4 + size], None))
-            }
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<Option<Self>, Diagnostic> {
-        // Most often a register or a number follows, which one letter tells.
-        if let [] | [b',', b' ', b'x' | b'w' | b'#' | b'[', ..] = cursor.rest() {
-            return Ok(None);
-        }
-        let mut ahead = *cursor;
-        let modifier = match after_comma(&mut ahead, Self::named) {
-            None => return Ok(None),
-            // A label may have the name of a shift.
-            Some(Self::Shift(..)) if ahead.is_at_end() => return Ok(None),
-            Some(Self::Shift(shift, _)) => Self::Shift(shift, ahead.immediate(scope)?),
-            Some(bare) if ahead.is_at_end() || ahead.peek() == b']' => bare,
-            Some(Self::Extend(extend, _)) => Self::Extend(extend, Some(ahead.immediate(scope)?)),
-        };
-        *cursor = ahead;
-        Ok(Some(modifier))
-    }
-}
-
-/// A general register and any modifier.
-#[inline]
-pub fn modified(
-    register: Reg,
-    cursor: &mut Cursor<'_>,
-    scope: &Scope<'_>,
-) -> Result<Index, Diagnostic> {
-    Ok(match Modifier::read(cursor, scope)? {
-        None => Index::Plain(register),
-        Some(Modifier::Shift(shift, amount)) => Index::Shifted(register.shifted(shift, amount)),
-        Some(Modifier::Extend(extend, None)) => Index::Extended(register.extended(extend)),
-        Some(Modifier::Extend(extend, Some(amount))) => {
-            Index::Extended(register.extended(extend).lsl(amount))
-        }
-    })
-}
+use super::shape::Kind;
+use crate::syntax::{Cursor, Diagnostic, Scope};
 
 /// The operand that starts with `register`.
 #[inline]

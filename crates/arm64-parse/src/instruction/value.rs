@@ -1,14 +1,13 @@
 //! Operands that are a number or a word, read as the kind that a form takes.
 
 use arm64_asm::internal::name;
-use arm64_asm::operand::{
-    Cond, Cr, Destination, ImmShift, Name, Nzcv, Operand, Pattern, SysReg, imm,
-};
+use arm64_asm::operand::{Cr, Destination, ImmShift, Name, Nzcv, Operand, Pattern, SysReg, imm};
 use arm64_asm::{Reference, Width};
 
-use super::Line;
-use super::index::{Kind, Shape};
-use super::operand::Scale;
+use super::argument::Scale;
+use super::condition::condition;
+use super::line::Line;
+use super::shape::{Kind, Shape};
 use crate::generated::keywords::KEYWORDS;
 use crate::syntax::{Cursor, Diagnostic, Scope, Word, small_number};
 
@@ -171,44 +170,6 @@ fn distance(
         scope.use_pages();
     }
     Ok(reference.distance(scope.here(), value.number as u64))
-}
-
-pub fn condition(name: &[u8]) -> Option<Cond> {
-    use Cond::*;
-    const NAMES: [(&str, Cond); 28] = [
-        ("eq", Eq),
-        ("ne", Ne),
-        ("hs", Hs),
-        ("lo", Lo),
-        ("hi", Hi),
-        ("ls", Ls),
-        ("ge", Ge),
-        ("lt", Lt),
-        ("gt", Gt),
-        ("le", Le),
-        ("mi", Mi),
-        ("pl", Pl),
-        ("vs", Vs),
-        ("vc", Vc),
-        ("al", Al),
-        ("nv", Nv),
-        ("cs", Hs),
-        ("cc", Lo),
-        // SVE's names, for the flags that a test of a predicate sets.
-        ("none", Eq),
-        ("any", Ne),
-        ("nlast", Hs),
-        ("last", Lo),
-        ("first", Mi),
-        ("nfrst", Pl),
-        ("pmore", Hi),
-        ("plast", Ls),
-        ("tcont", Ge),
-        ("tstop", Lt),
-    ];
-    let mut names = NAMES.iter();
-    let found = names.find(|(text, _)| name.eq_ignore_ascii_case(text.as_bytes()));
-    found.map(|&(_, condition)| condition)
 }
 
 fn keyword(word: Word<'_>) -> Option<Name> {

@@ -5,7 +5,8 @@ use arm64_asm::abi::Storage;
 use arm64_asm::operand::Extend;
 
 use super::transfer::{Medium, extended};
-use crate::cpu::{Cpu, General, Mask, POISON, Trap, trap};
+use crate::cpu::{Cpu, General, Mask, POISON};
+use crate::fault_kind::{Trap, trap};
 use crate::{Check, FaultKind, Register};
 
 fn mask(storage: Storage) -> u64 {

@@ -8,7 +8,7 @@ use arm64_asm::operand::Extend;
 
 use super::Arguments;
 use crate::FaultKind;
-use crate::cpu::{Trap, trap};
+use crate::fault_kind::{Trap, trap};
 use crate::fpu::{Format, Fpu};
 
 /// The host's side of a call into generated code.

@@ -3,7 +3,8 @@
 use std::sync::atomic::{Ordering, fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Cpu, Mask, Trap, trap};
+use super::{Cpu, Mask};
+use crate::fault_kind::{Trap, require_aligned, trap};
 use crate::{Access, Check, FaultKind};
 
 impl Cpu {
@@ -173,13 +174,4 @@ impl Cpu {
 fn lock() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::new(());
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// `alignment` is a power of two.
-#[inline(always)]
-pub(crate) fn require_aligned(address: u64, alignment: usize) -> Result<(), Trap> {
-    match address & (alignment as u64 - 1) {
-        0 => Ok(()),
-        _ => trap(FaultKind::Misaligned { address, alignment }),
-    }
 }

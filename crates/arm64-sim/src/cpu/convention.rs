@@ -6,7 +6,8 @@ use arm64_asm::Platform;
 use arm64_asm::operand::{VReg, XReg};
 use arm64_asm::registers::SP;
 
-use super::{General, Mask, Registers, Trap, trap};
+use super::{General, Mask, Registers};
+use crate::fault_kind::{Trap, trap};
 use crate::{FaultKind, Register};
 
 /// What stands for an undefined value: no address, small number or ordinary float.

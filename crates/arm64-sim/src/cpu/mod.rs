@@ -5,24 +5,13 @@ mod convention;
 mod registers;
 mod usage;
 
-pub(crate) use access::require_aligned;
 pub(crate) use convention::{InnerCalls, POISON, Preserved};
 pub use registers::Registers;
 pub(crate) use registers::{General, Mask};
 pub(crate) use usage::Usage;
 
+use crate::Options;
 use crate::memory::Memory;
-use crate::{FaultKind, Options};
-
-/// A fault on its way out of an instruction. It is boxed so that results fit in registers.
-pub(crate) type Trap = Box<FaultKind>;
-
-/// Kept out of line, so that the paths which do not fault stay short.
-#[cold]
-#[inline(never)]
-pub(crate) fn trap<T>(kind: FaultKind) -> Result<T, Trap> {
-    Err(Box::new(kind))
-}
 
 /// One processor and its memory.
 pub(crate) struct Cpu {

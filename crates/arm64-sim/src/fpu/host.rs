@@ -34,16 +34,18 @@ impl Format {
 
     /// The exponent of the lowest set bit of an ordinary number.
     #[inline(always)]
-    fn grain(self, bits: u64) -> i32 {
+    fn lowest_bit_exponent(self, bits: u64) -> i32 {
         let zeros = (bits | self.least_normal()).trailing_zeros();
         self.unpack(bits, true).exponent + zeros as i32
     }
 
-    /// For three numbers of which one was rounded from the others. If the grains agree, `product`
-    /// and `a × b` are odd multiples of one power of two, and rounding errs by less than twice that.
+    /// Whether `product` is exactly `a × b`, given that one of the three was rounded from the
+    /// others. If their lowest set bits agree, both are odd multiples of one power of two. They
+    /// then differ by at least twice that or not at all, and rounding errs by less.
     #[inline(always)]
     fn is_exact_product(self, product: u64, a: u64, b: u64) -> bool {
-        self.grain(product) == self.grain(a) + self.grain(b)
+        self.lowest_bit_exponent(product)
+            == self.lowest_bit_exponent(a) + self.lowest_bit_exponent(b)
     }
 }
 

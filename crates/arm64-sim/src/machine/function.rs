@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::{fmt, ptr};
 
-use arm64_asm::internal::LabelOffsets;
+use arm64_asm::LabelOffsets;
 use arm64_asm::operand::Label;
 use arm64_asm::{Code, Patch};
 

@@ -15,7 +15,7 @@ use arm64_asm::{Platform, UnwindStep};
 
 use crate::FaultKind;
 use crate::call::{Medium, Request};
-use crate::cpu::{Trap, trap};
+use crate::fault_kind::{Trap, trap};
 
 #[derive(Default)]
 #[repr(C)]

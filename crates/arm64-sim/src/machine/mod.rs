@@ -24,8 +24,9 @@ use native::Native;
 use simulated::Simulated;
 
 use crate::call::Request;
-use crate::cpu::{Registers, Trap};
-use crate::fault::Place;
+use crate::cpu::Registers;
+use crate::fault::CodeLocation;
+use crate::fault_kind::Trap;
 use crate::{Arguments, Check, Error, ExternFunction, Fault, Options, Simulator, Value};
 
 /// Runs code in this process's memory: on the processor if that is an AArch64 one and the cargo
@@ -215,13 +216,13 @@ impl Machine {
 fn before_call(pc: u64) -> impl Fn(Trap) -> Fault {
     move |kind| {
         let (word, symbol, source) = (None, None, None);
-        let place = Place {
+        let location = CodeLocation {
             pc,
             word,
             symbol,
             source,
         };
-        Fault::new(*kind, place, Registers::new(0))
+        Fault::new(*kind, location, Registers::new(0))
     }
 }
 

@@ -13,7 +13,6 @@ mod transfer;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
 use std::ops::Range;
 
 use buffer::Buffer;
@@ -25,27 +24,7 @@ use sparse::SparseBytes;
 use transfer::Tlb;
 use watch::Watchpoints;
 
-/// What is done to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Access {
-    /// A load.
-    Read,
-    /// A store.
-    Write,
-    /// An instruction fetch.
-    Execute,
-}
-
-impl Display for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Execute => "execute",
-        })
-    }
-}
+use crate::Access;
 
 /// What simulated code may do with a region. The host may always read and write it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

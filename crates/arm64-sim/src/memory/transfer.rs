@@ -11,7 +11,7 @@ use super::layout::GUARD;
 use super::space::gap_at;
 use super::{Access, Backing, Memory, Protection, SparseBytes, untagged};
 use crate::FaultKind;
-use crate::cpu::{Trap, trap};
+use crate::fault_kind::{Trap, require_aligned, trap};
 
 /// The part of the host's address space that can hold memory. Null pointers and poison are
 /// outside, so they are faults and not crashes.
@@ -209,7 +209,7 @@ impl Memory {
 
     /// The whole instructions of the executable region that has one at `address`.
     pub fn executable_range(&self, address: u64) -> Result<Range<u64>, Trap> {
-        crate::cpu::require_aligned(address, 4)?;
+        require_aligned(address, 4)?;
         let access = Access::Execute;
         let (span, _) = self.permitted_span(address, access)?;
         let range = span.start..span.start + span.size / 4 * 4;

@@ -9,7 +9,8 @@ use arm64_asm::operand::Operand;
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::{Operation, Site, access, compute, nothing};
-use crate::cpu::{Cpu, General, Trap, trap};
+use crate::cpu::{Cpu, General};
+use crate::fault_kind::{Trap, trap};
 use crate::{Check, FaultKind};
 
 const SIGNATURE: u64 = 0x7f << 48;

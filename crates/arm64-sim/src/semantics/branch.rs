@@ -1,12 +1,16 @@
 //! Branches, calls and returns, and the landing pads of the indirect ones.
 
+use std::array;
+use std::sync::LazyLock;
+
 use arm64_asm::operand::Operand;
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::authentication::{Key, authenticate};
 use super::operands::Condition;
 use super::{Distance, NEXT, Operation, Site};
-use crate::cpu::{Cpu, General, Registers, Trap, require_aligned, trap};
+use crate::cpu::{Cpu, General, Registers};
+use crate::fault_kind::{Trap, require_aligned, trap};
 use crate::{Check, FaultKind};
 
 /// The kinds of indirect branch.
@@ -114,23 +118,32 @@ fn indirect(mnemonic: Mnemonic, operands: &[Operand], site: Site) -> Option<Oper
     }))
 }
 
+/// The landing pads' words. Every indirect branch compares with them, which is quicker than decoding.
+static LANDING_PADS: LazyLock<[u32; 5]> = LazyLock::new(|| {
+    use arm64_asm::prelude::*;
+    let mut asm = Assembler::new(Target::linux());
+    asm.bti(Bti::C);
+    asm.bti(Bti::J);
+    asm.bti(Bti::Jc);
+    asm.paciasp();
+    asm.pacibsp();
+    let code = asm.finish().expect("hints need no feature");
+    array::from_fn(|index| u32::from_le_bytes(array::from_fn(|at| code.bytes()[4 * index + at])))
+});
+
 /// Fails if there is code at `target` that a branch of this kind must not enter.
 pub(crate) fn require_landing_pad(cpu: &Cpu, target: u64, kind: Branch) -> Result<(), Trap> {
-    const BTI_C: u32 = 0xd503_245f;
-    const BTI_J: u32 = 0xd503_249f;
-    const BTI_JC: u32 = 0xd503_24df;
-    const PACIASP: u32 = 0xd503_233f;
-    const PACIBSP: u32 = 0xd503_237f;
-    const BRK: u32 = 0xd420_0000;
-    const HLT: u32 = 0xd440_0000;
-    let is_welcome = match cpu.memory.fetch(target) {
+    let [bti_c, bti_j, bti_jc, paciasp, pacibsp] = *LANDING_PADS;
+    let is_breakpoint = |it: Instruction| matches!(it.mnemonic(), Mnemonic::Brk | Mnemonic::Hlt);
+    let may_enter = match cpu.memory.fetch(target) {
         // A host function, or a fault of another kind.
-        Err(_) | Ok(BTI_JC) => true,
-        Ok(BTI_C | PACIASP | PACIBSP) => kind != Branch::Jump,
-        Ok(BTI_J) => kind != Branch::Call,
-        Ok(word) => matches!(word & 0xffe0_001f, BRK | HLT),
+        Err(_) => true,
+        Ok(word) if word == bti_jc => true,
+        Ok(word) if [bti_c, paciasp, pacibsp].contains(&word) => kind != Branch::Jump,
+        Ok(word) if word == bti_j => kind != Branch::Call,
+        Ok(word) => arm64_disasm::decode(word).is_ok_and(is_breakpoint),
     };
-    match is_welcome {
+    match may_enter {
         true => Ok(()),
         false => trap(FaultKind::NoLandingPad { target }),
     }

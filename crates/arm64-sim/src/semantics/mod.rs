@@ -21,7 +21,8 @@ use arm64_disasm::{Instruction, Undefined, decode, decode_without_aliases};
 
 pub(crate) use branch::{Branch, require_landing_pad};
 
-use crate::cpu::{Cpu, Registers, Trap, trap};
+use crate::cpu::{Cpu, Registers};
+use crate::fault_kind::{Trap, trap};
 use crate::{FaultKind, Options};
 
 /// The features whose instructions all have semantics.

@@ -7,7 +7,8 @@ use arm64_asm::abi::{CType, Locator, Signature};
 
 use super::Simulator;
 use crate::call::{Callback, Medium, Request, check_length};
-use crate::cpu::{General, Mask, Preserved, Trap};
+use crate::cpu::{General, Mask, Preserved};
+use crate::fault_kind::Trap;
 use crate::memory::HOST_FUNCTIONS;
 use crate::semantics::{Branch, require_landing_pad};
 use crate::{Arguments, Check, Event, Fault, FaultKind, HostFunction, Value};
@@ -33,17 +34,17 @@ pub(super) struct Call {
     result_address: u64,
 }
 
-/// Who gets the simulator in the middle of a call.
+/// The user's code that gets the simulator in the middle of a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Borrower {
+pub(super) enum CallbackKind {
     HostFunction,
     Debugger,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Loan {
-    borrower: Borrower,
-    /// Where the host's stack was at the outermost loan.
+pub(super) struct ActiveCallback {
+    kind: CallbackKind,
+    /// Where the host's stack was when the outermost callback began.
     host_sp: usize,
 }
 
@@ -116,7 +117,8 @@ impl Simulator {
 
     pub(crate) fn call_with(&mut self, address: u64, request: &Request) -> Result<Vec<u8>, Fault> {
         // Paused code expects no call, so it has saved nothing.
-        let is_paused = (self.loan).is_some_and(|loan| loan.borrower == Borrower::Debugger);
+        let is_paused =
+            (self.callback).is_some_and(|callback| callback.kind == CallbackKind::Debugger);
         let paused = is_paused.then(|| Box::new(self.cpu.registers.clone()));
         let call = self.enter(address, request);
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -136,13 +138,17 @@ impl Simulator {
     }
 
     /// Runs the user's `action`, which can start and drive only calls of its own.
-    pub(super) fn lend<T>(&mut self, borrower: Borrower, action: impl FnOnce(&mut Self) -> T) -> T {
-        let host_sp = self.loan.map_or(host_sp(), |outer| outer.host_sp);
-        let loan = Loan { borrower, host_sp };
-        let outer = (self.started.take(), self.loan.replace(loan));
+    pub(super) fn run_callback<T>(
+        &mut self,
+        kind: CallbackKind,
+        action: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let host_sp = self.callback.map_or(host_sp(), |outer| outer.host_sp);
+        let callback = ActiveCallback { kind, host_sp };
+        let outer = (self.started.take(), self.callback.replace(callback));
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| action(self)));
         self.abandon();
-        (self.started, self.loan) = outer;
+        (self.started, self.callback) = outer;
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
@@ -200,7 +206,9 @@ impl Simulator {
     }
 
     fn enter(&mut self, address: u64, request: &Request) -> Result<Call, Fault> {
-        let host_stack = self.loan.map_or(0, |loan| loan.host_sp.abs_diff(host_sp()));
+        let host_stack = self
+            .callback
+            .map_or(0, |callback| callback.host_sp.abs_diff(host_sp()));
         if host_stack > self.cpu.options.host_stack_size {
             return Err(self.fault(FaultKind::HostStackOverflow));
         }
@@ -215,7 +223,7 @@ impl Simulator {
             inner_calls: self.cpu.inner_calls.depth(),
             result_address: 0,
         };
-        if self.loan.is_some() || self.started.is_some() {
+        if self.callback.is_some() || self.started.is_some() {
             registers.write(General::SP, registers.sp().wrapping_sub(HOST_FRAME));
         }
         registers.write(General::LR, RETURN_ADDRESS);
@@ -330,7 +338,7 @@ impl Simulator {
         let (signature, body) = (&function.signature, &function.body);
         let (arguments, result_address) =
             self.receive(signature).map_err(|kind| self.fault(*kind))?;
-        let result = self.lend(Borrower::HostFunction, |sim| body(sim, &arguments))?;
+        let result = self.run_callback(CallbackKind::HostFunction, |sim| body(sim, &arguments))?;
         let location = Locator::result(options.target.platform(), signature.result());
         let returned = way_back
             .and(check_length(location.ty(), &result))

@@ -9,7 +9,7 @@ use arm64_asm::operand::Nzcv;
 use arm64_disasm::{Instruction, Mnemonic, decode};
 
 use super::Simulator;
-use super::calls::Borrower;
+use super::calls::CallbackKind;
 use crate::{Access, Fault, FaultKind, Register, Registers};
 
 /// Why a call has paused or ended.
@@ -212,7 +212,7 @@ impl Simulator {
             };
             // The debugger may make calls of its own.
             let paused_at = self.debugging.paused_at;
-            self.lend(Borrower::Debugger, |sim| debugger(sim, event));
+            self.run_callback(CallbackKind::Debugger, |sim| debugger(sim, event));
             self.debugging.paused_at = paused_at;
         }
     }
@@ -224,7 +224,7 @@ impl Simulator {
         };
         Fault::new(
             FaultKind::Paused(event),
-            self.place(pc),
+            self.location(pc),
             self.cpu.registers.clone(),
         )
     }

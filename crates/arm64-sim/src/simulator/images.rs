@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use arm64_asm::internal::{PatchPoints, PatchStore};
 use arm64_asm::{Code, Patch, Platform};
+use arm64_asm::{PatchPoints, PatchStore};
 
 use super::Simulator;
-use crate::fault::Place;
+use crate::fault::CodeLocation;
 use crate::{Error, Fault, FaultKind};
 
 pub(super) struct Image {
@@ -28,7 +28,7 @@ impl Image {
         Self {
             size: code.bytes().len(),
             platform: code.platform(),
-            patch_points: PatchPoints::new(code.patch_points()),
+            patch_points: PatchPoints::of(code),
             symbols,
             sources: sources
                 .map(|it| (it.range(), it.file().to_owned(), it.line()))
@@ -70,7 +70,7 @@ impl Simulator {
             || (self.image_at(pc)).is_some_and(|(image, _)| image.platform.reserves_x18())
     }
 
-    pub(super) fn place(&self, pc: u64) -> Place {
+    pub(super) fn location(&self, pc: u64) -> CodeLocation {
         let image = self.image_at(pc);
         let symbol = image.and_then(|(Image { symbols, .. }, offset)| {
             let (start, name) = symbols[..symbols.partition_point(|it| it.0 <= offset)].last()?;
@@ -81,7 +81,7 @@ impl Simulator {
                 sources.get(sources.partition_point(|it| it.0.end <= offset))?;
             range.contains(&offset).then(|| (file.clone(), *line))
         });
-        Place {
+        CodeLocation {
             pc,
             word: self.cpu.memory.fetch(pc).ok(),
             symbol,
@@ -94,7 +94,7 @@ impl Simulator {
     pub(super) fn fault(&self, kind: FaultKind) -> Fault {
         let pc = self.cpu.registers.pc;
         let has_code = self.cpu.memory.fetch(pc).is_ok();
-        let place = self.place(if has_code { pc } else { self.previous_pc });
-        Fault::new(kind, place, self.cpu.registers.clone())
+        let location = self.location(if has_code { pc } else { self.previous_pc });
+        Fault::new(kind, location, self.cpu.registers.clone())
     }
 }

@@ -19,7 +19,8 @@ pub use debug::{Event, Step};
 use images::Image;
 
 use crate::call::Callback;
-use crate::cpu::{Cpu, Trap};
+use crate::cpu::Cpu;
+use crate::fault_kind::Trap;
 use crate::memory::Memory;
 use crate::{Check, Error, FaultKind, Options, Protection, Registers, semantics};
 
@@ -43,7 +44,7 @@ pub struct Simulator {
     /// The call that `start` began.
     started: Option<Box<calls::Call>>,
     /// Set while a host function or the debugger has the simulator, and in the calls that it makes.
-    loan: Option<calls::Loan>,
+    callback: Option<calls::ActiveCallback>,
 }
 
 impl Simulator {
@@ -98,7 +99,7 @@ impl Simulator {
             executed: 0,
             limit: u64::MAX,
             started: None,
-            loan: None,
+            callback: None,
         }
     }
 

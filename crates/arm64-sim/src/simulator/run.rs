@@ -12,7 +12,8 @@ use arm64_disasm::Instruction;
 use super::Simulator;
 use super::cache::Slot;
 use super::calls::RETURN_ADDRESS;
-use crate::cpu::{Mask, Trap, Usage, trap};
+use crate::cpu::{Mask, Usage};
+use crate::fault_kind::{Trap, trap};
 use crate::semantics::{self, Site, decode_for_execution};
 use crate::{Check, Event, Fault, FaultKind};
 

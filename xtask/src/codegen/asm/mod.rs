@@ -1,4 +1,5 @@
-//! The generated part of `arm64-asm`: one file for each group, and the modules that gather them.
+//! The generated part of `arm64-asm`. Each group has a file of typed methods, and one of data under
+//! `forms/`. They have separate cargo features, as the decoder and the parser need only the data.
 
 mod advice;
 mod constants;
@@ -51,19 +52,22 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     for (module, cargo_feature) in TIERS {
         constants.begin_module(module);
         let groups = table.groups.iter().enumerate();
-        for (place, group) in groups.filter(|(_, group)| group.cargo_feature == cargo_feature) {
-            let forms = Vec::from_iter(table.forms.iter().filter(|form| form.group == place));
+        for (index, group) in groups.filter(|(_, group)| group.cargo_feature == cargo_feature) {
+            let forms = Vec::from_iter(table.forms.iter().filter(|form| form.group == index));
             let shapes = Shapes::new(&forms, &mut constants);
             let text = [
                 VOCABULARY.to_owned(),
-                methods.of_group(place),
+                methods.of_group(index),
                 forms
                     .iter()
                     .map(|form| overloads::of_form(form, &methods, &shapes, &mut bounds))
                     .collect(),
-                table_of(group, &forms, &shapes, &mut constants),
+                encoders_of(group, &forms, &shapes),
             ];
-            output.add(&format!("{FOLDER}/{}.rs", group.module), &text.concat());
+            let module = &group.module;
+            output.add(&format!("{FOLDER}/{module}.rs"), &text.concat());
+            let data = data_of(&forms, &mut constants);
+            output.add(&format!("{FOLDER}/forms/{module}.rs"), &data);
         }
         let text = format!("{VOCABULARY}\n{}", constants.to_rust());
         output.add(&format!("{FOLDER}/{module}.rs"), &text);
@@ -78,55 +82,71 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// The encoders and the statics of some forms.
-fn table_of(group: &Group, forms: &[&Form], shapes: &Shapes, constants: &mut Constants) -> String {
+/// The inlined encoders behind a group's methods.
+fn encoders_of(group: &Group, forms: &[&Form], shapes: &Shapes) -> String {
     let encoders: String = forms
         .iter()
         .filter(|_| WIDENED.contains(&group.module.as_str()))
         .map(|form| shapes.named_encoder(form))
         .collect();
-    let statics: String = forms.iter().map(|form| constants.form(form)).collect();
-    let all: String = forms
-        .iter()
-        .map(|form| format!("    &forms::{},\n", form.name.to_uppercase()))
-        .collect();
     format!(
         "\npub mod shapes {{\n    use super::*;\n{}}}\n\
-         \npub(super) mod encode {{\n    use super::*;\n{encoders}}}\n\
-         \npub(super) mod forms {{\n    use super::*;\n{statics}}}\n\
-         \npub(super) static FORMS: &[&Form] = &[\n{all}];\n",
+         \npub(super) mod encode {{\n    use super::*;\n{encoders}}}\n",
         shapes.to_rust()
     )
 }
 
-fn gate(cargo_feature: Option<&str>) -> String {
+/// A static for each form, and the list of them.
+fn data_of(forms: &[&Form], constants: &mut Constants) -> String {
+    let statics: String = forms.iter().map(|form| constants.form(form)).collect();
+    let all: String = forms
+        .iter()
+        .map(|form| format!("    &statics::{},\n", form.name.to_uppercase()))
+        .collect();
+    format!(
+        "use crate::generated::vocabulary::*;\n\
+         \npub(super) mod statics {{\n    use super::*;\n{statics}}}\n\
+         \npub(super) static FORMS: &[&Form] = &[\n{all}];\n"
+    )
+}
+
+/// The attribute that compiles a group's methods only with its cargo feature.
+fn methods_gate(cargo_feature: Option<&str>) -> String {
     cargo_feature.map_or(String::new(), |name| format!("#[cfg(feature = {name:?})] "))
+}
+
+/// The same for its data.
+fn data_gate(cargo_feature: Option<&str>) -> String {
+    methods_gate(cargo_feature.map(|name| format!("{name}-table")).as_deref())
 }
 
 fn index(table: &Table, methods: &Methods<'_>) -> String {
     let lines = |indent: &str, line: &dyn Fn(usize, &Group) -> Option<String>| -> String {
         let groups = table.groups.iter().enumerate();
         groups
-            .filter_map(|(place, group)| {
-                let gate = gate(group.cargo_feature);
-                Some(format!("{indent}{gate}{}\n", line(place, group)?))
+            .filter_map(|(index, group)| {
+                let gate = methods_gate(group.cargo_feature);
+                Some(format!("{indent}{gate}{}\n", line(index, group)?))
             })
             .collect()
     };
+    let data_lines = |indent: &str, line: &dyn Fn(&str) -> String| -> String {
+        let gated = |group: &Group| {
+            let gate = data_gate(group.cargo_feature);
+            format!("{indent}{gate}{}\n", line(&group.module))
+        };
+        table.groups.iter().map(gated).collect()
+    };
     let tiers = |indent: &str, keywords: &str| {
-        let line = |(module, feature)| format!("{indent}{}{keywords}{module};\n", gate(feature));
+        let line =
+            |(module, feature)| format!("{indent}{}{keywords}{module};\n", data_gate(feature));
         TIERS.map(line).concat()
     };
     let traits = |alias: &str| {
-        lines("    ", &|place, Group { module, name, .. }| {
+        lines("    ", &|index, Group { module, name, .. }| {
             methods
-                .has_any(place)
+                .has_any(index)
                 .then(|| format!("pub use super::{module}::{name}{alias};"))
-        })
-    };
-    let all_of = |inner: &str| {
-        lines("    ", &|_, group| {
-            Some(format!("pub use super::{}::{inner}::*;", group.module))
         })
     };
     format!(
@@ -138,7 +158,7 @@ pub mod sizes;
 pub mod system_registers;
 
 mod vocabulary {{
-{data_paths}    pub use super::names;
+{data_paths}    pub use super::{{forms, names}};
     pub use super::sizes::*;
     pub use crate::buffer::Features;
     pub use crate::codec::*;
@@ -169,6 +189,7 @@ pub mod shapes {{
 {shapes}}}
 
 pub mod forms {{
+{form_modules}
 {forms}
     /// The forms of each group that is compiled in, under the group's file name.
     pub static GROUPS: &[(&str, &[&crate::table::Form])] = &[
@@ -186,9 +207,10 @@ pub mod forms {{
         named = traits(""),
         anonymous = traits(" as _"),
         overloads = lines("    ", &|_, group| Some(format!("pub use super::{}::*;", group.module))),
-        encoders = all_of("encode"),
+        encoders = lines("    ", &|_, group| Some(format!("pub use super::{}::encode::*;", group.module))),
         shapes = lines("    ", &|_, Group { module, .. }| Some(format!("pub use super::{module}::shapes as {module};"))),
-        forms = all_of("forms"),
-        lists = lines("        ", &|_, Group { module, .. }| Some(format!("({module:?}, super::{module}::FORMS),"))),
+        form_modules = data_lines("    ", &|module| format!("mod {module};")),
+        forms = data_lines("    ", &|module| format!("pub use {module}::statics::*;")),
+        lists = data_lines("        ", &|module| format!("({module:?}, {module}::FORMS),")),
     )
 }

@@ -5,7 +5,7 @@ use core::panic::Location;
 
 use crate::ErrorKind;
 use crate::buffer::Buffer;
-use crate::buffer::data::NOP;
+use crate::opcodes::{B, NOP};
 use crate::operand::Label;
 
 /// A jump that was left out.
@@ -56,11 +56,10 @@ impl Buffer {
 
     /// Whether execution gets from `start` to `end` by nothing but `nop`s and forward jumps.
     fn is_padding(&self, Range { mut start, end }: Range<u32>) -> bool {
-        const JUMP: u32 = 0x1400_0000;
         while start < end && start % 4 == 0 {
             start += match self.word_at(start) {
                 NOP => 4,
-                word if (1..1 << 25).contains(&(word ^ JUMP)) => 4 * (word ^ JUMP),
+                word if (1..1 << 25).contains(&(word ^ B)) => 4 * (word ^ B),
                 _ => return false,
             };
         }

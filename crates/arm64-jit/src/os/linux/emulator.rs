@@ -5,11 +5,10 @@
 
 use std::sync::OnceLock;
 
+use arm64_asm::prelude::*;
+
 use super::{EXECUTABLE, Pages, page_size};
 use crate::{Entry, Error};
-
-const MOV_W0_ZERO: u32 = 0x5280_0000;
-const RET: u32 = 0xd65f_03c0;
 
 pub(super) fn ignores_flushes() -> Result<bool, Error> {
     static ANSWER: OnceLock<bool> = OnceLock::new();
@@ -25,11 +24,17 @@ pub(super) fn ignores_flushes() -> Result<bool, Error> {
 
 /// Writes a function that returns `value`, and gives what calling it returns.
 fn write_and_run(pages: &mut Pages, value: u32) -> Result<u32, Error> {
-    let code = [MOV_W0_ZERO | value << 5, RET].map(u32::to_le);
-    // SAFETY: the page is writable, aligned and ours alone.
-    pages.with_writable(|start| unsafe { start.cast::<[u32; 2]>().write(code) });
+    let mut asm = Assembler::new(Target::linux());
+    asm.movz(W0, imm(value));
+    asm.ret();
+    let code = asm.finish().expect("the value fits in `movz`");
+    let code = code.bytes();
+    // SAFETY: the page is writable, larger than the code, and ours alone.
+    pages.with_writable(|start| unsafe {
+        start.copy_from_nonoverlapping(code.as_ptr(), code.len())
+    });
     // On another architecture this fails, before anything runs.
-    pages.flush(0..size_of_val(&code))?;
+    pages.flush(0..code.len())?;
     // SAFETY: these two instructions, or those written before, only return a number.
     Ok(unsafe { Entry::new(pages.start()).call(()) })
 }

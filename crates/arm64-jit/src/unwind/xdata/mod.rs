@@ -14,7 +14,7 @@ use arm64_asm::Code;
 
 use crate::Error;
 use crate::describe::frames::frames;
-use crate::function::trailer_start;
+use crate::layout::trailer_start;
 use state::States;
 
 /// A record counts its fragment's instructions in 18 bits.

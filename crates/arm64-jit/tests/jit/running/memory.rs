@@ -83,7 +83,7 @@ fn functions_reach_each_other_and_keep_their_alignment() {
     let memory = new_memory(1 << 20);
     let callee = memory.install(&returning(5, 8)).unwrap();
     let mut asm = Assembler::new(Target::host());
-    let (entry, stranger) = (asm.label(), asm.label());
+    let (entry, foreign) = (asm.label(), asm.label());
     asm.align(65_536);
     asm.udf(0);
     asm.bind(entry);
@@ -93,7 +93,7 @@ fn functions_reach_each_other_and_keep_their_alignment() {
     // SAFETY: it returns a number.
     assert_eq!(unsafe { caller.at(entry).unwrap().call::<u64>(()) }, 5);
     assert_eq!(caller.address_of(entry).unwrap(), caller.address() + 4);
-    assert!(matches!(caller.at(stranger), Err(Error::UnknownLabel)));
+    assert!(matches!(caller.at(foreign), Err(Error::UnknownLabel)));
     let outside = caller.at_offset(9);
     assert!(matches!(outside, Err(Error::OutsideCode { .. })));
 }

@@ -2,7 +2,8 @@
 
 use arm64_asm::operand::{Extend, Index, Mem, MemMode};
 
-use crate::cpu::{Cpu, General, Registers, Trap, trap};
+use crate::cpu::{Cpu, General, Registers};
+use crate::fault_kind::{Trap, trap};
 use crate::semantics::operands::{Scaled, Source};
 use crate::semantics::{Operation, access};
 use crate::{Check, FaultKind, Options};

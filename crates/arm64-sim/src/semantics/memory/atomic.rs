@@ -4,7 +4,8 @@ use arm64_asm::operand::Operand;
 use arm64_disasm::Mnemonic;
 
 use super::address::Address;
-use crate::cpu::{General, Registers, Reservation, require_aligned};
+use crate::cpu::{General, Registers, Reservation};
+use crate::fault_kind::require_aligned;
 use crate::semantics::Operation;
 use crate::semantics::operands::sign_extend;
 

@@ -1,4 +1,4 @@
-//! Keeping the first fault, and the scopes that must be closed.
+//! Keeping the first error, and the scopes that must be closed.
 
 use alloc::string::ToString;
 use core::fmt;
@@ -23,20 +23,20 @@ pub(super) struct OpenScope {
 }
 
 impl Buffer {
-    /// The first fault.
+    /// The first error.
     #[inline(always)]
     pub fn error(&self) -> Option<&Error> {
         self.error.as_ref()
     }
 
-    /// Records a fault of the caller at the cursor, if it is the first.
+    /// Records an error of the caller at the cursor, if it is the first.
     #[cold]
     #[track_caller]
     pub fn fail(&mut self, kind: ErrorKind, message: fmt::Arguments<'_>) {
         self.fail_at(kind, self.cursor(), Location::caller(), message);
     }
 
-    /// Records a fault, if it is the first. From then on nothing is appended.
+    /// Records an error, if it is the first. From then on nothing is appended.
     #[cold]
     pub fn fail_at(
         &mut self,
@@ -69,18 +69,18 @@ impl Buffer {
         }
     }
 
-    /// Ends a scope, in any order. A token of other code is a fault, and gives false.
+    /// Ends a scope, in any order. A token of other code is an error, and gives false.
     #[inline]
     #[track_caller]
     #[must_use]
     pub fn close_scope(&mut self, token: Token) -> bool {
-        let place = self
+        let index = self
             .open_scopes
             .iter()
             .rposition(|scope| scope.id == token.id);
-        match place.filter(|_| token.owner == self.identity()) {
-            Some(place) => {
-                self.open_scopes.remove(place);
+        match index.filter(|_| token.owner == self.identity()) {
+            Some(index) => {
+                self.open_scopes.remove(index);
                 true
             }
             None => {
@@ -92,7 +92,7 @@ impl Buffer {
         }
     }
 
-    /// A scope that is still open is a fault.
+    /// A scope that is still open is an error.
     #[inline]
     pub fn check_scopes(&mut self) {
         if let Some(&OpenScope {
