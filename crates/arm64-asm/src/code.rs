@@ -114,7 +114,7 @@ impl Code {
         })
     }
 
-    /// The places that depend on the code's address, in order.
+    /// The places that depend on the code's address or on a symbol's, in order.
     #[inline]
     pub fn relocations(&self) -> &[Relocation] {
         &self.notes.relocations
@@ -140,11 +140,12 @@ impl Code {
     }
 }
 
-/// A label with a name.
+/// A label with a name: one of a [`Code`]'s [`symbols`](Code::symbols) or
+/// [`exports`](Code::exports).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol<'a> {
-    name: &'a str,
-    offset: u32,
+    pub(crate) name: &'a str,
+    pub(crate) offset: u32,
 }
 
 impl<'a> Symbol<'a> {
@@ -160,17 +161,31 @@ impl<'a> Symbol<'a> {
 }
 
 /// An instruction under a tag of the user's own; see [`Emitter::mark`](crate::Emitter::mark).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mark {
     pub(crate) offset: u32,
     pub(crate) tag: u64,
+    /// Never in finished code, where the trap sites have a list of their own.
+    pub(crate) is_trap_site: bool,
+}
+
+impl fmt::Debug for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mark")
+            .field("offset", &self.offset)
+            .field("tag", &self.tag)
+            .finish()
+    }
 }
 
 impl Mark {
     /// A mark for [`CodeParts`](crate::CodeParts).
     pub fn new(offset: usize, tag: u64) -> Self {
-        let offset = narrow(offset);
-        Self { offset, tag }
+        Self {
+            offset: narrow(offset),
+            tag,
+            is_trap_site: false,
+        }
     }
 
     /// Where the instruction is. A call returns to this offset plus 4.

@@ -54,6 +54,10 @@ pub enum ErrorKind {
     UnbalancedScope,
     /// A block's size is not the one that was declared.
     BlockSize,
+    /// A symbol is from another assembler, or from before a reset.
+    ForeignSymbol,
+    /// A name is exported a second time.
+    ExportedTwice,
 }
 
 impl Error {

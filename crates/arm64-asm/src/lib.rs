@@ -24,6 +24,7 @@ mod patching;
 mod reference;
 pub mod registers;
 mod relocation;
+mod symbols;
 mod table;
 mod target;
 
@@ -33,7 +34,7 @@ pub use assembler::Assembler;
 pub use code::{Code, Comment, LabelOffsets, Mark, Symbol};
 pub use emit::{Emitter, FeatureScope};
 pub use error::{Error, ErrorKind};
-pub use notes::{PatchKind, PatchPoint, SavedReg, SourcePosition, UnwindStep};
+pub use notes::{PatchKind, PatchPoint, SavedReg, SourcePosition, TrapSite, UnwindStep};
 pub use parts::{CodeParts, PartsError, SourceLine};
 pub use patching::{Patch, PatchError, PatchPoints, PatchStore};
 pub use reference::Reference;
@@ -53,8 +54,8 @@ pub mod prelude {
     pub use crate::operand::names::*;
     pub use crate::operand::{
         Absolute, Arrangement, BReg, Cond, Cr, DReg, Element, FpReg, HReg, Label, Mem, Nzcv, PReg,
-        Pattern, PnReg, QReg, Reg, RegList, Relative, SReg, SysReg, Tile, TileList, VReg, WReg,
-        XReg, ZReg, imm, mul_vl,
+        Pattern, PnReg, QReg, Reg, RegList, Relative, SReg, SymbolRef, SysReg, Tile, TileList,
+        VReg, WReg, XReg, ZReg, imm, mul_vl,
     };
     pub use crate::registers::*;
     pub use crate::{Assembler, Code, Emitter, Feature, Target, Width};

@@ -10,9 +10,9 @@ use crate::decode;
 
 /// Prints a [`Code`], a line for each instruction: its offset, its word and its text.
 ///
-/// Named labels and comments have lines of their own, and data such as a literal pool is shown as
-/// directives. A destination is shown by its label's name, or else as an offset from the `start` of
-/// the code. One outside the code is shown as its address.
+/// Named labels, exports and comments have lines of their own, and data such as a literal pool is
+/// shown as directives. A destination is shown by its label's name, or else as an offset from the
+/// `start` of the code. One outside the code is shown as its symbol or its address.
 ///
 /// The layout is meant for people, and may change in any release.
 #[derive(Clone, Debug)]
@@ -25,8 +25,11 @@ pub struct Listing<'a> {
 #[derive(Clone, Debug, Default)]
 struct Notes<'a> {
     names: Vec<&'a str>,
+    exports: Vec<&'a str>,
     comments: Vec<&'a str>,
     relocation: Option<Relocation>,
+    /// Where execution goes on, if this is a trap site.
+    resume: Option<usize>,
 }
 
 impl<'a> Listing<'a> {
@@ -39,6 +42,12 @@ impl<'a> Listing<'a> {
                 .or_default()
                 .names
                 .push(symbol.name());
+        }
+        for export in code.exports() {
+            (notes.entry(export.offset()).or_default().exports).push(export.name());
+        }
+        for site in code.trap_sites() {
+            notes.entry(site.offset()).or_default().resume = Some(site.resume());
         }
         for comment in code.comments() {
             notes
@@ -57,7 +66,10 @@ impl<'a> Listing<'a> {
         let Some(notes) = self.notes.get(&offset) else {
             return Ok(());
         };
-        for name in &notes.names {
+        for name in &notes.exports {
+            writeln!(f, "{}:  // exported", SymbolName(name))?;
+        }
+        for name in (notes.names.iter()).filter(|name| self.code.export(name) != Some(offset)) {
             writeln!(f, "{}:", Escaped(name))?;
         }
         for line in notes.comments.iter().flat_map(|comment| comment.lines()) {
@@ -75,13 +87,20 @@ impl<'a> Listing<'a> {
             .ok()
             .and_then(|offset| self.notes.get(&offset));
         let name = notes.and_then(|notes| notes.names.first());
-        name.map_or(Place::Offset(offset), |name| Place::Name(name))
+        match (name, notes.and_then(|notes| notes.exports.first())) {
+            (Some(name), _) => Place::Name(name),
+            (None, Some(export)) => Place::Symbol(export, 0),
+            (None, None) => Place::Offset(offset),
+        }
     }
 
     fn place_of(&self, relocation: Relocation) -> Option<Place<'a>> {
         match relocation.target() {
             RelocationTarget::Absolute(address) => Some(Place::Address(address)),
             RelocationTarget::Offset(offset) => Some(self.place(offset as i64)),
+            RelocationTarget::Symbol { import, addend } => {
+                Some(Place::Symbol(self.code.import(import)?, addend))
+            }
             _ => None,
         }
     }
@@ -96,15 +115,21 @@ impl<'a> Listing<'a> {
         let Ok(instruction) = decode(word) else {
             return writeln!(f, ".inst {word:#010x}");
         };
-        let relocated = self
-            .relocation_at(offset)
-            .and_then(|relocation| self.place_of(relocation));
+        let relocation = self.relocation_at(offset);
+        let relocated = relocation.and_then(|relocation| self.place_of(relocation));
+        let is_page_offset = relocation.is_some_and(|it| it.kind() == RelocationKind::PageOffset12);
         let own = instruction
             .target(offset as u64)
             .map(|target| self.place(target as i64));
-        match relocated.or(own) {
-            Some(place) => write!(f, "{}", instruction.with_destination(place))?,
-            None => write!(f, "{instruction}")?,
+        match (relocated.or(own), instruction.operands()) {
+            (Some(place), [rd, rn, ..]) if is_page_offset => {
+                write!(f, "add {rd}, {rn}, :lo12:{place}")?;
+            }
+            (Some(place), _) => write!(f, "{}", instruction.with_destination(place))?,
+            (None, _) => write!(f, "{instruction}")?,
+        }
+        if let Some(resume) = self.notes.get(&offset).and_then(|notes| notes.resume) {
+            write!(f, "  // a fault goes to {}", self.place(resume as i64))?;
         }
         if instruction.is_unpredictable() {
             f.write_str("  // unpredictable")?;
@@ -168,6 +193,8 @@ enum Place<'a> {
     Name(&'a str),
     Offset(i64),
     Address(u64),
+    /// With an addend.
+    Symbol(&'a str, i64),
 }
 
 impl Display for Place<'_> {
@@ -177,6 +204,24 @@ impl Display for Place<'_> {
             Self::Offset(offset @ ..0) => write!(f, "start-{:#x}", offset.unsigned_abs()),
             Self::Offset(offset) => write!(f, "start+{offset:#x}"),
             Self::Address(address) => write!(f, "{address:#x}"),
+            Self::Symbol(name, 0) => SymbolName(name).fmt(f),
+            Self::Symbol(name, addend) => write!(f, "{}{addend:+}", SymbolName(name)),
+        }
+    }
+}
+
+/// A symbol's name, in quotes if it could be taken for anything else, such as a number or a sum.
+struct SymbolName<'a>(&'a str);
+
+impl Display for SymbolName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_letter = |it: char| it.is_ascii_alphabetic() || "_.$".contains(it);
+        let is_plain = self.0.starts_with(is_letter)
+            && self.0 != "start"
+            && (self.0.chars()).all(|it| is_letter(it) || it.is_ascii_digit());
+        match is_plain {
+            true => f.write_str(self.0),
+            false => write!(f, "{:?}", self.0),
         }
     }
 }

@@ -6,7 +6,7 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use arm64_asm::internal::{Buffer, Form, Room, Sink};
 use arm64_asm::operand::{Destination, Label, Operand, RegList};
-use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, Target};
+use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, RelocationTarget, Target};
 
 use crate::RawAssembler;
 use crate::debug::DebugSettings;
@@ -188,8 +188,11 @@ impl Sink for MacroAssembler {
         self.far_backward(word, reference, label);
     }
 
-    fn reach_address(&mut self, word: u32, reference: Reference, address: u64) {
-        self.far_address(word, reference, address);
+    fn reach_address(&mut self, word: u32, reference: Reference, target: RelocationTarget) {
+        match target {
+            RelocationTarget::Absolute(address) => self.far_address(word, reference, address),
+            _ => self.raw.reach_address(word, reference, target),
+        }
     }
 }
 

@@ -149,7 +149,7 @@ impl Buffer {
     /// Turns the padding after data into `nop`s, from the first label or other entry in it, unless
     /// more data follows.
     #[cold]
-    pub(super) fn fill_entered_padding(&mut self) {
+    pub(crate) fn fill_entered_padding(&mut self) {
         let notes = &mut *self.notes;
         let (data, paddings) = (&mut notes.data, &mut notes.paddings);
         let labels = self

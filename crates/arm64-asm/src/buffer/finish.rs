@@ -29,20 +29,26 @@ impl Buffer {
         if self.error.is_none() {
             self.resolve_all();
         }
+        if self.notes.has_lists() {
+            self.complete_notes();
+        }
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
+    #[inline(never)]
+    fn complete_notes(&mut self) {
         if !self.notes.paddings.is_empty() {
             self.fill_entered_padding();
         }
         if !self.notes.fall_throughs.is_empty() {
             self.check_fall_throughs();
         }
-        if self.notes.relocations.len() > 1 {
-            self.sort_relocations();
+        if self.notes.symbols.has_exports() {
+            self.check_exports();
         }
-        self.error.clone().map_or(Ok(()), Err)
-    }
-
-    #[inline(never)]
-    fn sort_relocations(&mut self) {
+        if !self.notes.trap_requests.is_empty() {
+            self.resolve_trap_sites();
+        }
         let relocations = &mut self.notes.relocations;
         relocations.sort_unstable_by_key(|relocation| relocation.offset);
     }

@@ -179,6 +179,11 @@ impl Buffer {
         self.labels.bindings[index as usize].offset
     }
 
+    /// Where the label of this index is, if it is bound.
+    pub(crate) fn bound_offset(&self, index: u32) -> Option<u32> {
+        self.labels.bindings[index as usize].bound()
+    }
+
     /// Where `label` is, if it is bound and one of this code.
     #[inline]
     pub fn offset_of(&self, label: Label) -> Option<u32> {

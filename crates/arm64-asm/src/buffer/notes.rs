@@ -12,11 +12,12 @@ use fall_through::FallThrough;
 
 use super::Buffer;
 use super::data::Paddings;
-use crate::notes::{Adjacency, Line, Nesting};
+use crate::notes::{Adjacency, Line, Nesting, TrapRequest};
 use crate::operand::Label;
+use crate::symbols::SymbolTable;
 use crate::{
     Code, Comment, ErrorKind, Mark, PatchPoint, Relocation, RelocationKind, RelocationTarget,
-    UnwindStep,
+    TrapSite, UnwindStep,
 };
 
 /// As many as the largest piece of code has instructions.
@@ -38,6 +39,11 @@ impl Notes {
         if let Some(lists) = &mut self.0 {
             lists.clear();
         }
+    }
+
+    #[inline]
+    pub fn has_lists(&self) -> bool {
+        self.0.is_some()
     }
 }
 
@@ -80,6 +86,12 @@ pub(crate) struct NoteLists {
     pub patch_points: Vec<PatchPoint>,
     pub lines: Vec<Line>,
     pub files: Vec<String>,
+    pub symbols: SymbolTable,
+    pub trap_sites: Vec<TrapSite>,
+    /// Empty in finished code.
+    pub trap_requests: Vec<TrapRequest>,
+    /// Offsets with the indices of their requests. Empty in finished code.
+    pub trap_candidates: Vec<(u32, usize)>,
     /// Empty in finished code.
     pub fall_throughs: Vec<FallThrough>,
 }
@@ -105,6 +117,10 @@ impl NoteLists {
             patch_points: Vec::new(),
             lines: Vec::new(),
             files: Vec::new(),
+            symbols: SymbolTable::new(),
+            trap_sites: Vec::new(),
+            trap_requests: Vec::new(),
+            trap_candidates: Vec::new(),
             fall_throughs: Vec::new(),
         }
     }
@@ -123,6 +139,10 @@ impl NoteLists {
         self.patch_points.clear();
         self.lines.clear();
         self.files.clear();
+        self.symbols.clear();
+        self.trap_sites.clear();
+        self.trap_requests.clear();
+        self.trap_candidates.clear();
         self.fall_throughs.clear();
     }
 }
@@ -161,7 +181,11 @@ impl Buffer {
     #[inline]
     pub fn mark(&mut self, tag: u64) {
         let offset = self.cursor();
-        self.notes.marks.push(Mark { offset, tag });
+        self.notes.marks.push(Mark {
+            offset,
+            tag,
+            is_trap_site: false,
+        });
     }
 
     /// Attaches a comment to the next instruction.
@@ -237,28 +261,39 @@ impl Buffer {
                 ),
             );
         }
-        let marks = &mut self.notes.marks;
+        let NoteLists {
+            marks,
+            trap_requests,
+            ..
+        } = &mut *self.notes;
         marks.truncate(end);
         for mark in &mut marks[first..] {
             mark.offset = *nearest;
+            if mark.is_trap_site {
+                trap_requests[mark.tag as usize].reach(*others.last().unwrap_or(nearest));
+            }
         }
         for &offset in others {
             for index in first..end {
-                let tag = marks[index].tag;
-                marks.push(Mark { offset, tag });
+                let mark = marks[index];
+                marks.push(Mark { offset, ..mark });
             }
         }
     }
 
     /// The offset and the word of each instruction from `start` to the cursor. Data is left out.
     pub fn instructions_from(&self, start: u32) -> impl Iterator<Item = (u32, u32)> {
-        let data = &self.notes.data;
-        let is_code = |&at: &u32| {
-            let next = data.get(data.partition_point(|range| range.end <= at));
-            next.is_none_or(|range| at < range.start)
-        };
         let offsets = (start.next_multiple_of(4)..self.cursor()).step_by(4);
-        offsets.filter(is_code).map(|at| (at, self.word_at(at)))
+        offsets.filter_map(|at| Some((at, self.instruction_at(at)?)))
+    }
+
+    /// The instruction that starts at the offset `at`, if one does.
+    pub fn instruction_at(&self, at: u32) -> Option<u32> {
+        let data = &self.notes.data;
+        let next = data.get(data.partition_point(|range| range.end <= at));
+        let is_code = at % 4 == 0 && next.is_none_or(|range| at < range.start);
+        let word = self.words().get(at as usize / 4).filter(|_| is_code)?;
+        Some(u32::from_le_bytes(*word))
     }
 
     /// Passes the marks of instructions on to those that have taken their place. Each pair has the

@@ -99,7 +99,7 @@ impl Codec for LabelCodec {
     fn encode(&self, destination: Destination, word: u32) -> Option<u32> {
         match destination {
             Destination::Relative(distance) => Some(word | self.0.encode(distance)?),
-            Destination::Label(_) | Destination::Absolute(_) => Some(word),
+            Destination::Label(_) | Destination::Absolute(_) | Destination::Symbol(_) => Some(word),
         }
     }
 

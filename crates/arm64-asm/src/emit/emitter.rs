@@ -8,9 +8,9 @@ use arm64_cpu::Feature;
 use super::sink::{Room, Sink};
 use crate::buffer::Token;
 use crate::instructions::Arithmetic;
-use crate::operand::{Destination, Label, XReg};
+use crate::operand::{Destination, Label, SymbolRef, XReg};
 use crate::reference::PAGE;
-use crate::{Error, ErrorKind, Target, UnwindStep};
+use crate::{Error, ErrorKind, RelocationKind, Target, UnwindStep};
 
 /// The largest page of any system, and so the most that a loader can promise.
 const MAX_ALIGNMENT: usize = 65536;
@@ -76,6 +76,34 @@ pub trait Emitter: Sink + Sized {
         self.buffer().offset_of(label).is_some()
     }
 
+    /// The symbol `name`, as a destination. Any text is a name.
+    ///
+    /// The result is good for this piece of code, as a label is. The name becomes one of the code's
+    /// [imports](crate::Code::imports) only if it is used.
+    fn symbol(&mut self, name: impl AsRef<str>) -> SymbolRef {
+        self.buffer_mut().symbol(name.as_ref())
+    }
+
+    /// Offers `label` to other code as the symbol `name`; see
+    /// [`Code::exports`](crate::Code::exports).
+    ///
+    /// The label may be bound later, and may have several names. It is an error to export a name
+    /// twice.
+    #[track_caller]
+    fn export(&mut self, name: impl AsRef<str>, label: Label) {
+        self.buffer_mut().export(name.as_ref(), label);
+    }
+
+    /// Says that the next instruction may fault, and that execution then goes on at `resume`; see
+    /// [`Code::trap_sites`](crate::Code::trap_sites).
+    ///
+    /// It must load or store, or be `udf`, `brk` or `hlt`. Before a macro that loads or stores,
+    /// each of its accesses becomes a site, as with a [`mark`](Self::mark).
+    #[track_caller]
+    fn trap_site(&mut self, resume: Label) {
+        self.buffer_mut().trap_site(resume);
+    }
+
     /// Records the next instruction's offset under `tag`, for a safepoint or trap table.
     ///
     /// Before a macro that loads, stores or calls, it is the offset of that access or call. If the
@@ -133,9 +161,17 @@ pub trait Emitter: Sink + Sized {
                     buffer.defer_page_offset(buffer.cursor() - 4, label, Location::caller());
                 }
             }
+            Destination::Symbol(symbol) => {
+                self.add(rd, rn, 0);
+                let buffer = self.buffer_mut();
+                if let (Some(target), None) = (buffer.import(symbol, 1), buffer.error()) {
+                    let at = buffer.cursor() - 4;
+                    buffer.add_relocation(at, RelocationKind::PageOffset12, target);
+                }
+            }
             Destination::Relative(_) => self.buffer_mut().fail(
                 ErrorKind::InvalidOperand,
-                format_args!("`add_page_offset` takes a label or an absolute address"),
+                format_args!("`add_page_offset` takes a label, a symbol or an absolute address"),
             ),
         }
     }
@@ -200,6 +236,13 @@ pub trait Emitter: Sink + Sized {
     fn data_address(&mut self, label: Label) {
         make_room_for_data(self, 8);
         self.buffer_mut().put_address(label);
+    }
+
+    /// Emits the eight-byte address of `symbol` as data, with a relocation.
+    #[track_caller]
+    fn data_symbol(&mut self, symbol: SymbolRef) {
+        make_room_for_data(self, 8);
+        self.buffer_mut().put_symbol(symbol);
     }
 
     /// Emits `label - base` as a signed four-byte number, for a table that needs no relocation.

@@ -14,7 +14,7 @@ use sink::{Room, Sink};
 use crate::buffer::declined;
 use crate::operand::{Destination, Operand};
 use crate::table::{Flow, Form, Text};
-use crate::{ErrorKind, Reference};
+use crate::{ErrorKind, Reference, RelocationTarget};
 
 /// The fast path: appends `word` if there is one and the window has room.
 #[inline(always)]
@@ -112,6 +112,11 @@ fn put_destination(
     destination: Destination,
     text: &Text<'_>,
 ) {
+    // What an address outside the code must be a multiple of.
+    let unit = match reference {
+        Reference::Page21 => 1,
+        _ => reference.unit(),
+    };
     match destination {
         Destination::Label(label) => match sink.buffer_mut().index_of(label) {
             Some(index) if sink.buffer().is_behind_reach(reference, index) => {
@@ -141,18 +146,18 @@ fn put_destination(
             ),
         ),
         Destination::Absolute(address) => {
-            let unit = if reference == Reference::Page21 {
-                1
-            } else {
-                reference.unit()
-            };
             if address % u64::from(unit) != 0 {
                 return sink.buffer_mut().fail(
                     ErrorKind::Misaligned,
                     format_args!("`{text}`: the address must be a multiple of {unit}"),
                 );
             }
-            sink.reach_address(word, reference, address);
+            sink.reach_address(word, reference, RelocationTarget::Absolute(address));
+        }
+        Destination::Symbol(symbol) => {
+            if let Some(target) = sink.buffer_mut().import(symbol, unit) {
+                sink.reach_address(word, reference, target);
+            }
         }
     }
 }

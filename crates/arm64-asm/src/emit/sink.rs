@@ -84,13 +84,13 @@ pub trait Sink {
             .force_put_reference(word, reference, label);
     }
 
-    /// Appends `word`, which refers to an address outside the code.
+    /// Appends `word`, which refers to an address or a symbol outside the code.
     #[doc(hidden)]
     #[track_caller]
-    fn reach_address(&mut self, word: u32, reference: Reference, address: u64) {
+    fn reach_address(&mut self, word: u32, reference: Reference, target: RelocationTarget) {
         let buffer = self.buffer_mut();
         let kind = RelocationKind::Field(reference);
-        buffer.add_relocation(buffer.cursor(), kind, RelocationTarget::Absolute(address));
+        buffer.add_relocation(buffer.cursor(), kind, target);
         buffer.force_put(word);
     }
 }

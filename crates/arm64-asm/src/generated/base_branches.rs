@@ -270,7 +270,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
         let word = encode1(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Branch26, a) { slow_path1(sink, form, a) } else { sink.after_jump() }
+        if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -289,7 +289,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
         let word = encode2(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Branch26, a) { slow_path1(sink, form, a) }
+        if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -309,7 +309,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Cond, b: Destination) {
         let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { slow_path2(sink, form, Operand::from(a), b) }
+        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -333,7 +333,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
         let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -358,7 +358,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch14, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch14, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

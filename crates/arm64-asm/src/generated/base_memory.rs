@@ -1343,7 +1343,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
         let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1366,7 +1366,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
         let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1501,7 +1501,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: Destination) {
         let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1555,7 +1555,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Destination) {
         let word = encode17(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1629,7 +1629,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Destination) {
         let word = encode20(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -352,7 +352,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Address21, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Address21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -375,7 +375,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
         let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Page21, b) { slow_path2(sink, form, a, b) }
+        if !put_reference(sink, word, Reference::Page21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 }
 

@@ -770,7 +770,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Cond, b: Destination) {
         let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { slow_path2(sink, form, Operand::from(a), b) }
+        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -795,7 +795,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -820,7 +820,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -844,7 +844,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -868,7 +868,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -893,7 +893,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -918,7 +918,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -943,7 +943,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { slow_path3(sink, form, a, b, c) }
+        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 }
 

@@ -1350,7 +1350,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
         let word = encode11(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Backward16, a) { slow_path1(sink, form, a) }
+        if !put_reference(sink, word, Reference::Backward16, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1391,7 +1391,7 @@ pub mod shapes {
     #[track_caller]
     pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
         let word = encode13(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Backward16, a) { slow_path1(sink, form, a) } else { sink.after_jump() }
+        if !put_reference(sink, word, Reference::Backward16, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

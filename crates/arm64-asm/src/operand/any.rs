@@ -138,6 +138,13 @@ operands! {
 
 static_assertions::const_assert!(size_of::<Operand>() <= 32);
 
+impl From<Label> for Operand {
+    #[inline(always)]
+    fn from(label: Label) -> Self {
+        Self::Destination(label.into())
+    }
+}
+
 #[inline(always)]
 fn element_of<B: Bank>(register: Scalable<B>) -> Size {
     Size::of(register.element())

@@ -3,7 +3,7 @@
 use arm64_bits::Width;
 
 use super::size::{B, D, Element, H, Q, S, W, X};
-use super::{Absolute, Destination, Imm, Label, Relative, imm};
+use super::{Absolute, Destination, Imm, Label, Relative, SymbolRef, imm};
 
 /// Keeps other crates from implementing a public trait.
 pub trait Sealed {}
@@ -86,7 +86,7 @@ impl FloatFor<Element> for f64 {}
 /// What a PC-relative instruction takes.
 #[diagnostic::on_unimplemented(
     message = "this instruction takes no `{Self}` here",
-    note = "a destination is a `Label`, `Absolute(address)` or `Relative(bytes)`",
+    note = "a destination is a `Label`, a `SymbolRef`, `Absolute(address)` or `Relative(bytes)`",
     note = "an address in a register is written `X0.at(0)`, and `br` and `blr` branch to one"
 )]
 pub trait IsDestination: Copy + Into<Destination> {}
@@ -94,4 +94,5 @@ pub trait IsDestination: Copy + Into<Destination> {}
 impl IsDestination for Label {}
 impl IsDestination for Relative {}
 impl IsDestination for Absolute {}
+impl IsDestination for SymbolRef {}
 impl IsDestination for Destination {}

@@ -2,6 +2,8 @@
 
 use core::fmt::{self, Display};
 
+use super::SymbolRef;
+
 /// A place in the code, made by [`Emitter::label`](crate::Emitter::label) and fixed by
 /// [`Emitter::bind`](crate::Emitter::bind).
 ///
@@ -18,7 +20,7 @@ pub struct Relative(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Absolute(pub u64);
 
-/// A [`Label`], [`Relative`] or [`Absolute`].
+/// A [`Label`], [`Relative`], [`Absolute`] or [`SymbolRef`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Destination {
@@ -28,6 +30,8 @@ pub enum Destination {
     Relative(i64),
     /// An address.
     Absolute(u64),
+    /// An address that is known by its name.
+    Symbol(SymbolRef),
 }
 
 impl From<Label> for Destination {
@@ -51,12 +55,20 @@ impl From<Absolute> for Destination {
     }
 }
 
+impl From<SymbolRef> for Destination {
+    #[inline(always)]
+    fn from(symbol: SymbolRef) -> Self {
+        Self::Symbol(symbol)
+    }
+}
+
 impl Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Label(_) => f.write_str("<label>"),
             Self::Relative(bytes) => write!(f, "#{bytes}"),
             Self::Absolute(address) => write!(f, "{address:#x}"),
+            Self::Symbol(symbol) => symbol.fmt(f),
         }
     }
 }

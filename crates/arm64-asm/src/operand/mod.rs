@@ -21,6 +21,7 @@ mod scalable;
 mod scalable_lanes;
 mod scalable_memory;
 pub mod size;
+pub(crate) mod symbol;
 pub(crate) mod system;
 mod vector;
 
@@ -44,6 +45,7 @@ pub use scalable::{
 pub use scalable_lanes::ZLaneList;
 pub use scalable_memory::{VectorIndex, VectorMem, VectorOffset};
 pub use size::{Arrangement, Element};
+pub use symbol::SymbolRef;
 pub use system::{Cr, Name, SysReg};
 pub use vector::{Lane, LaneList, VReg, Vector, VectorList};
 

@@ -1,6 +1,7 @@
 //! Checks that `CodeParts` keep the rules that an assembler keeps. Relocating, patching and
 //! unwinding rely on them.
 
+use alloc::collections::BTreeSet;
 use core::ops::Range;
 
 use super::{CodeParts, PartsError, narrow};
@@ -13,6 +14,7 @@ use crate::{
 };
 
 const OUTSIDE: &str = "it is outside the code";
+const REPEATED: &str = "an earlier one has the same name";
 
 /// Nothing, or what is wrong.
 type Verdict = Result<(), &'static str>;
@@ -39,6 +41,15 @@ pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
     each("symbols", &parts.symbols, |&(_, at)| {
         ensure(at <= size, OUTSIDE)
     })?;
+    let mut names = BTreeSet::new();
+    each("imports", &parts.imports, |name| {
+        ensure(names.insert(name), REPEATED)
+    })?;
+    let mut names = BTreeSet::new();
+    each("exports", &parts.exports, |(name, at)| {
+        ensure(*at <= size, OUTSIDE)?;
+        ensure(names.insert(name), REPEATED)
+    })?;
     let mut next = in_order();
     each("relocations", &parts.relocations, |&item| {
         next(relocation(parts, item)?)
@@ -56,6 +67,14 @@ pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
         ensure(!range.is_empty(), "it is empty")?;
         next(range.clone())
     })?;
+    let mut next = in_order();
+    each("trap_sites", &parts.trap_sites, |site| {
+        let is_inside = is_instruction(parts, site.offset());
+        ensure(is_inside, "it is not at an instruction")?;
+        let resumes_inside = is_instruction(parts, site.resume());
+        ensure(resumes_inside, "it does not resume at an instruction")?;
+        next(site.offset()..site.offset() + 4)
+    })?;
     let (mut next, mut nesting) = (in_order(), Nesting::OUTSIDE);
     each("unwind_steps", &parts.unwind_steps, |&(at, step)| {
         next(at..at)?;
@@ -72,10 +91,10 @@ pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
     })
 }
 
-fn each<T>(
+fn each<'a, T>(
     list: &'static str,
-    items: &[T],
-    mut check: impl FnMut(&T) -> Verdict,
+    items: &'a [T],
+    mut check: impl FnMut(&'a T) -> Verdict,
 ) -> Result<(), PartsError> {
     items.iter().enumerate().try_for_each(|(index, item)| {
         check(item).map_err(|reason| PartsError::Item {
@@ -96,16 +115,30 @@ fn instruction(parts: &CodeParts, offset: usize) -> Result<u32, &'static str> {
     ensure(offset % 4 == 0, "it is not at a multiple of 4 bytes").map(|()| word)
 }
 
+/// Whether an instruction starts at `offset`. The ranges of data must have been checked.
+fn is_instruction(parts: &CodeParts, offset: usize) -> bool {
+    let data = &parts.data_ranges;
+    let next = data.get(data.partition_point(|range| range.end <= offset));
+    instruction(parts, offset).is_ok() && next.is_none_or(|range| offset + 4 <= range.start)
+}
+
 /// Gives the bytes that it writes.
 fn relocation(parts: &CodeParts, relocation: Relocation) -> Result<Range<usize>, &'static str> {
-    if let RelocationTarget::Offset(target) = relocation.target {
-        let is_inside = target <= parts.bytes.len();
-        ensure(is_inside, "its target is outside the code")?;
+    match relocation.target {
+        RelocationTarget::Absolute(_) => {}
+        RelocationTarget::Offset(target) => {
+            let is_inside = target <= parts.bytes.len();
+            ensure(is_inside, "its target is outside the code")?;
+        }
+        RelocationTarget::Symbol { import, .. } => {
+            let is_listed = (import as usize) < parts.imports.len();
+            ensure(is_listed, "its symbol is not among the imports")?;
+        }
     }
     let at = relocation.offset();
     let len = match relocation.kind {
         RelocationKind::Address64 => 8,
-        RelocationKind::Field(_) | RelocationKind::Shortcut26 => {
+        RelocationKind::Field(_) | RelocationKind::Shortcut26 | RelocationKind::PageOffset12 => {
             instruction(parts, at).map(|_| 4)?
         }
     };

@@ -10,12 +10,12 @@ use core::ops::Range;
 use arm64_cpu::FeatureSet;
 
 use crate::buffer::{Binding, Labels, NoteLists, Notes};
-use crate::{Code, Comment, Mark, PatchPoint, Platform, Relocation, UnwindStep};
+use crate::{Code, Comment, Mark, PatchPoint, Platform, Relocation, Symbol, TrapSite, UnwindStep};
 
 /// All that a [`Code`] holds, as plain data that can be stored in any format.
 ///
 /// Each field is what the method of that name gives. [`Label`](crate::operand::Label)s mean nothing
-/// to rebuilt code, so give a name to each one that is needed later.
+/// to rebuilt code, so name or export each one that is needed later.
 ///
 /// ```
 /// # use arm64_asm::{CodeParts, prelude::*};
@@ -53,6 +53,12 @@ pub struct CodeParts {
     pub patch_points: Vec<PatchPoint>,
     /// In order, and without overlaps.
     pub source_positions: Vec<SourceLine>,
+    /// Each name once.
+    pub imports: Vec<String>,
+    /// Each name once, with its offset.
+    pub exports: Vec<(String, usize)>,
+    /// In order, and at most one for an instruction.
+    pub trap_sites: Vec<TrapSite>,
 }
 
 /// A [`SourcePosition`](crate::SourcePosition) that owns its file's name.
@@ -113,14 +119,15 @@ pub(crate) fn narrow(offset: usize) -> u32 {
 impl Code {
     /// Takes the code apart.
     pub fn into_parts(mut self) -> CodeParts {
+        let owned = |symbol: Symbol<'_>| (symbol.name().into(), symbol.offset());
         CodeParts {
             bytes: self.bytes().into(),
             alignment: self.alignment(),
             features: self.features,
             platform: self.platform,
-            symbols: (self.symbols())
-                .map(|symbol| (symbol.name().into(), symbol.offset()))
-                .collect(),
+            symbols: self.symbols().map(owned).collect(),
+            imports: self.imports().map(String::from).collect(),
+            exports: self.exports().map(owned).collect(),
             data_ranges: self.data_ranges().collect(),
             unwind_steps: self.unwind_steps().collect(),
             patch_points: self.patch_points().into(),
@@ -132,6 +139,7 @@ impl Code {
                 })
                 .collect(),
             relocations: take(&mut self.notes.relocations),
+            trap_sites: take(&mut self.notes.trap_sites),
             marks: take(&mut self.notes.marks),
             comments: take(&mut self.notes.comments),
         }
@@ -149,7 +157,7 @@ impl Code {
         let mut words = alloc::vec![[0; 4]; parts.bytes.len().div_ceil(4)];
         words.as_flattened_mut()[..parts.bytes.len()].copy_from_slice(&parts.bytes);
 
-        let (names, labels) = ((0..).zip(parts.symbols))
+        let (names, mut labels): (_, Vec<_>) = ((0..).zip(parts.symbols))
             .map(|(index, (name, offset))| ((index, name), Binding::at(narrow(offset))))
             .unzip();
         let data = (parts.data_ranges.iter()).map(|range| narrow(range.start)..narrow(range.end));
@@ -163,8 +171,17 @@ impl Code {
             names,
             unwind: steps.map(|(at, step)| (narrow(at), step)).collect(),
             patch_points: parts.patch_points,
+            trap_sites: parts.trap_sites,
             ..NoteLists::new()
         };
+        for name in &parts.imports {
+            let entry = notes.symbols.enter(name);
+            notes.symbols.import(entry);
+        }
+        for (name, offset) in &parts.exports {
+            notes.symbols.export(name, labels.len() as u32, 0);
+            labels.push(Binding::at(narrow(*offset)));
+        }
         for SourceLine { range, file, line } in parts.source_positions {
             notes.add_line(narrow(range.start), &file, line);
             notes.add_line(narrow(range.end), &file, 0);

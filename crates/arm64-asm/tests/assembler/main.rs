@@ -12,6 +12,7 @@ mod multi_vector;
 mod properties;
 mod registers;
 mod relocations;
+mod symbols;
 
 use arm64_asm::prelude::*;
 use arm64_asm::{Error, ErrorKind};

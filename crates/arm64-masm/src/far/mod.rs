@@ -110,7 +110,9 @@ impl MacroAssembler {
             }
             Reference::Address21 => self.raw.load_constant(rd, address),
             Reference::Page21 => self.raw.load_constant(rd, address & !u64::from(PAGE - 1)),
-            _ => self.raw.reach_address(word, reference, address),
+            _ => self
+                .raw
+                .reach_address(word, reference, RelocationTarget::Absolute(address)),
         }
     }
 

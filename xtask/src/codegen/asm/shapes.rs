@@ -96,15 +96,21 @@ fn putting(form: &Form) -> (String, String) {
     };
     let operands = each_operand(form, |kind, name| match kind {
         // These may travel in memory. A copy keeps the stores on the cold path.
-        Kind::Plain(_) => format!("Operand::from({name})"),
+        Kind::Plain(_) | Kind::Destination => format!("Operand::from({name})"),
         _ => name.to_owned(),
     });
+    let mut slow = format!("slow_path{count}(sink, form{operands})");
+    if form.reference.is_some() {
+        // A label fits in a register, which keeps the commonest calls small.
+        let last = OPERANDS[count - 1];
+        let to_label = slow.replace(&format!("Operand::from({last})"), "label");
+        slow = format!("match {last} {{ Destination::Label(label) => {to_label}, _ => {slow} }}");
+    }
     let (before, otherwise) = match form.flow {
         Flow::Next => (String::new(), ""),
         Flow::Jump => (String::new(), " else { sink.after_jump() }"),
         Flow::Keep(bytes) => (format!("        sink.keep_together({bytes});\n"), ""),
     };
-    let after =
-        format!("        if !{put} {{ slow_path{count}(sink, form{operands}) }}{otherwise}\n");
+    let after = format!("        if !{put} {{ {slow} }}{otherwise}\n");
     (before, after)
 }

@@ -1,0 +1,181 @@
+//! Instructions that may fault, and where execution goes on if they do.
+//!
+//! Until the code is finished, a trap site is a mark whose tag is the index of a *request*. So it
+//! follows its instruction over islands and counters, and macros pass it on to their accesses.
+
+use core::ops::Range;
+use core::panic::Location;
+
+use crate::buffer::Buffer;
+use crate::effects::Flow;
+use crate::effects::usage::effects_of_word;
+use crate::operand::Label;
+use crate::parts::narrow;
+use crate::{Code, ErrorKind, Mark};
+
+/// An instruction that may fault; see [`Emitter::trap_site`](crate::Emitter::trap_site).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TrapSite {
+    offset: u32,
+    resume: u32,
+}
+
+impl TrapSite {
+    /// A trap site for [`CodeParts`](crate::CodeParts).
+    pub fn new(offset: usize, resume: usize) -> Self {
+        let (offset, resume) = (narrow(offset), narrow(resume));
+        Self { offset, resume }
+    }
+
+    /// Where the instruction is.
+    #[inline]
+    pub fn offset(self) -> usize {
+        self.offset as usize
+    }
+
+    /// Where execution goes on if it faults.
+    #[inline]
+    pub fn resume(self) -> usize {
+        self.resume as usize
+    }
+}
+
+/// One call of `trap_site`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TrapRequest {
+    resume: Label,
+    at: u32,
+    location: &'static Location<'static>,
+    /// The offset of its last site.
+    last: u32,
+    /// Whether one of its marks has been found on an instruction that may fault.
+    has_site: bool,
+}
+
+impl TrapRequest {
+    /// Notes that one of its sites is at `offset`.
+    pub fn reach(&mut self, offset: u32) {
+        self.last = self.last.max(offset);
+    }
+}
+
+impl Buffer {
+    /// Makes the next instruction a trap site.
+    #[track_caller]
+    pub fn trap_site(&mut self, resume: Label) {
+        if self.index_of(resume).is_none() {
+            return;
+        }
+        let (offset, notes) = (self.cursor(), &mut *self.notes);
+        notes.marks.push(Mark {
+            offset,
+            tag: notes.trap_requests.len() as u64,
+            is_trap_site: true,
+        });
+        notes.trap_requests.push(TrapRequest {
+            resume,
+            at: offset,
+            last: offset,
+            location: Location::caller(),
+            has_site: false,
+        });
+    }
+
+    /// The indices of the requests that wait for the next instruction.
+    #[inline]
+    pub fn waiting_trap_sites(&self) -> Range<usize> {
+        let end = self.notes.trap_requests.len();
+        if end == 0 {
+            return 0..0;
+        }
+        let waiting = &self.notes.marks[self.waiting_marks()..];
+        let first = waiting.iter().find(|mark| mark.is_trap_site);
+        first.map_or(end, |mark| mark.tag as usize)..end
+    }
+
+    /// Makes the access at `offset` a site of the request of this index, beside those of its marks.
+    pub fn spread_trap_site(&mut self, request: usize, offset: u32) {
+        self.notes.trap_candidates.push((offset, request));
+        self.notes.trap_requests[request].reach(offset);
+    }
+
+    /// The label of the request of this index, and the offsets from the request to its last site.
+    pub fn trap_request(&self, index: usize) -> Option<(Label, Range<u32>)> {
+        let request = self.notes.trap_requests.get(index)?;
+        Some((request.resume, request.at..request.last))
+    }
+
+    /// Turns the requests into sites, once everything has its final offset.
+    #[inline(never)]
+    pub fn resolve_trap_sites(&mut self) {
+        if self.notes.trap_requests.is_empty() || self.error().is_some() {
+            return;
+        }
+        // A label in padding turns that into instructions.
+        if !self.notes.paddings.is_empty() {
+            self.fill_entered_padding();
+        }
+        let notes = &mut *self.notes;
+        let marked = notes.marks.iter().filter(|mark| mark.is_trap_site);
+        (notes.trap_candidates).extend(marked.map(|mark| (mark.offset, mark.tag as usize)));
+        notes.trap_candidates.sort_unstable();
+        for index in 0..notes.trap_candidates.len() {
+            let (offset, request) = self.notes.trap_candidates[index];
+            // A macro may leave a mark on its first instruction, whatever that is.
+            if self.may_fault(offset) {
+                self.add_trap_site(offset, request);
+            }
+        }
+        self.notes.trap_candidates.clear();
+        if let Some(&request) = self.notes.trap_requests.iter().find(|it| !it.has_site) {
+            let cause =
+                "a load, a store, `udf` or `brk` must follow, or a macro whose purpose is one";
+            self.refuse_trap_site(request, ErrorKind::InvalidOperand, cause);
+        }
+        self.notes.marks.retain(|mark| !mark.is_trap_site);
+        self.notes.trap_requests.clear();
+    }
+
+    /// Where execution goes on after a fault at the offset `at`, once the sites are resolved.
+    pub fn resume_offset(&self, at: u32) -> Option<u32> {
+        let sites = &self.notes.trap_sites;
+        let index = sites.binary_search_by_key(&at, |site| site.offset).ok()?;
+        Some(sites[index].resume)
+    }
+
+    fn add_trap_site(&mut self, offset: u32, index: usize) {
+        self.notes.trap_requests[index].has_site = true;
+        let request = self.notes.trap_requests[index];
+        let Some(resume) = self.offset_of(request.resume) else {
+            let cause = "its label is never bound";
+            return self.refuse_trap_site(request, ErrorKind::UnboundLabel, cause);
+        };
+        let site = TrapSite { offset, resume };
+        let cause = match self.notes.trap_sites.last() {
+            _ if self.instruction_at(resume).is_none() => "its label must be at an instruction",
+            Some(&last) if last == site => return,
+            Some(last) if last.offset == offset => "the instruction already resumes elsewhere",
+            _ => return self.notes.trap_sites.push(site),
+        };
+        self.refuse_trap_site(request, ErrorKind::InvalidOperand, cause);
+    }
+
+    fn may_fault(&self, at: u32) -> bool {
+        let effects = self.instruction_at(at).map(effects_of_word);
+        effects.is_some_and(|it| it.memory().is_some() || it.flow() == Flow::Trap)
+    }
+
+    #[cold]
+    fn refuse_trap_site(&mut self, request: TrapRequest, kind: ErrorKind, cause: &str) {
+        let message = format_args!("`trap_site`: {cause}");
+        self.fail_at(kind, request.at, request.location, message);
+    }
+}
+
+impl Code {
+    /// The trap sites, in the order of their offsets. No two have the same.
+    #[inline]
+    pub fn trap_sites(&self) -> &[TrapSite] {
+        &self.notes.trap_sites
+    }
+}
