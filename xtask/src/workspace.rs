@@ -1,5 +1,6 @@
 //! The workspace's packages, and which tests belong to each.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -85,6 +86,18 @@ impl Workspace {
         Ok(selections)
     }
 
+    /// Selects every test program of the portable packages but those called `left_out`.
+    pub fn test_programs_except(&self, left_out: &[&str]) -> Result<Selection> {
+        let mut names: BTreeSet<&str> = (self.packages.iter())
+            .filter(|package| !HOST_TOOLS.contains(&&*package.name))
+            .flat_map(Package::test_programs)
+            .collect();
+        for name in left_out {
+            ensure!(names.remove(name), "no test program is called `{name}`");
+        }
+        Ok(names.iter().map(|name| format!("--test={name}")).collect())
+    }
+
     fn portable_names(&self) -> impl Iterator<Item = &str> {
         (self.packages.iter())
             .map(|package| package.name.as_str())
@@ -94,7 +107,13 @@ impl Workspace {
     fn shared_tests(&self) -> impl Iterator<Item = &str> {
         (self.packages.iter())
             .filter(|package| package.name == SHARED_TESTS)
-            .flat_map(|package| &package.targets)
+            .flat_map(Package::test_programs)
+    }
+}
+
+impl Package {
+    fn test_programs(&self) -> impl Iterator<Item = &str> {
+        (self.targets.iter())
             .filter(|target| target.kind == ["test"])
             .map(|target| target.name.as_str())
     }
@@ -167,6 +186,14 @@ mod tests {
             tests_of(&["arm64-masm", "arm64-tests"]),
             ["--package=arm64-masm --package=arm64-tests"]
         );
+    }
+
+    #[test]
+    fn only_programs_that_exist_can_be_left_out() {
+        let rest = workspace().test_programs_except(&["masm", "masm_pools", "masmx", "jit_masm"]);
+        assert_eq!(rest.unwrap(), ["--test=demo_grep_cli", "--test=masm_own"]);
+        let error = workspace().test_programs_except(&["gone"]).unwrap_err();
+        assert_eq!(error.to_string(), "no test program is called `gone`");
     }
 
     #[test]

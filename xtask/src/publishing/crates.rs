@@ -58,7 +58,7 @@ impl Crate {
             .is_some_and(|requirement| requirement.starts_with('='))
     }
 
-    fn requirement(&self, other: &Crate) -> Option<&str> {
+    pub fn requirement(&self, other: &Crate) -> Option<&str> {
         let dependency = (self.dependencies.iter()).find(|used| used.name == other.name)?;
         Some(&dependency.req)
     }

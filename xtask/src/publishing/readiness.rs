@@ -12,12 +12,12 @@ pub const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 /// Fails with all that `crates` lack.
 pub fn check(crates: &[&Crate]) -> Result<()> {
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for package in crates {
         let lacks = |what| format!("{} lacks {what}", package.name);
-        faults.extend(missing(package).into_iter().map(lacks));
+        errors.extend(missing(package).into_iter().map(lacks));
     }
-    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    ensure!(errors.is_empty(), "{}", errors.join("\n"));
     Ok(())
 }
 

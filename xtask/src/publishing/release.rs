@@ -50,6 +50,10 @@ fn plan(
         list(&due)
     );
 
+    for package in &due {
+        check_requirements(crates, package)?;
+    }
+
     let mut text = match first {
         [] => format!("Nothing must be published before {}.\n", list(&[wanted])),
         _ => format!(
@@ -76,6 +80,22 @@ fn plan(
         }
     }
     Ok(text)
+}
+
+/// A crate is tested only with the checkout's versions of ours, so it must not admit older ones.
+fn check_requirements(crates: &Crates, package: &Crate) -> Result<()> {
+    for used in crates.all() {
+        if let Some(requirement) = package.requirement(used) {
+            ensure!(
+                requirement.trim_start_matches(['^', '=']) == used.version,
+                "{} requires {} {requirement}, but is tested with {}: raise the requirement",
+                package.name,
+                used.name,
+                used.version
+            );
+        }
+    }
+    Ok(())
 }
 
 fn list(crates: &[&Crate]) -> String {
@@ -149,7 +169,8 @@ mod tests {
         Crates::sample(&[
             ("masm", &[("asm", "=1.0.0"), ("bits", "^1.0.0")]),
             ("asm", &[("bits", "^1.0.0"), ("thiserror", "^2")]),
-            ("jit", &[("asm", "=1.0.0")]),
+            ("disasm", &[("asm", "=1.0.0")]),
+            ("jit", &[("asm", "^1.0.0")]),
             ("bits", &[]),
         ])
     }
@@ -167,7 +188,7 @@ mod tests {
             text.starts_with("Before masm 1.0.0, publish in this order: bits 1.0.0, asm 1.0.0.")
         );
         assert!(text.contains("cargo publish --package=bits --package=asm --package=masm\n"));
-        assert!(text.ends_with("until they are released: jit.\n"));
+        assert!(text.ends_with("until they are released: disasm.\n"));
     }
 
     #[test]
@@ -194,6 +215,23 @@ mod tests {
         assert_eq!(after_changing("bits"), None);
         assert!(after_changing("masm").unwrap().contains("has changed"));
         assert!(after_changing("asm").unwrap().contains("pins asm"));
+    }
+
+    #[test]
+    fn a_crate_without_a_pin_outlives_a_change_beneath_it() {
+        let crates = sample();
+        let jit = crates.named("jit").unwrap();
+        check_unchanged(&crates, jit, |package| Ok(package.name == "asm")).unwrap();
+    }
+
+    #[test]
+    fn a_requirement_must_be_the_version_that_is_tested() {
+        let crates = Crates::sample(&[("jit", &[("asm", "^0.9.0")]), ("asm", &[])]);
+        let refused = plan(&crates, crates.named("jit").unwrap(), |_| Ok(false));
+        assert_eq!(
+            refused.unwrap_err().to_string(),
+            "jit requires asm ^0.9.0, but is tested with 1.0.0: raise the requirement"
+        );
     }
 
     #[test]

@@ -66,10 +66,10 @@ fn print_summary(part: &str, outcome: Result<Results>) -> bool {
         }
     };
     for (name, tally) in &results {
-        match tally.fault() {
-            Some(fault) => println!("  {part:<8} FAILED  {name}: {tally} ({fault})"),
+        match tally.failure() {
+            Some(failure) => println!("  {part:<8} FAILED  {name}: {tally} ({failure})"),
             None => println!("  {part:<8} ok      {name}: {tally}"),
         }
     }
-    !results.is_empty() && results.iter().all(|(_, tally)| tally.fault().is_none())
+    !results.is_empty() && results.iter().all(|(_, tally)| tally.failure().is_none())
 }

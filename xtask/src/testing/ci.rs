@@ -15,7 +15,7 @@ use crate::tools::{Cargo, Lockfile, Toolchain, process};
 use crate::workspace::{Selection, Workspace};
 
 /// They promise to refuse bad operands in release builds too, where debug assertions are off.
-const TESTED_IN_RELEASE: [&str; 4] = [
+const TESTED_WITHOUT_ASSERTIONS: [&str; 4] = [
     "--package=arm64-asm",
     "--package=arm64-masm",
     "--test=assembler",
@@ -106,8 +106,12 @@ fn host_half(args: &Args) -> Result<()> {
             sweep::run(&sweep::Args::sample(), Lockfile::Locked)?;
             sweep::run(&sweep::Args::c_libraries(&toolchain)?, Lockfile::Locked)
         }),
-        ("release tests", &|| {
-            test(&host, "release", &TESTED_IN_RELEASE.map(str::to_owned))
+        ("without assertions", &|| {
+            test(
+                &host,
+                "no-assertions",
+                &TESTED_WITHOUT_ASSERTIONS.map(str::to_owned),
+            )
         }),
         ("other systems", &|| other_systems::run(Lockfile::Locked)),
         ("portability", &|| portability::run(Lockfile::Locked)),

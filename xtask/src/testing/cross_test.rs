@@ -1,15 +1,41 @@
 //! `cargo xtask cross-test`: the tests, on AArch64.
 
+use std::ffi::OsStr;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
 use super::tally::Tally;
-use crate::tools::{Lockfile, Qemu, Toolchain, process};
-use crate::workspace::{HOST_TOOLS, Selection, Workspace};
+use crate::tools::{Cargo, Lockfile, Qemu, Toolchain, process};
+use crate::workspace::{HOST_TOOLS, Workspace};
 
 /// Plain ARMv8.0, a server core, 256-byte cache lines with SVE, and all that QEMU implements.
 const DEFAULT_MODELS: [&str; 4] = ["cortex-a53", "neoverse-n1", "a64fx", "max"];
+
+/// Unless `--cpu` names them, these run only the test programs whose results can depend on the
+/// model. The other two, with no extension and with all, run everything.
+const MIDDLE_MODELS: [&str; 2] = ["neoverse-n1", "a64fx"];
+
+/// The test programs that the middle models leave out, with unit tests, examples and doctests.
+const SAME_ON_MIDDLE_MODELS: [&str; 14] = [
+    // These execute no generated code natively.
+    "assembler",
+    "disassembler",
+    "expansions",
+    "layering",
+    "limits",
+    "models",
+    "text",
+    // These execute it, and see each extension that it may use both absent and present on the
+    // other two models.
+    "agrees_with_grep",
+    "masm",
+    "masm_calls",
+    "masm_control",
+    "masm_heap",
+    "masm_operands",
+    "scripts",
+];
 
 /// Tells the tests which model they run on.
 const CPU_VARIABLE: &str = "ARM64_TEST_CPU";
@@ -29,7 +55,8 @@ pub struct Args {
     /// Test only this crate, with its tests in tests/. May be repeated.
     #[arg(short, long = "package", value_name = "CRATE")]
     packages: Vec<String>,
-    /// QEMU's CPU model. May be repeated. [default: cortex-a53, neoverse-n1, a64fx and max]
+    /// QEMU's CPU model, with any options, as in max,sme_fa64=off. May be repeated.
+    /// [default: cortex-a53, neoverse-n1, a64fx and max]
     #[arg(long = "cpu", value_name = "MODEL")]
     models: Vec<String>,
     /// Run only the tests whose names contain this.
@@ -48,15 +75,21 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
 
     // Built first so that a compile error is shown once, not for each model.
     for selection in &selections {
-        process::run(cargo_test(&toolchain, selection).arg("--no-run"))?;
+        process::run(cargo_test(&toolchain.cargo, selection).arg("--no-run"))?;
     }
+    // A filter or a crate may have no test among the programs that are left.
+    let is_whole_run = args.models.is_empty() && args.packages.is_empty() && args.filter.is_none();
+    let is_shortened = |name: &str| is_whole_run && MIDDLE_MODELS.contains(&name);
     let mut results = Vec::new();
     for model in models {
         let name = model.unwrap_or("native");
         eprintln!("\n--- Testing on {name}");
         let mut tally = Tally::default();
         for selection in &selections {
-            let mut command = cargo_test(&toolchain, selection);
+            let mut command = cargo_test(&toolchain.cargo, selection);
+            if is_shortened(name) {
+                command.args(workspace.test_programs_except(&SAME_ON_MIDDLE_MODELS)?);
+            }
             command.env_remove(CPU_VARIABLE).env_remove(RUNNER_VARIABLE);
             if let (Some(qemu), Some(model)) = (&toolchain.qemu, model) {
                 emulate(&mut command, qemu, model);
@@ -67,11 +100,18 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
     }
 
     print_summary(&toolchain, &results)?;
+    if results.iter().any(|(name, _)| is_shortened(name)) {
+        println!(
+            "Left out on {}: unit tests, examples, doctests and the programs {}",
+            MIDDLE_MODELS.join(" and "),
+            SAME_ON_MIDDLE_MODELS.join(", ")
+        );
+    }
     if args.packages.is_empty() {
         println!("Left out, as host tools: {}", HOST_TOOLS.join(", "));
     }
     let failures: Vec<_> = (results.iter())
-        .filter_map(|(name, tally)| tally.fault().map(|_| *name))
+        .filter_map(|(name, tally)| tally.failure().map(|_| *name))
         .collect();
     ensure!(
         failures.is_empty(),
@@ -99,8 +139,9 @@ fn choose_models<'a>(toolchain: &Toolchain, asked: &'a [String]) -> Result<Vec<O
         .collect()
 }
 
-fn cargo_test(toolchain: &Toolchain, selection: &Selection) -> Command {
-    let mut command = toolchain.cargo.command("test");
+/// `cargo test` in the profile for emulators, on the packages and targets of `selection`.
+pub fn cargo_test(cargo: &Cargo, selection: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+    let mut command = cargo.command("test");
     // Cargo silently skips a test whose features are off.
     command
         .args(["--profile=cross-test", "--all-features"])
@@ -117,8 +158,8 @@ fn print_summary(toolchain: &Toolchain, results: &[(&str, Tally)]) -> Result<()>
         None => println!("\nAArch64 tests on this machine:"),
     }
     for (name, tally) in results {
-        match tally.fault() {
-            Some(fault) => println!("  {name:<12} FAILED  {tally} ({fault})"),
+        match tally.failure() {
+            Some(failure) => println!("  {name:<12} FAILED  {tally} ({failure})"),
             None => println!("  {name:<12} ok      {tally}"),
         }
     }

@@ -43,11 +43,8 @@ pub fn run(lockfile: Lockfile) -> Result<()> {
     narrow.retain(|package| !ONLY_64_BIT.contains(&&*package.name));
     check(&cargo, &narrow, &["--all-features", ARM32])?;
 
+    // With the tests, so that the first run on such a machine does not end at a compile error.
     eprintln!("--- For macOS and Windows");
-    check(&cargo, &all, &["--all-features", MACOS, WINDOWS])?;
-
-    // So that the first run on such a machine does not end at a compile error.
-    eprintln!("--- The tests of cross-test, for macOS and Windows");
     let mut command = cargo.command("check");
     command.args(Workspace::load()?.portable_packages());
     process::run(command.args(["--all-targets", "--all-features", MACOS, WINDOWS]))

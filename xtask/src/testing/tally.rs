@@ -86,7 +86,7 @@ impl Tally {
     }
 
     /// Why this is not a success, if it is not.
-    pub fn fault(&self) -> Option<&'static str> {
+    pub fn failure(&self) -> Option<&'static str> {
         if self.failed > 0 {
             Some("tests failed")
         } else if self.announced > self.passed + self.ignored {
@@ -104,8 +104,8 @@ impl Tally {
 
     /// Fails unless some tests ran, all passed and none was ignored.
     pub fn check(&self) -> Result<()> {
-        match self.fault() {
-            Some(fault) => bail!("{fault}: {self}"),
+        match self.failure() {
+            Some(failure) => bail!("{failure}: {self}"),
             None => Ok(()),
         }
     }
@@ -139,7 +139,7 @@ mod tests {
     #[test]
     fn reports_add_up() {
         let tally = tally(&THREE_PASS.repeat(2));
-        assert_eq!(tally.fault(), None);
+        assert_eq!(tally.failure(), None);
         assert_eq!(
             tally.to_string(),
             "6 passed, 0 failed, 0 ignored, 4 filtered out"
@@ -147,8 +147,8 @@ mod tests {
     }
 
     #[test]
-    fn one_test_that_did_not_pass_spoils_the_run() {
-        for (report, fault) in [
+    fn one_test_that_did_not_pass_fails_the_run() {
+        for (report, failure) in [
             (
                 "test result: FAILED. 0 passed; 1 failed; 0 ignored;",
                 "tests failed",
@@ -160,13 +160,13 @@ mod tests {
             ("", "a test program ended before its tests did"),
         ] {
             let output = format!("{THREE_PASS}running 1 test\n{report}");
-            assert_eq!(tally(&output).fault(), Some(fault));
+            assert_eq!(tally(&output).failure(), Some(failure));
         }
     }
 
     #[test]
     fn an_empty_run_is_a_failure() {
         let output = "running 0 tests\ntest result: ok. 0 passed; 0 failed; 0 ignored;";
-        assert_eq!(tally(output).fault(), Some("no test ran"));
+        assert_eq!(tally(output).failure(), Some("no test ran"));
     }
 }

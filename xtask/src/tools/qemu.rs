@@ -31,8 +31,10 @@ impl Qemu {
         Ok(self.version()? >= RECENT)
     }
 
-    /// Fails, naming the alternatives, unless this QEMU has the CPU `model`.
+    /// Fails, naming the alternatives, unless this QEMU has the CPU `model`. Options may follow
+    /// its name after a comma; QEMU checks those when it starts.
     pub fn check_model(&self, model: &str) -> Result<()> {
+        let model = model.split_once(',').map_or(model, |(name, _)| name);
         // QEMU exits with a failure after printing the list, so the status says nothing.
         let output = Command::new(&self.program)
             .args(["-cpu", "help"])

@@ -58,3 +58,22 @@ fn sme() {
         str(ZT0, X0.at(0)); str(ZA.at(W12, 1), X0.at(mul_vl(1)));
     }
 }
+
+#[cfg(not(feature = "sve"))]
+#[test]
+fn the_methods_of_sve_without_their_macros_name_the_cargo_feature() {
+    let emit = |body: fn(&mut MacroAssembler)| {
+        let mut masm = MacroAssembler::new(Target::linux().with(Feature::Sve));
+        body(&mut masm);
+        masm.finish()
+    };
+    let plain = emit(|masm| masm.add_sve(Z0.s(), P0.merging(), Z0.s(), Z2.s()));
+    assert_eq!(plain.unwrap().bytes(), 0x0480_0040_u32.to_le_bytes());
+    for refused in [
+        emit(|masm| masm.add_sve(Z0.s(), P0.merging(), Z1.s(), Z2.s())),
+        emit(|masm| masm.ldr(Z0, X0.at(mul_vl(1000)))),
+    ] {
+        let message = refused.unwrap_err().to_string();
+        assert!(message.contains("feature `sve` of arm64-masm"), "{message}");
+    }
+}

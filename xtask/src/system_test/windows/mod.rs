@@ -3,11 +3,10 @@
 mod linking;
 mod wine;
 
-use std::process::Command;
-
 use anyhow::{Context, Result};
 
 use super::Results;
+use crate::testing::cross_test::cargo_test;
 use crate::testing::other_systems::oldest_cargo;
 use crate::testing::tally::Tally;
 use crate::tools::{Cargo, Lockfile, process};
@@ -35,7 +34,7 @@ pub fn run() -> Result<Results> {
     let wine = Wine::find()?;
     let cargo = cargo_for(&wine)?;
     for (_, selection) in SUITES {
-        process::run(cargo_test(&cargo, selection).arg("--no-run"))?;
+        process::run(cargo_test(&cargo, selection.split(' ')).arg("--no-run"))?;
     }
 
     wine.share(workspace_root())?;
@@ -45,7 +44,7 @@ pub fn run() -> Result<Results> {
     for (name, selection) in SUITES {
         eprintln!("\n--- Testing {name} under Wine");
         let mut tally = Tally::default();
-        tally.run(cargo_test(&cargo, selection).envs(wine.environment()))?;
+        tally.run(cargo_test(&cargo, selection.split(' ')).envs(wine.environment()))?;
         results.push((format!("{name}, under Wine"), tally));
     }
     Ok(results)
@@ -68,12 +67,4 @@ fn cargo_for(wine: &Wine) -> Result<Cargo> {
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .option("--target", TARGET)
         .option("--config", format!("target.{TARGET}.runner={runner}")))
-}
-
-fn cargo_test(cargo: &Cargo, selection: &str) -> Command {
-    let mut command = cargo.command("test");
-    // Cargo silently skips a test whose features are off.
-    command.args(["--profile=cross-test", "--all-features"]);
-    command.args(selection.split(' '));
-    command
 }
