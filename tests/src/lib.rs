@@ -56,6 +56,10 @@ struct VmHeapGuide;
 #[doc = include_str!("../../docs/bring-your-own-vm.md")]
 struct VmGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/traps.md")]
+struct TrapsGuide;
+
 #[cfg(all(doctest, feature = "elf"))]
 #[doc = include_str!("../../docs/production.md")]
 struct ProductionGuide;

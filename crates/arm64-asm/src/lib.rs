@@ -24,6 +24,7 @@ mod patching;
 mod reference;
 pub mod registers;
 mod relocation;
+mod running;
 mod symbols;
 mod table;
 mod target;
@@ -39,6 +40,7 @@ pub use parts::{CodeParts, PartsError, SourceLine};
 pub use patching::{Patch, PatchError, PatchPoints, PatchStore};
 pub use reference::Reference;
 pub use relocation::{Relocation, RelocationError, RelocationKind, RelocationTarget};
+pub use running::{CallFrame, CodeMap, Location, Trap, TrapKind};
 pub use target::{Platform, Target};
 
 /// The instruction set: one method a mnemonic, in one trait for each group.

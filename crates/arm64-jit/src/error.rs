@@ -2,7 +2,7 @@
 
 use std::io;
 
-use arm64_asm::{FeatureSet, PatchError, Platform, RelocationError};
+use arm64_asm::{FeatureSet, PatchError, Platform, RelocationError, TrapKind};
 use arm64_cpu::HostError;
 
 /// Why code could not be installed, entered or patched. Installed code is never harmed.
@@ -57,6 +57,20 @@ pub enum Error {
         offset: usize,
         /// What the tables lack.
         reason: &'static str,
+    },
+    /// The code has trap sites, and the cargo feature `traps` is off.
+    #[error("the code has trap sites, which need the cargo feature `traps` of arm64-jit")]
+    TrapsDisabled,
+    /// A trap site is a `brk` that this system shows to no handler.
+    #[error(
+        "the trap site at offset {offset:#x} is a `{kind}`, which this system lets nobody catch"
+    )]
+    #[non_exhaustive]
+    UncatchableTrap {
+        /// Where in the code.
+        offset: usize,
+        /// The instruction.
+        kind: TrapKind,
     },
     /// The code's patch points cannot take the patch.
     #[error(transparent)]

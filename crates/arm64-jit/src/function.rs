@@ -10,16 +10,17 @@ use arm64_cpu::Host;
 use crate::layout::trailer_start;
 use crate::memory::{Allocation, Arena};
 use crate::os::{self, Lock};
-use crate::{Arguments, Entry, Error, Patch, tools, unwind};
+use crate::{Arguments, Entry, Error, Patch, lookup, tools, unwind};
 
 /// Installed code. It never moves, and dropping this frees it.
 ///
 /// By then no thread may be running it or have it on its stack, and no other code may lead to it.
 #[derive(Debug)]
 pub struct Function {
-    // These two come first, so that they are dropped before the addresses are used again.
+    // These come first, so that they are dropped before the addresses are used again.
     _announcement: tools::Announcement,
     _unwinding: unwind::Registration,
+    _lookup: lookup::Registration,
     memory: Allocation,
     size: usize,
     labels: LabelOffsets,
@@ -62,6 +63,7 @@ impl Function {
         })?;
         os::publish();
         Ok(Self {
+            _lookup: lookup::Registration::new(code, memory.start().addr() as u64)?,
             _unwinding: tables.register(memory.start())?,
             _announcement: tools::announce(code, memory.start().addr() as u64)?,
             memory,

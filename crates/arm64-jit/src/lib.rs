@@ -14,9 +14,26 @@ mod error;
 mod function;
 mod layout;
 mod memory;
+#[cfg(any(not(feature = "traps"), test))]
+mod no_traps;
 mod os;
 pub mod tools;
 mod unwind;
+
+cfg_if::cfg_if! {
+    if #[cfg(feature = "traps")] {
+        mod guarded;
+        mod lookup;
+        mod traps;
+
+        pub use arm64_asm::{CallFrame, Location, Trap, TrapKind};
+        pub use guarded::{GuardedMemory, MemoryError};
+        pub use lookup::{call_frames, locate, strip_signature};
+        pub use traps::{prepare_thread, take_trap};
+    } else {
+        use {no_traps as lookup, no_traps as traps};
+    }
+}
 
 /// The version of arm64-asm that this crate works with.
 #[doc(no_inline)]

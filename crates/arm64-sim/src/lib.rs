@@ -16,8 +16,10 @@ mod simulator;
 #[doc(no_inline)]
 pub use arm64_asm as asm;
 pub use arm64_asm::abi::{CArgument, CType, CValue, Signature};
-pub use arm64_asm::{Patch, PatchError, c_struct};
+pub use arm64_asm::{CallFrame, Location, Patch, PatchError, Trap, TrapKind, c_struct};
 pub use arm64_disasm::{Instruction, Mnemonic, Requirement};
+#[cfg(feature = "traps")]
+pub use arm64_jit::{GuardedMemory, MemoryError};
 pub use call::{
     Argument, Arguments, ExternFunction, HostFunction, HostResult, Value, Vector64, Vector128,
 };

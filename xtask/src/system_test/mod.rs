@@ -14,6 +14,9 @@ use crate::testing::tally::Tally;
 pub struct Args {
     /// What to test. [default: all three]
     parts: Vec<Part>,
+    /// In the parts `kernel` and `windows`, run only this test program of tests/.
+    #[arg(long = "test", value_name = "PROGRAM")]
+    program: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -36,8 +39,8 @@ pub fn run(args: &Args) -> Result<()> {
     };
     // A part that cannot run does not keep the others from running.
     let outcomes = Vec::from_iter(parts.iter().map(|part| match part {
-        Part::Kernel => ("kernel", kernel::run()),
-        Part::Windows => ("windows", windows::run()),
+        Part::Kernel => ("kernel", kernel::run(args.program.as_deref())),
+        Part::Windows => ("windows", windows::run(args.program.as_deref())),
         Part::Linkers => ("linkers", linkers::run()),
     }));
 

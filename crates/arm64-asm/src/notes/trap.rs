@@ -167,8 +167,8 @@ impl Buffer {
 
     #[cold]
     fn refuse_trap_site(&mut self, request: TrapRequest, kind: ErrorKind, cause: &str) {
-        let message = format_args!("`trap_site`: {cause}");
-        self.fail_at(kind, request.at, request.location, message);
+        let (at, location) = (request.at, request.location);
+        self.fail_at(kind, at, location, format_args!("`trap_site`: {cause}"));
     }
 }
 

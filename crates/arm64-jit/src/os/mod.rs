@@ -54,10 +54,12 @@ pub(crate) fn publish() {
 /// `membarrier`, it is an `isb`.
 ///
 /// [`Function::call`](crate::Function::call) does this itself. Call it before you enter another
-/// thread's code through a raw address.
+/// thread's code through a raw address. Once code with trap sites has been installed, it also does
+/// what `prepare_thread` does.
 #[doc(alias = "isb")]
 #[inline]
 pub fn synchronize() {
+    crate::traps::before_call();
     if THREADS_SYNCHRONIZE_THEMSELVES.load(Ordering::Relaxed) {
         #[cfg(target_arch = "aarch64")]
         // SAFETY: a barrier changes no register and no memory.

@@ -77,6 +77,12 @@ impl Cpu {
         }
     }
 
+    /// A barrier, after which the code may know addresses that other threads have reserved.
+    pub fn synchronize(&mut self) {
+        fence(Ordering::SeqCst);
+        self.memory.notice_new_guards();
+    }
+
     /// Reads an aligned value in one piece, before any later access.
     pub fn load_atomic(&mut self, address: u64, size: usize) -> Result<u128, Trap> {
         require_aligned(address, size)?;
@@ -87,7 +93,7 @@ impl Cpu {
             value = self.memory.try_load_atomic(address, size);
         }
         let value = value.map_or_else(|| self.read_under(&lock(), address, size), Ok);
-        fence(Ordering::SeqCst);
+        self.synchronize();
         value
     }
 
@@ -100,6 +106,7 @@ impl Cpu {
     ) -> Result<u128, Trap> {
         self.require_live(address)?;
         let old = self.update(address, size, change)?;
+        self.memory.notice_new_guards();
         self.notice_watchpoints(address, size, Access::Read);
         Ok(old)
     }

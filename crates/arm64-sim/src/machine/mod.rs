@@ -11,6 +11,8 @@ cfg_if::cfg_if! {
 }
 mod function;
 mod simulated;
+#[cfg(feature = "traps")]
+mod traps;
 
 use std::fmt;
 use std::rc::Rc;

@@ -45,6 +45,7 @@ impl Native {
         address: u64,
         arguments: A,
     ) -> Result<R, Fault> {
+        arm64_jit::synchronize();
         if const { CType::rustc_agrees_on(A::TYPES) && CType::rustc_agrees_on(&[R::TYPE]) } {
             // SAFETY: the caller's promise. This thread installed the code, so it sees all of it.
             return Ok(unsafe {

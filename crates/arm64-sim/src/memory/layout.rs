@@ -47,6 +47,7 @@ impl Memory {
             stack_start: 0,
             stack_size,
             tlb: Default::default(),
+            guard_generation: 0,
             coherence: Default::default(),
             watchpoints: Default::default(),
         };

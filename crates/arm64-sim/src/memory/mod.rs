@@ -6,6 +6,7 @@
 
 mod buffer;
 mod coherence;
+mod guarded;
 mod layout;
 mod space;
 mod sparse;
@@ -92,6 +93,8 @@ pub(crate) struct Memory {
     stack_start: u64,
     stack_size: u64,
     tlb: Tlb,
+    /// The generation of guarded memory that the TLB agrees with.
+    guard_generation: u64,
     coherence: Coherence,
     pub watchpoints: Watchpoints,
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
+use super::guarded::unguarded;
 use super::layout::GUARD;
 use super::space::gap_at;
 use super::{Access, Backing, Memory, Protection, SparseBytes, untagged};
@@ -269,8 +270,11 @@ impl Memory {
             return trap(FaultKind::Unmapped { address, access });
         }
         let gap = gap_at(&self.regions, address);
-        let start = gap.start.max(HOST_MEMORY.start);
-        let size = gap.end.min(HOST_MEMORY.end) - start;
+        let gap = gap.start.max(HOST_MEMORY.start)..gap.end.min(HOST_MEMORY.end);
+        let Some(Range { start, end }) = unguarded(gap, address) else {
+            return trap(FaultKind::Protected { address, access });
+        };
+        let size = end - start;
         // Whoever made the memory shared has promised that the guest uses only valid parts of it.
         let host = start;
         Ok((Span { start, size, host }, Protection::ReadWrite))

@@ -24,7 +24,7 @@ pub(super) enum Key {
 }
 
 /// Bit 55 says which half of the address space the pointer is in. The upper half has no tags.
-fn strip(pointer: u64) -> u64 {
+pub(crate) fn strip(pointer: u64) -> u64 {
     match pointer >> 55 & 1 {
         0 => pointer & !SIGNATURE,
         _ => pointer | 0xffff << 48,

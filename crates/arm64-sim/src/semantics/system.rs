@@ -1,7 +1,6 @@
 //! Hints, barriers, exceptions, cache maintenance and system registers, as a program sees them.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{Ordering, fence};
 use std::time::Instant;
 
 use arm64_asm::Feature;
@@ -23,7 +22,10 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     Some(match (instruction.mnemonic(), instruction.operands()) {
         _ if is_hint => nothing(),
         (Brk | Hlt, &[Imm(number)]) => fail(FaultKind::Trap(number.value() as u16)),
-        (Dmb, _) => compute(|_| fence(Ordering::SeqCst)),
+        (Dmb, _) => access(|cpu| {
+            cpu.synchronize();
+            Ok(())
+        }),
         (Dsb | Dfb, _) => barrier(Maintenance::Complete),
         (Isb, _) => barrier(Maintenance::Synchronize),
         (Ssbb | Pssbb | Sb, _) => nothing(),
@@ -55,7 +57,7 @@ fn convert_flags(convert: fn([bool; 4]) -> [bool; 4]) -> Operation {
 
 fn barrier(step: Maintenance) -> Operation {
     access(move |cpu| {
-        fence(Ordering::SeqCst);
+        cpu.synchronize();
         cpu.memory.barrier(step);
         Ok(())
     })

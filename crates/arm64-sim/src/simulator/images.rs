@@ -1,8 +1,8 @@
 //! What is remembered of installed code, to patch it and to say where a fault is.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use arm64_asm::{Code, Patch, Platform};
+use arm64_asm::{Code, CodeMap, Patch, Platform};
 use arm64_asm::{PatchPoints, PatchStore};
 
 use super::Simulator;
@@ -10,29 +10,17 @@ use crate::fault::CodeLocation;
 use crate::{Error, Fault, FaultKind};
 
 pub(super) struct Image {
-    size: usize,
+    pub map: Arc<CodeMap>,
     platform: Platform,
     patch_points: PatchPoints,
-    /// Offsets and names, in order.
-    symbols: Vec<(usize, String)>,
-    /// Offsets, files and lines, in order.
-    sources: Vec<(Range<usize>, String, u32)>,
 }
 
 impl Image {
     pub fn of(code: &Code) -> Self {
-        let symbols = code.symbols().map(|it| (it.offset(), it.name().to_owned()));
-        let mut symbols: Vec<_> = symbols.collect();
-        symbols.sort_by_key(|&(offset, _)| offset);
-        let sources = code.source_positions();
         Self {
-            size: code.bytes().len(),
+            map: CodeMap::of(code),
             platform: code.platform(),
             patch_points: PatchPoints::of(code),
-            symbols,
-            sources: sources
-                .map(|it| (it.range(), it.file().to_owned(), it.line()))
-                .collect(),
         }
     }
 }
@@ -59,10 +47,10 @@ impl Simulator {
     }
 
     /// The code that holds `pc`, and the offset in it.
-    fn image_at(&self, pc: u64) -> Option<(&Image, usize)> {
+    pub(super) fn image_at(&self, pc: u64) -> Option<(&Image, usize)> {
         let (start, image) = self.images.range(..=pc).next_back()?;
         let offset = (pc - start) as usize;
-        (offset < image.size).then_some((image, offset))
+        (offset < image.map.size()).then_some((image, offset))
     }
 
     pub(super) fn reserves_x18_at(&self, pc: u64) -> bool {
@@ -71,16 +59,11 @@ impl Simulator {
     }
 
     pub(super) fn location(&self, pc: u64) -> CodeLocation {
-        let image = self.image_at(pc);
-        let symbol = image.and_then(|(Image { symbols, .. }, offset)| {
-            let (start, name) = symbols[..symbols.partition_point(|it| it.0 <= offset)].last()?;
-            Some((name.clone(), offset - start))
-        });
-        let source = image.and_then(|(Image { sources, .. }, offset)| {
-            let (range, file, line) =
-                sources.get(sources.partition_point(|it| it.0.end <= offset))?;
-            range.contains(&offset).then(|| (file.clone(), *line))
-        });
+        let found = self.locate(pc);
+        let symbol =
+            (found.as_ref()).and_then(|it| it.symbol().map(|(name, at)| (name.into(), at)));
+        let source =
+            found.and_then(|it| it.source_position().map(|(file, line)| (file.into(), line)));
         CodeLocation {
             pc,
             word: self.cpu.memory.fetch(pc).ok(),

@@ -5,6 +5,7 @@ mod calls;
 mod debug;
 mod images;
 mod run;
+mod traps;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -41,6 +42,7 @@ pub struct Simulator {
     executed: u64,
     /// The value of `executed` at which the fuel runs out.
     limit: u64,
+    last_trap: Option<crate::Trap>,
     /// The call that `start` began.
     started: Option<Box<calls::Call>>,
     /// Set while a host function or the debugger has the simulator, and in the calls that it makes.
@@ -98,6 +100,7 @@ impl Simulator {
             previous_pc: 0,
             executed: 0,
             limit: u64::MAX,
+            last_trap: None,
             started: None,
             callback: None,
         }
@@ -261,7 +264,9 @@ impl Simulator {
 #[expect(clippy::boxed_local, reason = "it maps the error of a `Result`")]
 fn unmapped(trap: Trap) -> Error {
     match *trap {
-        FaultKind::Unmapped { address, .. } => Error::Unmapped(address),
+        FaultKind::Unmapped { address, .. } | FaultKind::Protected { address, .. } => {
+            Error::Unmapped(address)
+        }
         other => unreachable!("the host's accesses are not checked for {other}"),
     }
 }

@@ -26,7 +26,7 @@ impl Simulator {
         loop {
             self.settle();
             if !is_single_step && self.cpu.memory.watchpoints.hit.is_none() {
-                self.fast_steps().map_err(|kind| self.fault(*kind))?;
+                self.fast_steps().or_else(|kind| self.catch(*kind))?;
             }
             let pc = self.cpu.registers.pc;
             if let Some(hit) = self.cpu.memory.watchpoints.hit.take() {
@@ -45,7 +45,7 @@ impl Simulator {
             self.settle();
             match self.host_function_at(pc) {
                 Some(function) => self.call_host(&function)?,
-                None => self.slow_step().map_err(|kind| self.fault(*kind))?,
+                None => self.slow_step().or_else(|kind| self.catch(*kind))?,
             }
             has_run = true;
         }
@@ -54,6 +54,7 @@ impl Simulator {
     /// Drops the instructions that were overwritten, and lowers the alert if nothing else needs it.
     #[inline]
     fn settle(&mut self) {
+        self.cpu.memory.notice_new_guards();
         if self.cpu.memory.has_changed_code() {
             self.drop_changed_code();
         }

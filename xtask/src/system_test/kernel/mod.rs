@@ -33,10 +33,10 @@ const PACKAGES: [&str; 3] = ["arm64-cpu", "arm64-jit", "arm64-tests"];
 /// What `init.sh` checks before it runs the test programs.
 const CHECKS: [&str; 3] = ["machine", "perf map", "perf jitdump"];
 
-pub fn run() -> Result<Results> {
+pub fn run(program: Option<&str>) -> Result<Results> {
     let kernels = Kernel::all()?;
     let guest = GUEST.unpacked()?;
-    let (tests, profiling) = build()?;
+    let (tests, profiling) = build(program)?;
     let folder = Shell::new()?.create_temp_dir()?;
     let initramfs = folder.path().join("initramfs");
     let programs = pack(&initramfs, &guest, &tests, &profiling)?;
@@ -69,12 +69,13 @@ fn count(console: &str, programs: &[String]) -> Tally {
 }
 
 /// The test programs, and the example for perf.
-fn build() -> Result<(Vec<PathBuf>, PathBuf)> {
+fn build(program: Option<&str>) -> Result<(Vec<PathBuf>, PathBuf)> {
     let toolchain = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)?;
     let mut command = toolchain.cargo.command("build");
     command.args(PACKAGES.map(select_package));
     command.args(["--all-features", "--profile=cross-test"]);
-    let mut tests = built_programs(command.args(["--tests", "--example=profiling"]))?;
+    command.arg(program.map_or("--tests".to_owned(), |name| format!("--test={name}")));
+    let mut tests = built_programs(command.arg("--example=profiling"))?;
     // This one runs cargo, and no generated code.
     tests.retain(|program| !is_called(program, "layering"));
     tests.sort();

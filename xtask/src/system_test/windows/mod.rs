@@ -24,16 +24,18 @@ const SUITES: [(&str, &str); 2] = [
         "--package=arm64-cpu --package=arm64-jit --tests",
     ),
     (
-        "frames, calls, demo-vm's scripts and the arm64 command",
-        "--package=arm64-tests --test=jit --test=masm_calls \
+        "frames, calls, traps, demo-vm's scripts and the arm64 command",
+        "--package=arm64-tests --test=jit --test=jit_traps --test=masm_calls \
          --package=demo-vm --test=scripts --package=arm64-cli --test=command",
     ),
 ];
 
-pub fn run() -> Result<Results> {
+pub fn run(program: Option<&str>) -> Result<Results> {
+    let selection = program.map(|name| format!("--package=arm64-tests --test={name}"));
+    let suites = (program.zip(selection.as_deref())).map_or(SUITES.to_vec(), |suite| vec![suite]);
     let wine = Wine::find()?;
     let cargo = cargo_for(&wine)?;
-    for (_, selection) in SUITES {
+    for (_, selection) in &suites {
         process::run(cargo_test(&cargo, selection.split(' ')).arg("--no-run"))?;
     }
 
@@ -41,7 +43,7 @@ pub fn run() -> Result<Results> {
     wine.share(Workspace::load()?.target_folder())?;
     let _server = wine.start()?;
     let mut results = Vec::new();
-    for (name, selection) in SUITES {
+    for (name, selection) in suites {
         eprintln!("\n--- Testing {name} under Wine");
         let mut tally = Tally::default();
         tally.run(cargo_test(&cargo, selection.split(' ')).envs(wine.environment()))?;

@@ -1,0 +1,9 @@
+//! What is said about installed code, in the same types natively and on the simulator.
+
+mod frames;
+mod location;
+mod trap;
+
+pub use frames::CallFrame;
+pub use location::{CodeMap, Location};
+pub use trap::{Trap, TrapKind};

@@ -1,0 +1,58 @@
+//! Taking trap sites as the native handler does, and looking up addresses in installed code.
+
+use arm64_asm::{Location, Trap, TrapKind};
+
+use super::Simulator;
+use crate::{Fault, FaultKind};
+
+impl Simulator {
+    /// The last trap that code has taken, if it has taken one since this was last called.
+    ///
+    /// A region with [`Protection::None`](crate::Protection::None) counts as guarded memory.
+    pub fn take_trap(&mut self) -> Option<Trap> {
+        self.last_trap.take()
+    }
+
+    /// The installed code that holds `pc`, with its symbol, marks and source position there.
+    pub fn locate(&self, pc: u64) -> Option<Location> {
+        let (image, offset) = self.image_at(pc)?;
+        image.map.locate(pc - offset as u64, pc)
+    }
+
+    /// Follows a failed instruction: it moves pc to the label if that is a trap.
+    #[cold]
+    pub(super) fn catch(&mut self, fault: FaultKind) -> Result<(), Fault> {
+        let pc = self.cpu.registers.pc;
+        let Some((resume, kind)) = self.resume_address(pc).zip(self.trap_kind(pc, fault)) else {
+            return Err(self.fault(fault));
+        };
+        self.last_trap = Some(Trap::new(pc, kind));
+        // The return from an exception clears the exclusive monitor.
+        self.cpu.reservation = None;
+        (self.cpu.registers.pc, self.previous_pc) = (resume, pc);
+        // It takes fuel, or a site that is its own label would never run out.
+        self.executed += 1;
+        Ok(())
+    }
+
+    fn resume_address(&self, pc: u64) -> Option<u64> {
+        let (image, offset) = self.image_at(pc)?;
+        Some(pc - offset as u64 + image.map.resume_offset(offset)? as u64)
+    }
+
+    fn trap_kind(&self, pc: u64, fault: FaultKind) -> Option<TrapKind> {
+        match fault {
+            FaultKind::Undefined | FaultKind::Trap(_) => {
+                TrapKind::of_instruction(self.cpu.memory.fetch(pc).ok()?)
+                    .filter(|kind| kind.is_catchable_on(self.target().platform()))
+            }
+            FaultKind::Protected { address, .. } if self.cpu.memory.is_guard(address) => {
+                Some(TrapKind::OutOfBounds { address })
+            }
+            FaultKind::StackOverflow { address } => {
+                TrapKind::of_stack_access(address, self.cpu.registers.sp())
+            }
+            _ => None,
+        }
+    }
+}
