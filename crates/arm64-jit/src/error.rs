@@ -4,6 +4,7 @@ use std::io;
 
 use arm64_asm::{FeatureSet, PatchError, Platform, RelocationError, TrapKind};
 use arm64_cpu::HostError;
+use arm64_link::LinkError;
 
 /// Why code could not be installed, entered or patched. Installed code is never harmed.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +26,11 @@ pub enum Error {
     /// The code has no bytes.
     #[error("the code is empty")]
     Empty,
-    /// The code refers to an address that it cannot reach from where it would be.
+    /// A linker refused the request.
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    /// The code refers to an address that it cannot reach from where it would be, or has an import
+    /// and so needs a [`Linker`](crate::Linker).
     #[error(transparent)]
     Relocation(#[from] RelocationError),
     /// The system refused a request.

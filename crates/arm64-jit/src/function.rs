@@ -6,6 +6,7 @@ use arm64_asm::operand::Label;
 use arm64_asm::{Code, Platform};
 use arm64_asm::{LabelOffsets, PatchPoints, PatchStore};
 use arm64_cpu::Host;
+use arm64_link::Batch;
 
 use crate::layout::trailer_start;
 use crate::memory::{Allocation, Arena};
@@ -35,42 +36,62 @@ impl Function {
         arena: &Arc<Lock<Arena>>,
         unwinds: bool,
     ) -> Result<Self, Error> {
-        let missing = code.features().difference(Host::get()?.features());
-        if !missing.is_empty() {
-            return Err(Error::MissingFeatures(missing));
-        }
-        // The bytes do not show whether they rely on a convention, so no other platform will do.
-        if code.platform() != Platform::HOST {
-            return Err(Error::Platform(code.platform()));
-        }
-        let size = code.bytes().len();
-        if size == 0 {
-            return Err(Error::Empty);
-        }
-
-        let tables = match unwinds {
-            true => unwind::Tables::new(code)?,
-            false => unwind::Tables::default(),
-        };
-        let (trailer, trailer_start) = (tables.trailer(), trailer_start(code));
-        let total = trailer_start + trailer.len();
-        let memory = Allocation::new(arena, total, code.alignment(), |memory, address| {
+        let tables = admit(code, unwinds)?;
+        let size = trailer_start(code) + tables.trailer().len();
+        let memory = Allocation::new(arena, size, code.alignment(), |memory, address| {
             code.relocate(memory, address)?;
-            // Reused memory still holds old code.
-            memory[size..trailer_start].fill(0);
-            memory[trailer_start..].copy_from_slice(trailer);
+            write_after(code, &tables, memory);
             Ok(())
         })?;
         os::publish();
+        Self::register(code, memory, tables)
+    }
+
+    /// As [`install`](Self::install) for each piece, but with one allocation, one flush and one
+    /// interruption of the other threads.
+    pub(crate) fn install_all(
+        batch: &Batch<'_>,
+        arena: &Arc<Lock<Arena>>,
+        unwinds: bool,
+    ) -> Result<Vec<Self>, Error> {
+        let codes = batch.codes();
+        let tables = codes.iter().map(|code| admit(code, unwinds));
+        let tables = tables.collect::<Result<Vec<_>, _>>()?;
+        let layout = batch.layout(|index| {
+            let code = codes[index];
+            trailer_start(code) - code.bytes().len() + tables[index].trailer().len()
+        })?;
+        let offsets = layout.offsets();
+        let memory = Allocation::new(arena, layout.size(), batch.alignment(), |memory, base| {
+            let addresses = layout.addresses(base);
+            for (index, &start) in offsets.iter().enumerate() {
+                let end = offsets.get(index + 1).map_or(layout.size(), |&next| next);
+                batch.write(index, &addresses, &mut memory[start..end])?;
+                write_after(codes[index], &tables[index], &mut memory[start..end]);
+            }
+            Ok(())
+        })?;
+        os::publish();
+        (codes.iter().zip(memory.split(offsets)).zip(tables))
+            .map(|((code, memory), tables)| Self::register(code, memory, tables))
+            .collect()
+    }
+
+    /// Tells the unwinder and the tools about `code`, which has been written to `memory`.
+    fn register(code: &Code, memory: Allocation, tables: unwind::Tables) -> Result<Self, Error> {
         Ok(Self {
             _lookup: lookup::Registration::new(code, memory.start().addr() as u64)?,
             _unwinding: tables.register(memory.start())?,
             _announcement: tools::announce(code, memory.start().addr() as u64)?,
             memory,
-            size,
+            size: code.bytes().len(),
             labels: LabelOffsets::of(code),
             patch_points: PatchPoints::of(code),
         })
+    }
+
+    pub(crate) fn memory(&self) -> &Allocation {
+        &self.memory
     }
 
     /// Calls the start of the code as an `extern "C-unwind" fn(arguments...) -> R`.
@@ -168,4 +189,31 @@ impl Function {
     fn start(&self) -> Entry<'_> {
         Entry::new(self.as_ptr())
     }
+}
+
+/// Checks that `code` can run here, and makes its unwind tables.
+fn admit(code: &Code, unwinds: bool) -> Result<unwind::Tables, Error> {
+    let missing = code.features().difference(Host::get()?.features());
+    if !missing.is_empty() {
+        return Err(Error::MissingFeatures(missing));
+    }
+    // The bytes do not show whether they rely on a convention, so no other platform will do.
+    if code.platform() != Platform::HOST {
+        return Err(Error::Platform(code.platform()));
+    }
+    if code.bytes().is_empty() {
+        return Err(Error::Empty);
+    }
+    match unwinds {
+        true => unwind::Tables::new(code),
+        false => Ok(unwind::Tables::default()),
+    }
+}
+
+/// Writes what follows `code`, which is at the start of `memory`.
+fn write_after(code: &Code, tables: &unwind::Tables, memory: &mut [u8]) {
+    let (size, trailer) = (code.bytes().len(), tables.trailer());
+    // Reused memory still holds old code.
+    memory[size..].fill(0);
+    memory[trailer_start(code)..][..trailer.len()].copy_from_slice(trailer);
 }

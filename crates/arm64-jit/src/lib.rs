@@ -13,6 +13,7 @@ pub mod elf;
 mod error;
 mod function;
 mod layout;
+mod link;
 mod memory;
 #[cfg(any(not(feature = "traps"), test))]
 mod no_traps;
@@ -40,8 +41,10 @@ cfg_if::cfg_if! {
 pub use arm64_asm as asm;
 pub use arm64_asm::{Patch, PatchError};
 pub use arm64_cpu::HostError;
+pub use arm64_link::LinkError;
 pub use call::{Argument, Arguments, Entry};
 pub use error::Error;
 pub use function::Function;
+pub use link::{Linked, Linker, Loader, linker};
 pub use memory::{CodeMemory, Options, Usage, install};
 pub use os::synchronize;

@@ -1,6 +1,7 @@
 //! Why the host's request was refused.
 
 use arm64_asm::{PatchError, Platform, RelocationError};
+use arm64_link::LinkError;
 
 /// Why memory or code could not be set up, read or changed.
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +60,10 @@ pub enum Error {
         /// That of the machine or simulator.
         runner: Platform,
     },
-    /// The code cannot run at the address that it got.
+    /// Code could not be linked, or a symbol not defined, found or freed.
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    /// The code cannot run at the address that it got, or has an import and so must be linked.
     #[error(transparent)]
     Relocation(#[from] RelocationError),
     /// No installed code starts at this address.

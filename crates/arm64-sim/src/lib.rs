@@ -6,6 +6,7 @@ mod error;
 mod fault;
 mod fault_kind;
 mod fpu;
+mod image;
 mod machine;
 mod memory;
 mod options;
@@ -20,6 +21,7 @@ pub use arm64_asm::{CallFrame, Location, Patch, PatchError, Trap, TrapKind, c_st
 pub use arm64_disasm::{Instruction, Mnemonic, Requirement};
 #[cfg(feature = "traps")]
 pub use arm64_jit::{GuardedMemory, MemoryError};
+pub use arm64_link::LinkError;
 pub use call::{
     Argument, Arguments, ExternFunction, HostFunction, HostResult, Value, Vector64, Vector128,
 };
@@ -27,7 +29,7 @@ pub use cpu::Registers;
 pub use error::Error;
 pub use fault::Fault;
 pub use fault_kind::{Access, FaultKind, Register};
-pub use machine::{Entry, Function, Machine};
+pub use machine::{Entry, Function, Linked, Linker, Loader, Machine};
 pub use memory::Protection;
 pub use options::{Check, Options};
 pub use simulator::{Event, Simulator, Step};

@@ -1,6 +1,8 @@
 //! What is simulated, and what is checked.
 
-use arm64_asm::{Feature, Platform, Target};
+use arm64_asm::{Code, Feature, Platform, Target};
+
+use crate::Error;
 
 /// A rule that the simulator enforces, though an emulator, and often a processor, does not.
 ///
@@ -97,6 +99,15 @@ impl Options {
 
     pub(crate) const fn checks(&self, check: Check) -> bool {
         self.checks >> check as u32 & 1 == 1
+    }
+
+    /// Fails if `code` must not be installed.
+    pub(crate) fn admit(&self, code: &Code) -> Result<(), Error> {
+        let (code, runner) = (code.platform(), self.target.platform());
+        if code != runner && self.checks(Check::SamePlatform) {
+            return Err(Error::Platform { code, runner });
+        }
+        Ok(())
     }
 
     pub(crate) const fn has(&self, feature: Feature) -> bool {

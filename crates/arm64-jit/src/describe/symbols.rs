@@ -18,12 +18,13 @@ pub(crate) struct Symbol<'a> {
 /// Symbols that cover all of the code, which is at `address`, in order.
 ///
 /// One starts with the code, with each function that has unwind steps, and with each named label
-/// that is not inside such a function. Without a named label it is called after its address.
+/// or export that is not inside such a function. Without either it is called after its address.
 pub(crate) fn symbols(code: &Code, address: u64) -> Vec<Symbol<'_>> {
     let (frames, size) = (frames(code), code.bytes().len());
     let mut starts = BTreeMap::from([(0, None)]);
     starts.extend(frames.iter().map(|frame| (frame.range.start, None)));
-    for label in code.symbols().filter(|label| !label.name().is_empty()) {
+    let labels = code.symbols().chain(code.exports());
+    for label in labels.filter(|label| !label.name().is_empty()) {
         let earlier = &frames[..frames.partition_point(|frame| frame.range.start < label.offset())];
         if earlier
             .last()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use super::blocks::{Blocks, block_size};
-use super::holes::Holes;
+use super::holes::{GRANULE, Holes};
 use super::{Options, Usage};
 use crate::Error;
 use crate::os::{self, Lock, Pages};
@@ -44,6 +44,10 @@ impl Arena {
 
     pub(super) fn is_guarded(&self) -> bool {
         self.pages.is_guarded()
+    }
+
+    pub(super) fn holds(&self, address: u64) -> bool {
+        (address as usize).wrapping_sub(self.pages.start().addr()) < self.capacity
     }
 
     /// The offsets of `size` committed bytes that hold no code.
@@ -119,6 +123,26 @@ impl Allocation {
         })
     }
 
+    /// Divides this into parts that are freed one by one. `offsets` are their starts: ascending
+    /// multiples of 16, from 0.
+    pub fn split(mut self, offsets: &[usize]) -> Vec<Self> {
+        let whole = std::mem::take(&mut self.range);
+        let ends = offsets.iter().skip(1).copied().chain([whole.len()]);
+        let part = |(&start, end): (&usize, usize)| {
+            assert!(start % GRANULE == 0 && start < end);
+            Self {
+                arena: Arc::clone(&self.arena),
+                range: whole.start + start..whole.start + end,
+                start: self.start.wrapping_add(start),
+            }
+        };
+        let parts = Vec::from_iter(offsets.iter().zip(ends).map(part));
+        let mut arena = self.arena.lock();
+        (parts.iter()).for_each(|part| arena.blocks.add_user(&part.range));
+        (arena.blocks).remove_user(&whole, |_| unreachable!("the parts cover the whole"));
+        parts
+    }
+
     /// Where the code runs.
     pub fn start(&self) -> *const u8 {
         self.start
@@ -138,7 +162,10 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.arena.lock().free(self.range.clone());
+        // One that has been split has nothing left.
+        if !self.range.is_empty() {
+            self.arena.lock().free(self.range.clone());
+        }
     }
 }
 

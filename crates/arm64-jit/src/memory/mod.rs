@@ -10,8 +10,10 @@ use std::sync::Arc;
 
 use arm64_asm::Code;
 use arm64_cpu::{Feature, Host};
+use arm64_link::Batch;
 
 pub(crate) use arena::{Allocation, Arena};
+pub(crate) use shared::in_shared_memory;
 pub use shared::install;
 
 use crate::os::Lock;
@@ -126,6 +128,10 @@ impl CodeMemory {
     /// [`Error::Full`] if there is no room, and otherwise as for [`install`].
     pub fn install(&self, code: &Code) -> Result<Function, Error> {
         Function::install(code, &self.arena, self.unwinds)
+    }
+
+    pub(crate) fn install_all(&self, batch: &Batch<'_>) -> Result<Vec<Function>, Error> {
+        Function::install_all(batch, &self.arena, self.unwinds)
     }
 
     /// How much is taken.

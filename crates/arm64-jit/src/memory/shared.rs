@@ -21,18 +21,31 @@ static MEMORIES: [OnceLock<CodeMemory>; 32] = [const { OnceLock::new() }; 32];
 /// See [`Error`]: the host must be AArch64, have every feature that the code needs, and be the
 /// [platform](Code::platform) that it was made for.
 pub fn install(code: &Code) -> Result<Function, Error> {
-    let (first, rest) = (&MEMORIES[0], &MEMORIES[1..]);
-    let mut result = get_or_create(first)?.install(code);
-    for memory in rest {
+    in_shared_memory(code.alignment(), None, |memory| memory.install(code))
+}
+
+/// Has `install` try the ranges until one is not full, first the one that holds the address `near`.
+pub(crate) fn in_shared_memory<T>(
+    alignment: usize,
+    near: Option<u64>,
+    install: impl Fn(&CodeMemory) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let preferred = near.and_then(|address| {
+        let holds = |memory: &CodeMemory| memory.arena.lock().holds(address);
+        (MEMORIES.iter().map_while(OnceLock::get)).position(holds)
+    });
+    let first = preferred.unwrap_or(0);
+    let mut result = install(get_or_create(&MEMORIES[first])?);
+    for memory in MEMORIES[..first].iter().chain(&MEMORIES[first + 1..]) {
         let Err(Error::Full { needed, .. }) = result else {
             break;
         };
         // With its trap, its padding and any unwind tables, the largest code fits in none of them.
-        let capacity = needed + code.alignment();
+        let capacity = needed + alignment;
         if capacity > CodeMemory::MAX_CAPACITY {
-            return CodeMemory::of_any_size(Options::new().capacity(capacity))?.install(code);
+            return install(&CodeMemory::of_any_size(Options::new().capacity(capacity))?);
         }
-        result = get_or_create(memory)?.install(code);
+        result = install(get_or_create(memory)?);
     }
     result
 }

@@ -9,9 +9,10 @@
 //! | `start_jitdump` | `perf` | Linux |
 //! | `start_gdb` | `gdb` | all |
 //!
-//! A function has the name of the [named label](arm64_asm::Emitter::named_label) at its start, or
-//! else is called after its address. A named label inside a function that has unwind steps does not
-//! start another. Lines come from [`source_position`](arm64_asm::Emitter::source_position).
+//! A function has the name of the [named label](arm64_asm::Emitter::named_label) or the
+//! [export](arm64_asm::Emitter::export) at its start, or else is called after its address. Neither
+//! starts another inside a function that has unwind steps. What a linker adds is called `NAME@stub`
+//! and `NAME@veneer`. Lines come from [`source_position`](arm64_asm::Emitter::source_position).
 
 #[cfg(feature = "gdb")]
 mod gdb;

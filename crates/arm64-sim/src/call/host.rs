@@ -46,7 +46,7 @@ pub(crate) mod sealed {
         fn into_callback(self) -> Callback;
     }
 
-    pub trait ExternFunction: Copy {
+    pub trait ExternFunction: Copy + Send {
         type Parameters: FromBytes;
         type Output: Value;
 

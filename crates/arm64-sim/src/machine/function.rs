@@ -1,6 +1,5 @@
 //! Code that a machine has installed. Its methods are those of arm64-jit's type of the same name.
 
-use std::rc::Rc;
 use std::{fmt, ptr};
 
 use arm64_asm::LabelOffsets;
@@ -8,6 +7,7 @@ use arm64_asm::operand::Label;
 use arm64_asm::{Code, Patch};
 
 use super::{Simulated, native};
+use crate::memory::process::{self, Installed};
 use crate::{Arguments, Error, Fault, Value};
 
 /// Installed code. It never moves, and dropping this frees it.
@@ -15,12 +15,14 @@ pub struct Function {
     address: u64,
     size: usize,
     labels: LabelOffsets,
-    home: Home,
+    pub(super) home: Home,
 }
+
+static_assertions::assert_impl_all!(Function: Send, Sync);
 
 pub(super) enum Home {
     Native(native::Function),
-    Simulated(Rc<Simulated>),
+    Simulated(Installed, Simulated),
 }
 
 /// A place in installed code, which stays installed while this exists.
@@ -31,7 +33,11 @@ pub struct Entry<'a> {
 }
 
 impl Function {
-    pub(super) fn new(code: &Code, address: u64, home: Home) -> Self {
+    pub(super) fn new(code: &Code, home: Home) -> Self {
+        let address = match &home {
+            Home::Native(function) => function.address(),
+            Home::Simulated(installed, _) => installed.address(),
+        };
         Self {
             address,
             size: code.bytes().len(),
@@ -114,7 +120,7 @@ impl Function {
         match &self.home {
             // SAFETY: the caller's promise.
             Home::Native(function) => unsafe { function.patch(tag, patch) },
-            Home::Simulated(simulated) => simulated.with(|sim| sim.patch(self.address, tag, patch)),
+            Home::Simulated(..) => process::patch(self.address, tag, patch),
         }
     }
 
@@ -134,7 +140,7 @@ impl Entry<'_> {
         self.function.address + self.offset as u64
     }
 
-    /// The address, to read through. Only the machine may call it.
+    /// The address, to read through. Only a machine may call it.
     pub fn as_ptr(self) -> *const u8 {
         ptr::with_exposed_provenance(self.address() as usize)
     }
@@ -154,15 +160,7 @@ impl Entry<'_> {
         match &self.function.home {
             // SAFETY: the caller's promise.
             Home::Native(function) => unsafe { function.call(address, arguments) },
-            Home::Simulated(simulated) => simulated.with(|sim| sim.call(address, arguments)),
-        }
-    }
-}
-
-impl Drop for Function {
-    fn drop(&mut self) {
-        if let Home::Simulated(simulated) = &self.home {
-            simulated.free(self.address);
+            Home::Simulated(_, simulated) => simulated.with(|sim| sim.call(address, arguments)),
         }
     }
 }

@@ -10,18 +10,21 @@ cfg_if::cfg_if! {
     }
 }
 mod function;
+mod host_functions;
+mod link;
 mod simulated;
 #[cfg(feature = "traps")]
 mod traps;
+mod turn;
 
 use std::fmt;
-use std::rc::Rc;
 
 use arm64_asm::abi::Signature;
 use arm64_asm::{Code, Platform, Target};
 
 use function::Home;
 pub use function::{Entry, Function};
+pub use link::{Linked, Linker, Loader};
 use native::Native;
 use simulated::Simulated;
 
@@ -29,20 +32,28 @@ use crate::call::Request;
 use crate::cpu::Registers;
 use crate::fault::CodeLocation;
 use crate::fault_kind::Trap;
+use crate::memory::process;
 use crate::{Arguments, Check, Error, ExternFunction, Fault, Options, Simulator, Value};
 
 /// Runs code in this process's memory: on the processor if that is an AArch64 one and the cargo
 /// feature `native` is on, and otherwise on a [`Simulator`].
 ///
 /// Either way pointers are the host's, so Rust and the code can read and write each other's data
-/// and stack frames. A clone is a handle to the same machine. Each thread needs its own.
+/// and stack frames. A clone is a handle to the same machine.
+///
+/// Threads may share a machine, or each have their own. Code and host functions belong to the whole
+/// process: what one machine has installed, any other of the same kind, native or simulated, can
+/// run. A simulated machine has one simulator for each thread that uses it, with its own stack,
+/// registers, fuel and debugging tools.
 #[derive(Clone)]
 pub struct Machine(Engine);
+
+static_assertions::assert_impl_all!(Machine: Send, Sync);
 
 #[derive(Clone)]
 enum Engine {
     Native(Native),
-    Simulated(Rc<Simulated>),
+    Simulated(Simulated),
 }
 
 impl Machine {
@@ -63,7 +74,7 @@ impl Machine {
     ///
     /// As for [`Simulator::sharing_memory`].
     pub fn simulated(options: impl Into<Options>) -> Self {
-        Self(Engine::Simulated(Rc::new(Simulated::new(options.into()))))
+        Self(Engine::Simulated(Simulated::new(options.into())))
     }
 
     /// Whether code runs on the processor.
@@ -75,7 +86,7 @@ impl Machine {
     pub fn target(&self) -> Target {
         match &self.0 {
             Engine::Native(_) => Target::host(),
-            Engine::Simulated(simulated) => simulated.target,
+            Engine::Simulated(simulated) => simulated.options().target,
         }
     }
 
@@ -85,17 +96,14 @@ impl Machine {
     ///
     /// As for [`Simulator::install`], or [`Error::Native`].
     pub fn install(&self, code: &Code) -> Result<Function, Error> {
-        let (address, home) = match &self.0 {
-            Engine::Native(native) => {
-                let function = native.install(code)?;
-                (function.address(), Home::Native(function))
+        let home = match &self.0 {
+            Engine::Native(native) => Home::Native(native.install(code)?),
+            Engine::Simulated(simulated) => {
+                simulated.options().admit(code)?;
+                Home::Simulated(process::install(code)?, simulated.clone())
             }
-            Engine::Simulated(simulated) => (
-                simulated.with(|sim| sim.install(code))?,
-                Home::Simulated(simulated.clone()),
-            ),
         };
-        Ok(Function::new(code, address, home))
+        Ok(Function::new(code, home))
     }
 
     /// The address at which code calls `function`. The same function gets the same address again.
@@ -116,7 +124,7 @@ impl Machine {
     pub fn host_function(&self, function: impl ExternFunction + 'static) -> u64 {
         match &self.0 {
             Engine::Native(_) => function.address(),
-            Engine::Simulated(simulated) => simulated.host_function(function),
+            Engine::Simulated(_) => host_functions::address_of(function),
         }
     }
 
@@ -128,8 +136,9 @@ impl Machine {
     ///
     /// # Safety
     ///
-    /// The address must be in a live [`Function`] of this machine. The code there must follow the
-    /// C convention for exactly these types, and do nothing that a Rust function must not.
+    /// The address must be in live code of a machine of this kind, native or simulated. The code
+    /// there must follow the C convention for exactly these types, and do nothing that a Rust
+    /// function must not.
     #[inline]
     pub unsafe fn call<R: Value>(
         &self,
@@ -197,7 +206,8 @@ impl Machine {
         }
     }
 
-    /// Runs `action` on the simulator, if there is one: to set fuel, breakpoints or a trace.
+    /// Runs `action` on this thread's simulator, if there is one: to set fuel, breakpoints or a
+    /// trace.
     ///
     /// # Safety
     ///

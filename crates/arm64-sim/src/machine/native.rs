@@ -4,6 +4,7 @@ use std::ptr;
 
 use arm64_asm::abi::CType;
 use arm64_asm::{Code, Patch, Platform};
+use arm64_link::{Batch, Branch, Loader};
 
 use super::{before_call, image};
 use crate::call::Request;
@@ -21,6 +22,7 @@ fn refused(error: arm64_jit::Error) -> Error {
             code,
             runner: Platform::HOST,
         },
+        arm64_jit::Error::Link(error) => error.into(),
         arm64_jit::Error::Relocation(error) => error.into(),
         arm64_jit::Error::Patch(error) => error.into(),
         other => Error::Native(other.into()),
@@ -36,6 +38,20 @@ impl Native {
         arm64_jit::install(code).map(Function).map_err(refused)
     }
 
+    pub fn install_all(&self, batch: &Batch<'_>) -> Result<Vec<Function>, Error> {
+        let loaded = arm64_jit::Loader::default().load(batch).map_err(refused)?;
+        Ok(loaded.into_iter().map(|(_, it)| Function(it)).collect())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Loader::redirect`].
+    pub unsafe fn redirect(&self, branches: &[Branch<'_, Function>]) -> Result<(), Error> {
+        let branches = Vec::from_iter(branches.iter().map(|it| it.within(&it.function.0)));
+        // SAFETY: the caller's promise.
+        unsafe { arm64_jit::Loader::default().redirect(&branches) }.map_err(refused)
+    }
+
     /// # Safety
     ///
     /// As for [`Machine::call`](super::Machine::call).
@@ -47,7 +63,7 @@ impl Native {
     ) -> Result<R, Fault> {
         arm64_jit::synchronize();
         if const { CType::rustc_agrees_on(A::TYPES) && CType::rustc_agrees_on(&[R::TYPE]) } {
-            // SAFETY: the caller's promise. This thread installed the code, so it sees all of it.
+            // SAFETY: the caller's promise.
             return Ok(unsafe {
                 arguments.pass_to(ptr::with_exposed_provenance(address as usize))
             });

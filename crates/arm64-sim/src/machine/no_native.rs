@@ -1,6 +1,7 @@
 //! Where code cannot run natively, these types have no values.
 
 use arm64_asm::{Code, Patch};
+use arm64_link::{Batch, Branch};
 
 use crate::call::Request;
 use crate::{Arguments, Error, Fault};
@@ -16,6 +17,14 @@ impl Native {
     }
 
     pub fn install(&self, _: &Code) -> Result<Function, Error> {
+        match *self {}
+    }
+
+    pub fn install_all(&self, _: &Batch<'_>) -> Result<Vec<Function>, Error> {
+        match *self {}
+    }
+
+    pub unsafe fn redirect(&self, _: &[Branch<'_, Function>]) -> Result<(), Error> {
         match *self {}
     }
 

@@ -1,93 +1,78 @@
-//! A simulator that its own host functions can use again, though they get no reference to it.
-//!
-//! Whoever may use the simulator next finds a pointer to it in a cell, and empties the cell
-//! meanwhile. A host function is given the simulator as `&mut`, and puts that in the cell for as
-//! long as the user's function runs. So the borrows nest, as they would with an argument.
+//! A simulated machine: one simulator for each thread that uses it.
 
-use std::any::TypeId;
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::ptr::NonNull;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ptr;
 use std::rc::Rc;
+use std::sync::{Arc, Weak};
 
-use arm64_asm::Target;
+use super::host_functions;
+use super::turn::Reentrant;
+use crate::{Options, Simulator};
 
-use crate::call::Callback;
-use crate::{ExternFunction, Options, Simulator};
+#[derive(Clone)]
+pub(super) struct Simulated(Arc<Identity>);
 
-type Turn = Cell<Option<NonNull<Simulator>>>;
+/// Its address tells machines apart. A `Weak` keeps that from being used again.
+struct Identity(Options);
 
-pub(super) struct Simulated {
-    pub target: Target,
-    /// From a `Box`.
-    owned: NonNull<Simulator>,
-    turn: Rc<Turn>,
-    /// For each function's address and type, its address in the simulator.
-    host_functions: RefCell<HashMap<(u64, TypeId), u64>>,
-    /// The code of functions that were dropped while the simulator was in use.
-    freed: RefCell<Vec<u64>>,
-}
+type Simulators = BTreeMap<usize, (Weak<Identity>, Rc<Reentrant>)>;
 
-/// Puts the cell's earlier content back, also during a panic.
-struct Restore<'a>(&'a Turn, Option<NonNull<Simulator>>);
-
-impl Drop for Restore<'_> {
-    fn drop(&mut self) {
-        self.0.set(self.1);
-    }
+thread_local! {
+    /// A simulator is dropped only while this is not borrowed, as its closures may own machines.
+    static SIMULATORS: RefCell<Simulators> = const { RefCell::new(BTreeMap::new()) };
 }
 
 impl Simulated {
     pub fn new(options: Options) -> Self {
-        // SAFETY: every method of `Machine` that runs code or gives the simulator is unsafe.
-        let simulator = unsafe { Simulator::sharing_memory(options) };
-        let owned = NonNull::from(Box::leak(Box::new(simulator)));
-        Self {
-            target: options.target,
-            owned,
-            turn: Rc::new(Cell::new(Some(owned))),
-            host_functions: RefCell::default(),
-            freed: RefCell::default(),
-        }
+        let simulated = Self(Arc::new(Identity(options)));
+        // So that a lack of memory shows here.
+        simulated.of_this_thread();
+        simulated
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.0
     }
 
     pub fn with<T>(&self, action: impl FnOnce(&mut Simulator) -> T) -> T {
-        let taken = Restore(&self.turn, self.turn.take());
-        let mut pointer = (taken.1).expect("only a host function may use a machine that is in use");
-        // SAFETY: a pointer in the cell is the innermost borrow, and we have taken it out.
-        let simulator = unsafe { pointer.as_mut() };
-        for address in self.freed.take() {
-            // It fails only if the user has unmapped the code already.
-            simulator.unmap(address).ok();
-        }
-        action(simulator)
-    }
-
-    pub fn free(&self, address: u64) {
-        self.freed.borrow_mut().push(address);
-        if self.turn.get().is_some() {
-            self.with(|_| {});
-        }
-    }
-
-    pub fn host_function<F: ExternFunction + 'static>(&self, function: F) -> u64 {
-        let mut known = self.host_functions.borrow_mut();
-        let entry = known.entry((function.address(), TypeId::of::<F>()));
-        *entry.or_insert_with(|| {
-            let turn = self.turn.clone();
-            let callback = Callback::typed(move |simulator, arguments| {
-                let _lent = Restore(&turn, turn.replace(Some(simulator.into())));
-                // SAFETY: whoever called the code has promised that it calls functions rightly.
-                Ok(unsafe { function.invoke(arguments) })
-            });
-            self.with(|simulator| simulator.add_callback(callback))
+        self.of_this_thread().with(|simulator| {
+            simulator.catch_up();
+            action(simulator)
         })
+    }
+
+    fn of_this_thread(&self) -> Rc<Reentrant> {
+        let key = self.0.key();
+        let found = SIMULATORS.try_with(|all| Some(Rc::clone(&all.borrow().get(&key)?.1)));
+        if let Ok(Some(simulator)) = found {
+            return simulator;
+        }
+        let simulator = Rc::new(Reentrant::new(|turn| {
+            // SAFETY: every method of `Machine` that runs code or gives the simulator is unsafe.
+            unsafe { Simulator::for_machine(*self.options(), host_functions::for_simulator(turn)) }
+        }));
+        // While the thread exits this may fail, and the simulator then serves for one use.
+        let _orphans = SIMULATORS.try_with(|all| {
+            let all = &mut *all.borrow_mut();
+            all.insert(key, (Arc::downgrade(&self.0), Rc::clone(&simulator)));
+            // Those of machines whose last handle was dropped by another thread.
+            let dead = all.iter().filter(|(_, it)| it.0.strong_count() == 0);
+            let dead = Vec::from_iter(dead.map(|(&key, _)| key));
+            Vec::from_iter(dead.iter().map(|key| all.remove(key)))
+        });
+        simulator
     }
 }
 
-impl Drop for Simulated {
+impl Identity {
+    fn key(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+}
+
+impl Drop for Identity {
     fn drop(&mut self) {
-        // SAFETY: `new` leaked this box, and every use of it borrows `self`.
-        drop(unsafe { Box::from_raw(self.owned.as_ptr()) });
+        let _simulator = SIMULATORS.try_with(|all| all.borrow_mut().remove(&self.key()));
     }
 }

@@ -12,6 +12,11 @@ pub(super) struct Buffer {
     layout: Layout,
 }
 
+// SAFETY: this owns its bytes, and gives out only their address.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
 impl Buffer {
     /// What every buffer, and so every region, is aligned to: enough for any atomic access.
     pub const ALIGNMENT: usize = 16;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use arm64_asm::Code;
 
 use super::space::gap_at;
-use super::{Backing, Buffer, Memory, Protection, Region, Space};
+use super::{Backing, Buffer, Memory, Protection, Region, Space, process};
 use crate::Error;
 
 /// The 4 GiB from here on stand for the host: out of a direct branch's reach, as natively.
@@ -21,6 +21,8 @@ const STACK_END: u64 = 0x7fff_0000_0000;
 
 /// All code in this much space can reach all other code there with `b` and `bl`.
 const CODE_SPACE: u64 = Code::MAX_SIZE as u64;
+/// What stays empty after code, so that code which runs off its end does not enter the next.
+pub(super) const CODE_MARGIN: u64 = 4;
 /// What stays empty below the stack and between allocations, so that an overrun faults.
 pub(super) const GUARD: u64 = 1 << 20;
 
@@ -41,8 +43,8 @@ impl Memory {
         let mut memory = Self {
             regions: BTreeMap::new(),
             shared_code,
-            // The margin keeps code that runs off its end from entering the next.
-            code_space: Space::new(code..code + CODE_SPACE, 4, Buffer::ALIGNMENT as u64),
+            has_process_code: false,
+            code_space: code_space(code),
             data_space: Space::new(DATA..STACK_END, GUARD, GUARD),
             stack_start: 0,
             stack_size,
@@ -66,6 +68,14 @@ impl Memory {
         memory.insert(guard..guard + GUARD, Protection::None, below)?;
         memory.insert(memory.stack(), Protection::ReadWrite, stack)?;
         Ok(memory)
+    }
+
+    /// Lets the code of the whole process run. Memory must be shared.
+    pub fn map_process_code(&mut self) {
+        let near = process::near();
+        let backing = Backing::host(near.start, None);
+        (self.insert(near, Protection::ReadExecute, backing)).expect("buffers do not overlap");
+        self.has_process_code = true;
     }
 
     pub fn map(&mut self, address: u64, size: usize, protection: Protection) -> Result<(), Error> {
@@ -133,7 +143,8 @@ impl Memory {
 
     /// Removes the region that starts at `start`, and gives its addresses.
     pub fn unmap(&mut self, start: u64) -> Result<Range<u64>, Error> {
-        if start == self.stack_start || start == self.stack_start - GUARD {
+        let is_of_process = self.has_process_code && start == process::near().start;
+        if is_of_process || start == self.stack_start || start == self.stack_start - GUARD {
             return Err(Error::NoRegion(start));
         }
         let region = self.regions.remove(&start).ok_or(Error::NoRegion(start))?;
@@ -167,6 +178,12 @@ impl Memory {
         self.tlb.flush();
         Ok(())
     }
+}
+
+/// Room for code from `start` on.
+pub(super) fn code_space(start: u64) -> Space {
+    let alignment = Buffer::ALIGNMENT as u64;
+    Space::new(start..start + CODE_SPACE, CODE_MARGIN, alignment)
 }
 
 /// The addresses of a region that the user asks for.

@@ -8,6 +8,7 @@ mod buffer;
 mod coherence;
 mod guarded;
 mod layout;
+pub(crate) mod process;
 mod space;
 mod sparse;
 mod transfer;
@@ -87,6 +88,8 @@ pub(crate) struct Memory {
     regions: Regions,
     /// The host's memory for code, if memory is shared.
     shared_code: Option<Buffer>,
+    /// Whether it is a machine's, and so has the code of the whole [`process`].
+    has_process_code: bool,
     code_space: Space,
     /// Not used if memory is shared.
     data_space: Space,

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 use super::guarded::unguarded;
 use super::layout::GUARD;
 use super::space::gap_at;
-use super::{Access, Backing, Memory, Protection, SparseBytes, untagged};
+use super::{Access, Backing, Memory, Protection, SparseBytes, process, untagged};
 use crate::FaultKind;
 use crate::fault_kind::{Trap, require_aligned, trap};
 
@@ -202,6 +202,10 @@ impl Memory {
 
     /// The instruction at `address`.
     pub fn fetch(&self, address: u64) -> Result<u32, Trap> {
+        let of_process = (self.is_left_to_process(address)).then(|| process::fetch(address));
+        if let Some(word) = of_process.flatten() {
+            return Ok(word);
+        }
         self.executable_range(address)?;
         let mut word = [0; 4];
         self.copy_out(address, &mut word)?;
@@ -212,12 +216,23 @@ impl Memory {
     pub fn executable_range(&self, address: u64) -> Result<Range<u64>, Trap> {
         require_aligned(address, 4)?;
         let access = Access::Execute;
-        let (span, _) = self.permitted_span(address, access)?;
-        let range = span.start..span.start + span.size / 4 * 4;
+        let region = if self.is_left_to_process(address) {
+            process::range_at(address).unwrap_or_default()
+        } else {
+            let (span, _) = self.permitted_span(address, access)?;
+            span.start..span.start + span.size
+        };
+        let range = region.start..region.end & !3;
         match range.contains(&address) {
             true => Ok(range),
             false => trap(FaultKind::Unmapped { address, access }),
         }
+    }
+
+    /// Whether the code of the whole process decides what can run at `address`.
+    fn is_left_to_process(&self, address: u64) -> bool {
+        self.has_process_code
+            && (process::near().contains(&address) || self.region_at(address).is_none())
     }
 
     /// If `address` is in a guard: its start, its bytes, and how many of `size` are there together.

@@ -1,5 +1,6 @@
 //! Calls from the host into simulated code, and back out.
 
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 
@@ -16,6 +17,12 @@ use crate::{Arguments, Check, Event, Fault, FaultKind, HostFunction, Value};
 /// What a call from the host returns to. The host functions' addresses follow.
 pub(super) const RETURN_ADDRESS: u64 = HOST_FUNCTIONS;
 const SPACING: u64 = 16;
+/// Those of machines take the upper half of the range, and are the same in each simulator.
+const SHARED_FUNCTIONS: Range<u64> = HOST_FUNCTIONS + (1 << 31)..HOST_FUNCTIONS + (1 << 32);
+
+pub(crate) fn shared_function_address(number: usize) -> u64 {
+    SHARED_FUNCTIONS.start + SPACING * number as u64
+}
 
 /// The stack that the host's own frames would take between two calls. It covers a red zone.
 const HOST_FRAME: u64 = 4096;
@@ -303,13 +310,17 @@ impl Simulator {
         self.add_callback(Callback { signature, body })
     }
 
-    pub(crate) fn add_callback(&mut self, callback: Callback) -> u64 {
+    fn add_callback(&mut self, callback: Callback) -> u64 {
         self.host_functions.push(Rc::new(callback));
         RETURN_ADDRESS + SPACING * self.host_functions.len() as u64
     }
 
     pub(super) fn host_function_at(&self, pc: u64) -> Option<Rc<Callback>> {
         let offset = pc.checked_sub(RETURN_ADDRESS + SPACING)?;
+        if SHARED_FUNCTIONS.contains(&pc) && offset % SPACING == 0 {
+            let number = (pc - SHARED_FUNCTIONS.start) / SPACING;
+            return (self.sharing.as_ref()?.host_functions)(number as usize);
+        }
         let function = self.host_functions.get((offset / SPACING) as usize);
         function.filter(|_| offset % SPACING == 0).cloned()
     }

@@ -1,29 +1,14 @@
-//! What is remembered of installed code, to patch it and to say where a fault is.
+//! Patching installed code, and saying where a fault is.
 
 use std::sync::Arc;
 
-use arm64_asm::{Code, CodeMap, Patch, Platform};
-use arm64_asm::{PatchPoints, PatchStore};
+use arm64_asm::{Code, Patch, PatchStore};
 
 use super::Simulator;
 use crate::fault::CodeLocation;
+use crate::image::Image;
+use crate::memory::process;
 use crate::{Error, Fault, FaultKind};
-
-pub(super) struct Image {
-    pub map: Arc<CodeMap>,
-    platform: Platform,
-    patch_points: PatchPoints,
-}
-
-impl Image {
-    pub fn of(code: &Code) -> Self {
-        Self {
-            map: CodeMap::of(code),
-            platform: code.platform(),
-            patch_points: PatchPoints::of(code),
-        }
-    }
-}
 
 impl Simulator {
     /// Changes and flushes the patch points under `tag`, in the code that starts at `address`.
@@ -32,7 +17,11 @@ impl Simulator {
     ///
     /// [`Error::NoCode`] or [`Error::Patch`]. Nothing has changed then.
     pub fn patch(&mut self, address: u64, tag: u64, patch: Patch) -> Result<(), Error> {
-        let image = self.images.get(&address).ok_or(Error::NoCode(address))?;
+        let image = match self.images.get(&address) {
+            Some(image) => image,
+            None if self.sharing.is_some() => return process::patch(address, tag, patch),
+            None => return Err(Error::NoCode(address)),
+        };
         let stores: Vec<_> = image.patch_points.plan(address, tag, patch)?.collect();
         for store in stores {
             let (offset, bytes): (_, &[u8]) = match store {
@@ -46,11 +35,15 @@ impl Simulator {
         Ok(())
     }
 
+    /// Notes that `code` is in a region of this simulator.
+    pub(super) fn remember(&mut self, code: &Code, address: u64) {
+        self.images.insert(address, Arc::new(Image::of(code)));
+    }
+
     /// The code that holds `pc`, and the offset in it.
-    pub(super) fn image_at(&self, pc: u64) -> Option<(&Image, usize)> {
-        let (start, image) = self.images.range(..=pc).next_back()?;
-        let offset = (pc - start) as usize;
-        (offset < image.map.size()).then_some((image, offset))
+    pub(super) fn image_at(&self, pc: u64) -> Option<(Arc<Image>, usize)> {
+        let of_process = || self.sharing.as_ref().and_then(|_| process::image_at(pc));
+        Image::find(&self.images, pc).or_else(of_process)
     }
 
     pub(super) fn reserves_x18_at(&self, pc: u64) -> bool {

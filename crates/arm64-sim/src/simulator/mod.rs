@@ -4,26 +4,33 @@ mod cache;
 mod calls;
 mod debug;
 mod images;
+mod linking;
 mod run;
+mod sharing;
 mod traps;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use arm64_asm::{Code, FeatureSet, Target};
+use arm64_link::SymbolTable;
 
 use cache::Cache;
+pub(crate) use calls::shared_function_address;
 use debug::Debugging;
 pub use debug::{Event, Step};
-use images::Image;
+pub(crate) use sharing::HostFunctions;
+use sharing::Sharing;
 
 use crate::call::Callback;
 use crate::cpu::Cpu;
 use crate::fault_kind::Trap;
-use crate::memory::Memory;
-use crate::{Check, Error, FaultKind, Options, Protection, Registers, semantics};
+use crate::image::Image;
+use crate::memory::{Memory, process};
+use crate::{Error, FaultKind, Options, Protection, Registers, semantics};
 
 /// A simulated AArch64 processor with a stack, running one thread in user mode.
 ///
@@ -34,7 +41,10 @@ pub struct Simulator {
     cpu: Cpu,
     cache: Cache,
     /// The installed code, by its address.
-    images: BTreeMap<u64, Image>,
+    images: BTreeMap<u64, Arc<Image>>,
+    symbols: SymbolTable<()>,
+    /// Only a machine's simulator has this. Its code is the process's, unless the user placed it.
+    sharing: Option<Sharing>,
     host_functions: Vec<Rc<Callback>>,
     debugging: Debugging,
     /// The instruction that ran last, or the entry if none has in this call.
@@ -95,6 +105,8 @@ impl Simulator {
             cpu: Cpu::new(options, memory),
             cache: Cache::new(),
             images: BTreeMap::new(),
+            symbols: SymbolTable::default(),
+            sharing: None,
             host_functions: Vec::new(),
             debugging: Debugging::default(),
             previous_pc: 0,
@@ -136,8 +148,12 @@ impl Simulator {
     /// # Errors
     ///
     /// [`Error::Empty`], [`Error::Platform`], or [`Error::Relocation`] if it refers to an address
-    /// that is out of reach.
+    /// that is out of reach, or has an import and so needs [`link`](Self::link).
     pub fn install(&mut self, code: &Code) -> Result<u64, Error> {
+        if let Some(sharing) = &mut self.sharing {
+            self.cpu.options.admit(code)?;
+            return Ok(sharing.keep(process::install(code)?));
+        }
         let address = (self.cpu.memory).allocate_code(code.bytes().len(), code.alignment())?;
         self.load(code, address)?;
         Ok(address)
@@ -158,23 +174,15 @@ impl Simulator {
         self.load(code, address)
     }
 
-    fn require_platform(&self, code: &Code) -> Result<(), Error> {
-        let (code, runner) = (code.platform(), self.target().platform());
-        if code != runner && self.cpu.options.checks(Check::SamePlatform) {
-            return Err(Error::Platform { code, runner });
-        }
-        Ok(())
-    }
-
     fn load(&mut self, code: &Code, address: u64) -> Result<(), Error> {
-        let loaded = self.require_platform(code).and_then(|()| {
+        let loaded = self.cpu.options.admit(code).and_then(|()| {
             Ok((self.cpu.memory).initialize(address, |bytes| code.relocate(bytes, address))?)
         });
         if let Err(error) = loaded {
             self.cpu.memory.unmap(address)?;
             return Err(error);
         }
-        self.images.insert(address, Image::of(code));
+        self.remember(code, address);
         Ok(())
     }
 
@@ -213,6 +221,11 @@ impl Simulator {
     ///
     /// [`Error::NoRegion`].
     pub fn unmap(&mut self, address: u64) -> Result<(), Error> {
+        if let Some(sharing) = &mut self.sharing {
+            if sharing.installed.remove(&address).is_some() || process::withdraw(address) {
+                return Ok(());
+            }
+        }
         let range = self.cpu.memory.unmap(address)?;
         self.cache.remove(range);
         self.images.remove(&address);

@@ -12,6 +12,7 @@ use arm64_disasm::Instruction;
 use super::Simulator;
 use super::cache::Slot;
 use super::calls::RETURN_ADDRESS;
+use super::sharing::Sharing;
 use crate::cpu::{Mask, Usage};
 use crate::fault_kind::{Trap, trap};
 use crate::semantics::{self, Site, decode_for_execution};
@@ -55,6 +56,7 @@ impl Simulator {
     #[inline]
     fn settle(&mut self) {
         self.cpu.memory.notice_new_guards();
+        self.catch_up();
         if self.cpu.memory.has_changed_code() {
             self.drop_changed_code();
         }
@@ -73,6 +75,9 @@ impl Simulator {
     fn fast_steps(&mut self) -> Result<(), Trap> {
         let cpu = &mut self.cpu;
         while let Some(chunk) = self.cache.chunk(cpu.registers.pc) {
+            if self.sharing.as_ref().is_some_and(Sharing::is_behind) {
+                break;
+            }
             let slots = &*chunk.slots;
             let mut index = chunk.index_of(cpu.registers.pc);
             let (mut previous, mut fuel) = (None, self.limit - self.executed);
@@ -164,7 +169,7 @@ impl Simulator {
             usage.stores = 0;
         }
         let mut watches = usage.reads | usage.stores | usage.writes | Mask::ATTENTION;
-        if self.debugging.breakpoints.contains(&pc) {
+        if self.debugging.breakpoints.contains(&pc) || self.may_be_patched(pc, &instruction) {
             watches |= Mask::ALWAYS;
         }
         Ok(Slot {

@@ -1,16 +1,26 @@
 //! Taking trap sites as the native handler does, and looking up addresses in installed code.
 
+use std::cell::Cell;
+
 use arm64_asm::{Location, Trap, TrapKind};
 
 use super::Simulator;
 use crate::{Fault, FaultKind};
+
+thread_local! {
+    /// As natively, this is the thread's, whichever machine has run the code.
+    static LAST_TRAP_OF_MACHINES: Cell<Option<Trap>> = const { Cell::new(None) };
+}
 
 impl Simulator {
     /// The last trap that code has taken, if it has taken one since this was last called.
     ///
     /// A region with [`Protection::None`](crate::Protection::None) counts as guarded memory.
     pub fn take_trap(&mut self) -> Option<Trap> {
-        self.last_trap.take()
+        match self.sharing {
+            Some(_) => LAST_TRAP_OF_MACHINES.take(),
+            None => self.last_trap.take(),
+        }
     }
 
     /// The installed code that holds `pc`, with its symbol, marks and source position there.
@@ -26,7 +36,11 @@ impl Simulator {
         let Some((resume, kind)) = self.resume_address(pc).zip(self.trap_kind(pc, fault)) else {
             return Err(self.fault(fault));
         };
-        self.last_trap = Some(Trap::new(pc, kind));
+        let trap = Some(Trap::new(pc, kind));
+        match self.sharing {
+            Some(_) => LAST_TRAP_OF_MACHINES.set(trap),
+            None => self.last_trap = trap,
+        }
         // The return from an exception clears the exclusive monitor.
         self.cpu.reservation = None;
         (self.cpu.registers.pc, self.previous_pc) = (resume, pc);

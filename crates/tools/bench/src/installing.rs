@@ -1,4 +1,4 @@
-//! Making a finished function executable, and freeing it again.
+//! Making finished functions executable, and freeing them again.
 
 use std::path::Path;
 use std::process::Command;
@@ -17,7 +17,7 @@ const FUNCTIONS: usize = 1_000;
 /// Functions of 80 bytes, without unwind steps, as dynasm registers none.
 pub(crate) fn install() -> Result<Vec<Measurement>> {
     if !cfg!(target_arch = "aarch64") {
-        return under_qemu();
+        return under_qemu("install", "dynasm");
     }
     let mut masm = MacroAssembler::new(Target::host());
     (0..19).for_each(|_| masm.add(X0, X0, 1));
@@ -45,6 +45,44 @@ pub(crate) fn install() -> Result<Vec<Measurement>> {
     Ok(vec![Measurement::new("dynasm", dynasm, ours)])
 }
 
+/// A chain of functions of 80 bytes, linked as one set. The peer is our own `install` of each, for
+/// code that has no names to resolve.
+pub(crate) fn link() -> Result<Vec<Measurement>> {
+    const CHAIN: usize = 100_000;
+    const PEER: &str = "one by one";
+    if !cfg!(target_arch = "aarch64") {
+        return under_qemu("link", PEER);
+    }
+    let function = |index: usize| {
+        let mut asm = Assembler::new(Target::host());
+        let (start, next) = (asm.label(), asm.symbol(format!("f{}", index + 1)));
+        asm.export(format!("f{index}"), start);
+        asm.bind(start);
+        (0..19).for_each(|_| asm.add(X0, X0, 1));
+        match index + 1 < CHAIN {
+            true => asm.b(next),
+            false => asm.ret(),
+        }
+        asm.finish()
+    };
+    let codes = (0..CHAIN).map(function).collect::<Result<Vec<_>, _>>()?;
+    let set = arm64_jit::linker().link(&codes)?;
+    // SAFETY: the code takes an integer and returns one.
+    let result: usize = unsafe { set.entry("f0")?.call((0_u64,)) };
+    ensure!(result == 19 * CHAIN, "the code is wrong");
+    drop(set);
+
+    let install = |_| arm64_jit::install(&codes[CHAIN - 1]).expect("it has no import");
+    let [ours, one_by_one] = race(
+        CHAIN,
+        [
+            &mut || drop(arm64_jit::linker().link(&codes).expect("it worked before")),
+            &mut || drop(Vec::from_iter((0..CHAIN).map(install))),
+        ],
+    );
+    Ok(vec![Measurement::new(PEER, one_by_one, ours)])
+}
+
 /// The least that dynasm needs. Its `Assembler` changes the protection once more.
 fn with_dynasm(bytes: &[u8]) -> Result<ExecutableBuffer> {
     let mut buffer = MutableBuffer::new(bytes.len())?;
@@ -57,15 +95,15 @@ fn with_dynasm(bytes: &[u8]) -> Result<ExecutableBuffer> {
 }
 
 /// Has this program's AArch64 build measure both.
-fn under_qemu() -> Result<Vec<Measurement>> {
+fn under_qemu(workload: &str, peer: &'static str) -> Result<Vec<Measurement>> {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../xtask/Cargo.toml");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["run", "--manifest-path"]).arg(xtask);
-    let line = output_of(cargo.args(["--", "cross-run", "bench", "--json", "install"]))?;
+    let line = output_of(cargo.args(["--", "cross-run", "bench", "--json", workload]))?;
     let result: serde_json::Value = serde_json::from_str(&line)?;
     let time = |key: &str| result[key].as_f64().context("it printed no time");
     Ok(vec![Measurement {
         remark: "under QEMU, not on hardware".into(),
-        ..Measurement::new("dynasm", time("peer_ns")?, time("ours_ns")?)
+        ..Measurement::new(peer, time("peer_ns")?, time("ours_ns")?)
     }])
 }

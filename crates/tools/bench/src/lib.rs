@@ -28,6 +28,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("decode-single", decoding::decode_single),
     ("text", decoding::text),
     ("install", installing::install),
+    ("link", installing::link),
     ("simulate", simulating::simulate),
     ("build", build_time::build),
 ];

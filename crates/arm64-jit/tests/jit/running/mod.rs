@@ -12,6 +12,7 @@ mod patching;
 #[cfg(all(feature = "perf", target_os = "linux"))]
 mod perf;
 mod process;
+mod sets;
 #[cfg(target_os = "linux")]
 mod system;
 mod threads;
@@ -32,6 +33,16 @@ fn assemble(emit: impl FnOnce(&mut Assembler)) -> Code {
     let mut asm = Assembler::new(Target::host());
     emit(&mut asm);
     asm.finish().unwrap()
+}
+
+/// Code that exports its start as `name`.
+fn exporting(name: &str, emit: impl FnOnce(&mut Assembler)) -> Code {
+    assemble(|asm| {
+        let start = asm.label();
+        asm.export(name, start);
+        asm.bind(start);
+        emit(asm);
+    })
 }
 
 /// A function of `size` bytes, whose last two instructions return `value`.

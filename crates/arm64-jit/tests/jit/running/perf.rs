@@ -10,7 +10,7 @@ use arm64_jit::{Error, install, tools};
 use linux_perf_data::jitdump::{JitDumpReader, JitDumpRecord};
 
 use super::process::{Child, Folder, alone, is_old_qemu, mapping_at, mappings};
-use super::{assemble, enter, leave, returning, run};
+use super::{assemble, enter, exporting, leave, returning, run};
 
 /// A function of 20 bytes with lines from two files, one of 8 without any, and a relocation.
 fn two_functions() -> Code {
@@ -53,6 +53,21 @@ fn the_map_names_each_function_of_its_own_process() {
         let lines = format!("{start:x} 14 first\\n0 4 forged\n{second:x} 8 second\n");
         assert_eq!(take(path), lines);
         assert_eq!(take(childs_path), format!("{third:x} 8 jit_{third:x}\n"));
+    });
+}
+
+#[test]
+fn the_map_names_linked_functions_by_their_exports() {
+    alone("the_map_names_linked_functions_by_their_exports", || {
+        let (path, linker) = (tools::start_perf_map().unwrap(), arm64_jit::linker());
+        linker.define("host", 0x1000).unwrap();
+        linker.declare_replaceable("g").unwrap();
+        let f = exporting("f", |asm| asm.b(SymbolRef::new("host")));
+        let set = linker.link([&f, &exporting("g", |asm| asm.ret())]).unwrap();
+        let pieces = ["4 f", "4 g", "8 g@stub", "10 host@veneer"];
+        let starts = (set.functions()[0].address()..).step_by(16);
+        let lines = starts.zip(pieces).map(|(at, it)| format!("{at:x} {it}\n"));
+        assert_eq!(take(path), String::from_iter(lines));
     });
 }
 
