@@ -87,3 +87,36 @@ fn names_and_comments_cannot_pose_as_code() {
     ];
     assert_listed(emit, &lines);
 }
+
+#[test]
+fn symbols_are_shown_by_name_and_odd_names_stay_text() {
+    let emit = |asm: &mut Assembler| {
+        let (main, resume) = (asm.named_label("main"), asm.label());
+        let table = SymbolRef::new("table");
+        asm.export("main", main);
+        asm.export("on\nfault", resume);
+        asm.bind(main);
+        asm.adrp(X0, table.plus(24));
+        asm.add_page_offset(X1, X0, table.plus(24));
+        asm.trap_site(resume);
+        asm.ldr(X0, X1.at(0));
+        asm.bind(resume);
+        for name in ["", "0x10", "a+4", "\"\0"] {
+            asm.bl(SymbolRef::new(name));
+        }
+        asm.data_symbol(table.plus(-8));
+    };
+    let lines = [
+        "main:  // exported",
+        "     0  90000000  adrp x0, table+24",
+        "     4  91000001  add x1, x0, :lo12:table+24",
+        r#"     8  f9400020  ldr x0, [x1]  // a fault goes to "on\nfault""#,
+        r#""on\nfault":  // exported"#,
+        r#"     c  94000000  bl """#,
+        r#"    10  94000000  bl "0x10""#,
+        r#"    14  94000000  bl "a+4""#,
+        r#"    18  94000000  bl "\"\0""#,
+        "    1c            .quad table-8",
+    ];
+    assert_listed(emit, &lines);
+}

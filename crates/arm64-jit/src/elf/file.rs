@@ -146,12 +146,12 @@ impl<'a> ElfFile<'a> {
     }
 
     /// Refers to a global symbol, which is undefined unless it has been defined before.
-    pub fn refer_to_name(&mut self, offset: usize, kind: u32, name: &str) {
+    pub fn refer_to_name(&mut self, offset: usize, kind: u32, name: &str, addend: i64) {
         if !self.globals.contains_key(name) {
             let symbol = self.add_symbol(name, None, SymbolKind::Unknown, SymbolScope::Dynamic);
             self.globals.insert(name.into(), symbol);
         }
-        self.add_relocation(self.text, offset, kind, self.globals[name], 0);
+        self.add_relocation(self.text, offset, kind, self.globals[name], addend);
     }
 
     fn add_relocation(

@@ -4,16 +4,14 @@
 //! use arm64_jit::asm::prelude::*;
 //! use arm64_jit::elf::Object;
 //!
-//! // Any address will do, as long as it stands for nothing else.
-//! const PUTS: u64 = 0x1000;
-//!
 //! let mut asm = Assembler::new(Target::linux());
-//! let say = asm.named_label("say");
+//! let say = asm.label();
+//! asm.export("say", say);
 //! asm.bind(say);
-//! asm.b(Absolute(PUTS));
+//! asm.b(SymbolRef::new("puts"));
 //! let code = asm.finish()?;
 //!
-//! let bytes = Object::new(&code).export("say").import(PUTS, "puts").to_bytes()?;
+//! let bytes = Object::new(&code).to_bytes()?;
 //! assert!(bytes.starts_with(b"\x7fELF"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -21,10 +19,10 @@
 mod dwarf;
 mod file;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use arm64_asm::{Code, Platform, Reference, Relocation, RelocationKind, RelocationTarget};
-use object::elf::{R_AARCH64_ABS64, R_AARCH64_CALL26, R_AARCH64_JUMP26};
+use arm64_asm::{Code, Platform, Reference, Relocation, RelocationKind, RelocationTarget, Symbol};
+use object::elf;
 
 use crate::describe::symbols::{plain, symbols};
 #[cfg(feature = "gdb")]
@@ -33,9 +31,14 @@ use file::{ElfFile, is_mapping_symbol};
 
 /// An object file for a [`Code`]: its bytes in `.text`, with symbols, unwind data and source lines.
 ///
-/// The object does not record the [features](Code::features) that the code needs. Code that holds
-/// the address of one of its own labels needs a program that is linked with `-no-pie`; tables of
-/// [distances](arm64_asm::Emitter::data_distance) do not.
+/// The code's [exports](Code::exports) become global symbols, and its [imports](Code::imports)
+/// undefined ones. The object records neither the [features](Code::features) that the code needs
+/// nor its [trap sites](Code::trap_sites).
+///
+/// Code that holds the eight-byte address of a label or a symbol needs a program that is linked
+/// with `-no-pie`, and the macro assembler's `adr` and `ldr` of a symbol use such an address. Calls,
+/// jumps, the assembler's `adrp` and tables of [distances](arm64_asm::Emitter::data_distance) do
+/// not.
 #[derive(Clone, Debug)]
 pub struct Object<'a> {
     code: &'a Code,
@@ -69,9 +72,11 @@ pub enum Error {
         /// What it refers to.
         address: u64,
     },
-    /// Something other than `b`, `bl` or an eight-byte address needs relocating.
+    /// An instruction other than `b` or `bl` refers to an address, or one that ELF cannot relocate,
+    /// such as `cbeq`, to a symbol.
     #[error(
-        "the instruction at offset {offset:#x} leaves the code, which here only `b` and `bl` may"
+        "the instruction at offset {offset:#x} leaves the code in a way that an object cannot \
+         express: only `b` and `bl` may go to an address, and `cbeq` and its kin to no symbol"
     )]
     #[non_exhaustive]
     UnsupportedReference {
@@ -81,7 +86,7 @@ pub enum Error {
 }
 
 impl<'a> Object<'a> {
-    /// An object whose symbols are all local.
+    /// An object whose only global symbols are those of the code itself.
     pub fn new(code: &'a Code) -> Self {
         Self {
             code,
@@ -90,13 +95,14 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Makes the [named label](arm64_asm::Emitter::named_label) a global symbol.
+    /// Makes the [named label](arm64_asm::Emitter::named_label) a global symbol too.
     pub fn export(&mut self, name: impl Into<String>) -> &mut Self {
         self.exports.insert(name.into());
         self
     }
 
-    /// Makes each `b` and `bl` to `Absolute(address)` go to the symbol `name`.
+    /// Makes each `b` and `bl` to `Absolute(address)` go to the symbol `name`: for code that was
+    /// made with real addresses rather than [symbols](arm64_asm::operand::SymbolRef).
     ///
     /// An address that the code loads as a constant is only a number, and stays what it is.
     pub fn import(&mut self, address: u64, name: impl Into<String>) -> &mut Self {
@@ -114,11 +120,14 @@ impl<'a> Object<'a> {
         if !matches!(code.platform(), Platform::Linux | Platform::Android) {
             return Err(Error::Platform(code.platform()));
         }
-        let mut names = self.exports.iter().chain(self.imports.values());
+        let mut names = (self.exports.iter().chain(self.imports.values()))
+            .map(String::as_str)
+            .chain(code.imports())
+            .chain(code.exports().map(|export| export.name()));
         let is_invalid =
             |name: &str| name.is_empty() || plain(name) != name || is_mapping_symbol(name);
         if let Some(name) = names.find(|name| is_invalid(name)) {
-            return Err(Error::InvalidName(name.clone()));
+            return Err(Error::InvalidName(name.into()));
         }
 
         let mut file = ElfFile::with_text(code);
@@ -134,50 +143,89 @@ impl<'a> Object<'a> {
             let around = functions.get(functions.partition_point(|f| f.range.end <= start));
             file.define(name, start..around.map_or(start, |f| f.range.end), true);
         }
+        // The linker adds a trampoline of its own if one is needed. Ours are left without their
+        // addresses, which a position-independent program could not have in `.text`.
+        let unused: HashSet<usize> = trampoline_literals(code).collect();
         for &relocation in code.relocations() {
-            self.relocate(&mut file, relocation)?;
+            if !unused.contains(&relocation.offset()) {
+                self.relocate(&mut file, relocation)?;
+            }
         }
         Ok(file.finish(&functions))
     }
 
     fn exported_offsets(&self) -> Result<BTreeMap<&str, usize>, Error> {
         let mut offsets = HashMap::<_, Vec<_>>::new();
-        for label in self.code.symbols() {
+        let code = self.code;
+        let is_exported = |label: &Symbol<'_>| code.export(label.name()) == Some(label.offset());
+        for label in (code.symbols().filter(|it| !is_exported(it))).chain(code.exports()) {
             (offsets.entry(label.name()).or_default()).push(label.offset());
         }
+        let own = code.exports().map(|it| Ok((it.name(), it.offset())));
         (self.exports.iter())
             .map(|name| match offsets.get(&**name).map(Vec::as_slice) {
                 Some(&[offset]) => Ok((&**name, offset)),
                 Some(_) => Err(Error::AmbiguousExport(name.clone())),
                 None => Err(Error::UnknownExport(name.clone())),
             })
+            .chain(own)
             .collect()
     }
 
     fn relocate(&self, file: &mut ElfFile<'_>, relocation: Relocation) -> Result<(), Error> {
         let offset = relocation.offset();
-        let kind = match relocation.kind() {
-            RelocationKind::Address64 => R_AARCH64_ABS64,
-            // The linker adds a trampoline of its own if one is needed.
-            RelocationKind::Shortcut26 | RelocationKind::Field(Reference::Branch26) => {
-                let links = self.code.bytes()[offset + 3] & 0x80 != 0;
-                if links {
-                    R_AARCH64_CALL26
-                } else {
-                    R_AARCH64_JUMP26
-                }
-            }
-            _ => return Err(Error::UnsupportedReference { offset }),
-        };
+        let unsupported = Error::UnsupportedReference { offset };
+        let kind = elf_kind(self.code, relocation).ok_or(unsupported.clone())?;
         match relocation.target() {
             RelocationTarget::Offset(target) => file.refer_to_text(offset, kind, target),
             RelocationTarget::Absolute(address) => {
                 let name = self.imports.get(&address);
                 let name = name.ok_or(Error::MissingImport { offset, address })?;
-                file.refer_to_name(offset, kind, name);
+                file.refer_to_name(offset, kind, name, 0);
             }
-            _ => return Err(Error::UnsupportedReference { offset }),
+            RelocationTarget::Symbol { import, addend } => {
+                let name = self.code.import(import).ok_or(unsupported)?;
+                file.refer_to_name(offset, kind, name, addend);
+            }
+            _ => return Err(unsupported),
         }
         Ok(())
     }
+}
+
+/// The type of ELF relocation that does what `relocation` does, if there is one.
+fn elf_kind(code: &Code, relocation: Relocation) -> Option<u32> {
+    use RelocationKind::{Address64, Field, PageOffset12, Shortcut26};
+
+    let is_symbol = matches!(relocation.target(), RelocationTarget::Symbol { .. });
+    Some(match relocation.kind() {
+        Address64 => elf::R_AARCH64_ABS64,
+        Shortcut26 | Field(Reference::Branch26) => match word_at(code, relocation.offset()) >> 31 {
+            1 => elf::R_AARCH64_CALL26,
+            _ => elf::R_AARCH64_JUMP26,
+        },
+        // Part of an address may be a plain number in another instruction.
+        _ if !is_symbol => return None,
+        Field(Reference::Branch19) => elf::R_AARCH64_CONDBR19,
+        Field(Reference::Branch14) => elf::R_AARCH64_TSTBR14,
+        Field(Reference::Literal19) => elf::R_AARCH64_LD_PREL_LO19,
+        Field(Reference::Address21) => elf::R_AARCH64_ADR_PREL_LO21,
+        Field(Reference::Page21) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+        PageOffset12 => elf::R_AARCH64_ADD_ABS_LO12_NC,
+        _ => return None,
+    })
+}
+
+/// The offset of the address in each trampoline: it follows a load and a jump.
+fn trampoline_literals(code: &Code) -> impl Iterator<Item = usize> {
+    let relocations = code.relocations().iter();
+    let jumps = relocations.filter(|it| it.kind() == RelocationKind::Shortcut26);
+    jumps.map(|jump| {
+        let distance = Reference::Branch26.decode(word_at(code, jump.offset()));
+        jump.offset().wrapping_add_signed(distance as isize + 8)
+    })
+}
+
+fn word_at(code: &Code, offset: usize) -> u32 {
+    u32::from_le_bytes([0, 1, 2, 3].map(|byte| code.bytes()[offset + byte]))
 }

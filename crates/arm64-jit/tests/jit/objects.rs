@@ -57,3 +57,44 @@ fn a_label_is_never_taken_for_a_mapping_symbol() {
         assert_eq!(exported, Err(Error::InvalidName(name.into())));
     }
 }
+
+#[test]
+fn the_codes_own_symbols_are_checked_too() {
+    let object_of = |emit: &dyn Fn(&mut Assembler, Label), export: Option<&str>| {
+        let mut asm = Assembler::new(Target::linux().with(Feature::Cmpbr));
+        let start = asm.named_label("start");
+        asm.bind(start);
+        emit(&mut asm, start);
+        let code = asm.finish().unwrap();
+        let mut object = Object::new(&code);
+        export.inspect(|&name| _ = object.export(name));
+        object.to_bytes().map(drop)
+    };
+    for name in ["", "a\0b", "a\nb", "$x"] {
+        let refusal = Err(Error::InvalidName(name.into()));
+        assert_eq!(
+            object_of(&|asm, _| asm.bl(SymbolRef::new(name)), None),
+            refusal
+        );
+        assert_eq!(
+            object_of(&|asm, start| asm.export(name, start), None),
+            refusal
+        );
+    }
+    let compared = object_of(&|asm, _| asm.cbeq(X0, X1, SymbolRef::new("f")), None);
+    assert!(matches!(
+        compared,
+        Err(Error::UnsupportedReference { offset: 0, .. })
+    ));
+
+    let same_label = |asm: &mut Assembler, start| asm.export("start", start);
+    assert_eq!(object_of(&same_label, Some("start")), Ok(()));
+    let other_label = |asm: &mut Assembler, _| {
+        let other = asm.label();
+        asm.nop();
+        asm.bind(other);
+        asm.export("start", other);
+    };
+    let ambiguous = Err(Error::AmbiguousExport("start".into()));
+    assert_eq!(object_of(&other_label, Some("start")), ambiguous);
+}

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use arm64_asm::prelude::*;
+use arm64_asm::{Relocation, RelocationKind, RelocationTarget};
 use arm64_jit::elf::Object;
 
 use super::process::{Folder, command};
@@ -66,9 +67,19 @@ fn link_and_run(holds_address: bool, options: &[&str]) -> String {
     object.export("doubled").export("forward").export("table");
     let object = object.import(REPORT, "report").to_bytes().unwrap();
 
-    let folder = Folder::new(&format!("linking-{holds_address}"));
+    run_with_program(
+        &format!("linking-{holds_address}"),
+        &object,
+        PROGRAM,
+        options,
+    )
+}
+
+/// What the C `program` prints, once it is linked with `object`.
+fn run_with_program(name: &str, object: &[u8], program: &str, options: &[&str]) -> String {
+    let folder = Folder::new(name);
     fs::write(folder.0.join("generated.o"), object).unwrap();
-    fs::write(folder.0.join("main.c"), PROGRAM).unwrap();
+    fs::write(folder.0.join("main.c"), program).unwrap();
     let gcc = env::var_os("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER").unwrap_or("cc".into());
     let linked = Command::new(gcc)
         .args(["main.c", "generated.o", "-o", "program"])
@@ -93,4 +104,78 @@ fn an_object_links_into_a_position_independent_program() {
 #[test]
 fn an_object_that_holds_its_own_address_links_at_a_fixed_one() {
     assert_eq!(link_and_run(true, &["-static"]), "40 1, 41, 5 1, 0 1");
+}
+
+/// The generated code adds up `numbers`, each through another kind of reference.
+const USES_SYMBOLS: &str = r#"
+#include <stdio.h>
+
+long sum(long which) __asm__("\"sum of all\"");
+extern const long *const pointer;
+const long numbers[] = {1, 20, 300, 4000};
+
+long if_zero(long which, long sum) { return sum + 1; }
+long if_odd(long which, long sum) { return sum + 2; }
+long otherwise(long which, long sum) { return sum + 3; }
+
+int main(void) {
+    printf("%ld %ld %ld %ld", sum(0), sum(1), sum(2), *pointer);
+}
+"#;
+
+#[test]
+fn an_objects_symbols_are_those_of_the_code() {
+    let code = assemble(|asm| {
+        let (sum, pointer, numbers) = (asm.label(), asm.label(), asm.symbol("numbers"));
+        asm.export("sum of all", sum);
+        asm.export("pointer", pointer);
+        asm.bind(sum);
+        asm.ldr(X1, numbers);
+        asm.adr(X2, numbers.plus(8));
+        asm.adrp(X3, numbers.plus(16));
+        asm.add_page_offset(X3, X3, numbers.plus(16));
+        asm.ldr(X4, SymbolRef::new("pointer"));
+        for address in [X2, X3, X4] {
+            asm.ldr(address, address.at(0));
+            asm.add(X1, X1, address);
+        }
+        asm.cbz(X0, SymbolRef::new("if_zero"));
+        asm.tbnz(X0, 0, SymbolRef::new("if_odd"));
+        asm.b(SymbolRef::new("otherwise"));
+        asm.align(8);
+        asm.bind(pointer);
+        asm.data_symbol(numbers.plus(24));
+    });
+    let object = Object::new(&code).to_bytes().unwrap();
+    let printed = run_with_program("symbols", &object, USES_SYMBOLS, &["-no-pie"]);
+    assert_eq!(printed, "4322 4323 4324 4000");
+}
+
+/// The words are those that the macro assembler makes of a jump to a symbol.
+#[test]
+fn a_trampoline_does_not_keep_an_object_out_of_a_position_independent_program() {
+    let target = RelocationTarget::Symbol {
+        import: 0,
+        addend: 0,
+    };
+    let mut parts = assemble(|asm| {
+        asm.b(Relative(8));
+        asm.data_u32(0);
+        asm.ldr(X16, Relative(8));
+        asm.br(X16);
+        asm.data_u64(0);
+    })
+    .into_parts();
+    parts.imports.push("puts".into());
+    parts.exports.push(("say".into(), 0));
+    parts.relocations = vec![
+        Relocation::new(0, RelocationKind::Shortcut26, target),
+        Relocation::new(16, RelocationKind::Address64, target),
+    ];
+    let object = Object::new(&Code::from_parts(parts).unwrap())
+        .to_bytes()
+        .unwrap();
+    let program = "void say(const char *); int main(void) { say(\"hello\"); }";
+    let printed = run_with_program("trampoline", &object, program, &["-fPIE", "-pie"]);
+    assert_eq!(printed, "hello\n");
 }
