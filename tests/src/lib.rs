@@ -60,6 +60,10 @@ struct VmGuide;
 #[doc = include_str!("../../docs/traps.md")]
 struct TrapsGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/code-cache.md")]
+struct CodeCacheGuide;
+
 #[cfg(all(doctest, feature = "elf"))]
 #[doc = include_str!("../../docs/production.md")]
 struct ProductionGuide;

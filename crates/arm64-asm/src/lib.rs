@@ -7,6 +7,8 @@ extern crate alloc;
 pub mod abi;
 mod assembler;
 mod buffer;
+#[cfg(feature = "serde")]
+mod cache;
 mod code;
 mod codec;
 pub mod effects;
@@ -32,6 +34,8 @@ mod target;
 pub use arm64_bits::Width;
 pub use arm64_cpu::{ArchLevel, Feature, FeatureSet};
 pub use assembler::Assembler;
+#[cfg(feature = "serde")]
+pub use cache::CacheError;
 pub use code::{Code, Comment, LabelOffsets, Mark, Symbol};
 pub use emit::{Emitter, FeatureScope};
 pub use error::{Error, ErrorKind};

@@ -1,5 +1,7 @@
 //! Which line of the user's source each instruction came from.
 
+#[cfg(feature = "serde")]
+use alloc::{string::String, vec::Vec};
 use core::ops::Range;
 
 use crate::Code;
@@ -47,6 +49,16 @@ impl NoteLists {
         }
         let file = self.files.len() as u32 - 1;
         self.lines.push(Line { offset, file, line });
+    }
+
+    /// Gives each source position of code from `from_parts` the file that has its index.
+    #[cfg(feature = "serde")]
+    pub fn set_files(&mut self, files: Vec<String>, indices: &[u32]) {
+        // Each position has a line for its start and one for its end.
+        for (lines, &file) in self.lines.chunks_mut(2).zip(indices) {
+            lines.iter_mut().for_each(|line| line.file = file);
+        }
+        self.files = files;
     }
 }
 

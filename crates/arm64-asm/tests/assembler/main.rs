@@ -1,5 +1,7 @@
 //! The assembler as users call it. Every expected word is llvm-mc's.
 
+#[cfg(feature = "serde")]
+mod cache;
 mod data;
 mod encodings;
 mod errors;
