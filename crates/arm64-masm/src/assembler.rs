@@ -189,10 +189,7 @@ impl Sink for MacroAssembler {
     }
 
     fn reach_address(&mut self, word: u32, reference: Reference, target: RelocationTarget) {
-        match target {
-            RelocationTarget::Absolute(address) => self.far_address(word, reference, address),
-            _ => self.raw.reach_address(word, reference, target),
-        }
+        self.far_address(word, reference, target);
     }
 }
 
@@ -206,5 +203,10 @@ impl Emitter for MacroAssembler {
     #[inline]
     fn mark(&mut self, tag: u64) {
         self.raw.mark(tag);
+    }
+
+    #[track_caller]
+    fn trap_site(&mut self, resume: Label) {
+        self.raw.follow_trap_site(resume);
     }
 }

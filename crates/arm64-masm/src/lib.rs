@@ -28,6 +28,7 @@ mod sequences;
 mod stack;
 #[cfg(feature = "sve")]
 mod sve;
+mod trap_sites;
 mod watch;
 mod words;
 

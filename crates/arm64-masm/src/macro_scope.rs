@@ -6,6 +6,7 @@ use arm64_asm::operand::{RegList, XReg};
 
 use crate::MacroAssembler;
 use crate::scratch::Held;
+use crate::trap_sites::WaitingTrapSites;
 
 /// A macro that is being emitted; see [`MacroAssembler::begin_macro`].
 ///
@@ -22,12 +23,14 @@ pub struct MacroScope {
     /// The identity of the code.
     owner: u64,
     token: Token,
+    trap_sites: WaitingTrapSites,
 }
 
 impl MacroAssembler {
     /// Begins a macro of your own, which errors call `name`. Until [`end_macro`](Self::end_macro),
     /// no macro uses one of `operands` as a scratch register, so your caller may pass any register.
-    /// [`call_c`](Self::call_c) saves them.
+    /// [`call_c`](Self::call_c) saves them. A [trap site](arm64_asm::Emitter::trap_site) just before
+    /// the scope covers every access in it.
     ///
     /// Scopes nest. It is an error if one is never ended.
     ///
@@ -57,6 +60,7 @@ impl MacroAssembler {
             depth,
             owner: self.raw.buffer.identity(),
             token: self.raw.buffer.open_scope("the scope of a macro"),
+            trap_sites: self.waiting_trap_sites(),
         }
     }
 
@@ -85,6 +89,7 @@ impl MacroAssembler {
         if self.admit_scope(&scope) && self.raw.buffer.close_scope(scope.token) {
             self.scratch.open_macros = scope.depth;
             self.let_go(scope.held);
+            self.cover_accesses(scope.trap_sites);
         }
     }
 

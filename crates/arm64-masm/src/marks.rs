@@ -29,6 +29,7 @@ fn can_fault(word: u32) -> bool {
 
 impl MacroAssembler {
     /// The [marks](arm64_asm::Emitter::mark) that wait for the next instruction, which may be none.
+    /// A [trap site](arm64_asm::Emitter::trap_site) counts as one.
     ///
     /// A macro of your own asks for them before it emits anything, and later gives them to
     /// [`move_marks`](Self::move_marks) or [`mark_accesses`](Self::mark_accesses). It is an error
@@ -72,13 +73,17 @@ impl MacroAssembler {
         if !self.admit_marks("mark_accesses", marks) {
             return;
         }
-        // The accesses of a coverage counter are not the macro's.
+        let offsets = self.accesses_from(marks.start);
+        self.raw.buffer.place_marks(marks.first, &offsets);
+    }
+
+    /// The offsets of the loads and stores from `start` on. A coverage counter's are left out.
+    pub(crate) fn accesses_from(&self, start: u32) -> Vec<u32> {
         let increments = &self.raw.increments;
-        let offsets: Vec<u32> = (self.raw.buffer.instructions_from(marks.start))
+        (self.raw.buffer.instructions_from(start))
             .filter(|&(at, word)| can_fault(word) && increments.end_of(at).is_none())
             .map(|(at, _)| at)
-            .collect();
-        self.raw.buffer.place_marks(marks.first, &offsets);
+            .collect()
     }
 
     /// Whether `marks` are still the last marks of this code. It is an error of `user` if not.

@@ -1,12 +1,13 @@
 //! Constants, calls and jumps that can be changed after the code is installed.
 
-use arm64_asm::PatchKind;
 use arm64_asm::internal::Sink;
 use arm64_asm::operand::{Destination, Integer};
 use arm64_asm::prelude::*;
+use arm64_asm::{PatchKind, RelocationTarget};
 
 use crate::MacroAssembler;
 use crate::far::Patchable;
+use crate::islands::Literal;
 use crate::words::{B, BL, LDR_X_LITERAL};
 
 impl MacroAssembler {
@@ -28,18 +29,33 @@ impl MacroAssembler {
     /// ```
     #[track_caller]
     pub fn patchable_constant(&mut self, rd: XReg, value: impl Integer, tag: u64) {
-        if rd.is_sp() || rd.is_zero() || self.is_reserved(rd.into()) {
-            return self.refuse(format_args!("`patchable_constant` cannot load {rd}"));
-        }
-        self.inst(LDR_X_LITERAL | u32::from(rd.number()));
-        if self.error().is_none() {
-            let (at, value) = (self.raw.buffer.cursor() - 4, imm(value).value() as u64);
-            self.raw.islands.pool.add_patchable(at, value, tag);
+        let literal = Literal::new((imm(value).value() as u64).into(), 8);
+        self.patchable_load("patchable_constant", rd, literal, tag);
+    }
+
+    /// A [patchable constant](Self::patchable_constant) that starts out as the address of `symbol`.
+    #[track_caller]
+    pub fn patchable_address(&mut self, rd: XReg, symbol: SymbolRef, tag: u64) {
+        if let Some(target) = self.raw.buffer.import(symbol, 1) {
+            self.patchable_load("patchable_address", rd, Literal::address(target), tag);
         }
     }
 
-    /// Calls a label or an address, in one instruction that can later be pointed at any address or
-    /// switched off. x16 or x17 must be a free scratch register, which the call may overwrite.
+    #[track_caller]
+    fn patchable_load(&mut self, user: &str, rd: XReg, literal: Literal, tag: u64) {
+        if rd.is_sp() || rd.is_zero() || self.is_reserved(rd.into()) {
+            return self.refuse(format_args!("`{user}` cannot load {rd}"));
+        }
+        self.inst(LDR_X_LITERAL | u32::from(rd.number()));
+        if self.error().is_none() {
+            let at = self.raw.buffer.cursor() - 4;
+            self.raw.islands.pool.add_patchable(at, literal, tag);
+        }
+    }
+
+    /// Calls a label, a symbol or an address, in one instruction that can later be pointed at any
+    /// address or switched off. x16 or x17 must be a free scratch register, which the call may
+    /// overwrite.
     #[track_caller]
     pub fn patchable_call(&mut self, destination: impl Into<Destination>, tag: u64) {
         self.patchable_branch(PatchKind::Call, Some(destination.into()), tag);
@@ -71,17 +87,22 @@ impl MacroAssembler {
         // A jump that is switched off falls through, so no island may take the place after it.
         let block = self.begin_block(4);
         let (at, is_call) = (self.buffer().cursor(), kind == PatchKind::Call);
-        let mut address = None;
+        let mut target = None;
         match destination {
             None => self.raw.nop(),
             Some(Destination::Label(label)) if is_call => self.raw.bl(label),
             Some(Destination::Label(label)) => self.raw.b(label),
-            Some(Destination::Absolute(target)) => {
-                self.checked_callee(Absolute(target).into());
-                address = Some(target);
-                self.inst(if is_call { BL } else { B });
+            Some(Destination::Absolute(address)) => {
+                self.checked_callee(Absolute(address).into());
+                target = Some(RelocationTarget::Absolute(address));
             }
-            Some(_) => self.refuse(format_args!("{USER} takes a label or an absolute address")),
+            Some(Destination::Symbol(symbol)) => target = self.raw.buffer.import(symbol, 4),
+            Some(_) => self.refuse(format_args!(
+                "{USER} takes a symbol, a label or an absolute address"
+            )),
+        }
+        if target.is_some() {
+            self.inst(if is_call { BL } else { B });
         }
         self.end_block(block);
         self.trampolines.patchable.push(Patchable {
@@ -89,7 +110,7 @@ impl MacroAssembler {
             kind,
             at,
             through,
-            address,
+            target,
         });
     }
 }

@@ -97,4 +97,9 @@ impl Emitter for RawAssembler {
         self.marks_made = self.marks_made.wrapping_add(1);
         self.buffer.mark(tag);
     }
+
+    #[track_caller]
+    fn trap_site(&mut self, resume: Label) {
+        self.follow_trap_site(resume);
+    }
 }

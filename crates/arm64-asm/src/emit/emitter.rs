@@ -171,7 +171,7 @@ pub trait Emitter: Sink + Sized {
             }
             Destination::Relative(_) => self.buffer_mut().fail(
                 ErrorKind::InvalidOperand,
-                format_args!("`add_page_offset` takes a label, a symbol or an absolute address"),
+                format_args!("`add_page_offset` takes a symbol, a label or an absolute address"),
             ),
         }
     }

@@ -149,7 +149,7 @@ pub(crate) fn is_integer(value: Value) -> Option<bool> {
     match value {
         Value::Place(Place::Memory(_)) => None,
         Value::Place(Place::Register(register)) => Some(matches!(register, AnyReg::General(_))),
-        Value::Integer(_) | Value::Address(_) | Value::Label(_) => Some(true),
+        Value::Integer(_) | Value::Address(_) | Value::Label(_) | Value::Symbol(_) => Some(true),
         _ => Some(false),
     }
 }

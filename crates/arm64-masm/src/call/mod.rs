@@ -21,7 +21,7 @@ use crate::MacroAssembler;
 #[doc(alias = "CallSize")]
 pub const CALL_SIZE: usize = 4;
 
-/// What is called or jumped to: a [`Label`], an [`XReg`] or an [`Absolute`].
+/// What is called or jumped to: a [`Label`], an [`XReg`], a [`SymbolRef`] or an [`Absolute`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Callee {
@@ -31,6 +31,8 @@ pub enum Callee {
     Register(XReg),
     /// Any address.
     Absolute(u64),
+    /// An address that is known by its name.
+    Symbol(SymbolRef),
 }
 
 impl From<Label> for Callee {
@@ -54,21 +56,30 @@ impl From<Absolute> for Callee {
     }
 }
 
+impl From<SymbolRef> for Callee {
+    #[inline]
+    fn from(symbol: SymbolRef) -> Self {
+        Self::Symbol(symbol)
+    }
+}
+
 impl Display for Callee {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Label(_) => f.write_str("a label"),
             Self::Register(register) => register.fmt(f),
             Self::Absolute(address) => write!(f, "{address:#x}"),
+            Self::Symbol(symbol) => symbol.fmt(f),
         }
     }
 }
 
 impl MacroAssembler {
-    /// Calls a label, a register or any address, in one instruction.
+    /// Calls a label, a register, a symbol or any address, in one instruction.
     ///
-    /// An address that is out of reach where the code is installed goes through a trampoline. For
-    /// that, x16 or x17 must be a free scratch register; nothing else but x30 changes on the way.
+    /// A symbol or an address that is out of reach where the code is installed goes through a
+    /// trampoline. For that, x16 or x17 must be a free scratch register; nothing else but x30
+    /// changes on the way.
     /// Nothing is saved from the callee, not even an [acquired scratch register](Self::scratch).
     ///
     /// ```
@@ -87,6 +98,7 @@ impl MacroAssembler {
             Callee::Label(label) => self.bl(label),
             Callee::Register(register) => self.blr(register),
             Callee::Absolute(address) => self.bl(Absolute(address)),
+            Callee::Symbol(symbol) => self.bl(symbol),
         }
     }
 
@@ -100,6 +112,7 @@ impl MacroAssembler {
             Callee::Label(label) => self.b(label),
             Callee::Register(register) => self.br(register),
             Callee::Absolute(address) => self.b(Absolute(address)),
+            Callee::Symbol(symbol) => self.b(symbol),
         }
     }
 

@@ -47,10 +47,10 @@ impl MacroAssembler {
     }
 
     /// Chooses what [`abort`](Self::abort) calls, and returns the previous choice. It outlasts
-    /// `finish` and `reset`, though a label does not.
+    /// `finish` and `reset`, though a label or the result of [`symbol`](Emitter::symbol) does not.
     ///
     /// The handler is an `extern "C" fn(message: *const u8, len: usize) -> !`, at an
-    /// [`Absolute`] address or a label. The message is UTF-8, and a zero byte follows it.
+    /// [`Absolute`] address, a symbol or a label. The message is UTF-8, and a zero byte follows it.
     #[doc(alias = "NoUseRealAbortsScope")]
     pub fn set_abort_handler(&mut self, handler: Option<Destination>) -> Option<Destination> {
         replace(&mut self.debug.abort_handler, handler)
@@ -83,9 +83,13 @@ impl MacroAssembler {
                     raw.load_constant(IP0.untyped(), address);
                     raw.blr(IP0);
                 }
+                Destination::Symbol(symbol) => {
+                    self.adr(IP0, symbol);
+                    self.raw.blr(IP0);
+                }
                 Destination::Label(label) => raw.bl(label),
                 _ => self.refuse(format_args!(
-                    "the abort handler must be a label or an absolute address"
+                    "the abort handler must be a symbol, a label or an absolute address"
                 )),
             }
         }

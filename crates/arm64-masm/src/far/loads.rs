@@ -53,7 +53,10 @@ impl MacroAssembler {
             (Destination::Label(label), _) if base.is_none() || !is_far(label) => {
                 self.load_from_label(word, base, label);
             }
-            (Destination::Label(_) | Destination::Absolute(_), Some(base)) => {
+            (
+                Destination::Label(_) | Destination::Absolute(_) | Destination::Symbol(_),
+                Some(base),
+            ) => {
                 self.load_through(word, base, source);
             }
             _ => return false,

@@ -1,4 +1,5 @@
-//! References that one instruction cannot make: far backward, and to addresses outside the code.
+//! References that one instruction cannot make: far backward, and to addresses and symbols outside
+//! the code.
 
 mod loads;
 
@@ -7,6 +8,7 @@ use core::fmt::Display;
 use core::panic::Location;
 
 use arm64_asm::effects::Register;
+use arm64_asm::instructions::Logic;
 use arm64_asm::internal::{Buffer, Fixup, PAGE, Sink, effects_of_word, forms, register_or_zero};
 use arm64_asm::operand::{Cond, RegList, XReg};
 use arm64_asm::registers::{IP0, IP1};
@@ -17,7 +19,7 @@ use arm64_asm::{
 use loads::PendingLoads;
 
 use crate::MacroAssembler;
-use crate::islands::Next;
+use crate::islands::{Literal, Next};
 use crate::words::{
     ADD_X_IMMEDIATE, ADRP, B, BR, LDR_X_LITERAL, NOP, OPPOSITE_TEST, is_one_of, jump_by,
 };
@@ -96,23 +98,42 @@ impl MacroAssembler {
         }
     }
 
-    /// Does what `word` would, if its field reached `address` from anywhere.
+    /// Does what `word` would, if its field reached `target` from anywhere.
     #[track_caller]
-    pub(crate) fn far_address(&mut self, word: u32, reference: Reference, address: u64) {
+    pub(crate) fn far_address(
+        &mut self,
+        word: u32,
+        reference: Reference,
+        target: RelocationTarget,
+    ) {
         let rd = register_or_zero(word as u8, Width::W64);
         match reference {
-            Reference::Branch26 => self.jump_through_trampoline(word, address),
+            Reference::Branch26 => self.jump_through_trampoline(word, target),
             Reference::Branch19 | Reference::Branch14 | Reference::Branch9 => {
                 self.skip_next_unless(word, reference);
                 let held = self.hold(tested_registers(word));
-                self.jump_through_trampoline(B, address);
+                self.jump_through_trampoline(B, target);
                 self.let_go(held);
             }
-            Reference::Address21 => self.raw.load_constant(rd, address),
-            Reference::Page21 => self.raw.load_constant(rd, address & !u64::from(PAGE - 1)),
-            _ => self
-                .raw
-                .reach_address(word, reference, RelocationTarget::Absolute(address)),
+            Reference::Address21 => self.load_address(rd.x(), target, 1),
+            Reference::Page21 => self.load_address(rd.x(), target, PAGE),
+            _ => self.raw.reach_address(word, reference, target),
+        }
+    }
+
+    /// Puts the address of `target` into `rd`, rounded down to a multiple of `unit`. A symbol may
+    /// turn out to be anywhere, so its address is a literal.
+    #[track_caller]
+    fn load_address(&mut self, rd: XReg, target: RelocationTarget, unit: u32) {
+        let mask = -i64::from(unit);
+        if let RelocationTarget::Absolute(address) = target {
+            self.raw.load_constant(rd.untyped(), address & mask as u64);
+        } else if !rd.is_zero() {
+            let word = LDR_X_LITERAL | u32::from(rd.number());
+            self.put_literal_load(word, Literal::address(target));
+            if unit > 1 {
+                self.raw.and(rd, rd, mask);
+            }
         }
     }
 
@@ -131,18 +152,23 @@ impl MacroAssembler {
         }
     }
 
-    /// Appends the `b` or `bl` of `word`. It goes straight to `address` if that turns out to be in
+    /// Appends the `b` or `bl` of `word`. It goes straight to `target` if that turns out to be in
     /// reach, and otherwise through a trampoline at the end of the code.
     #[track_caller]
-    fn jump_through_trampoline(&mut self, word: u32, address: u64) {
-        let Some(through) = self.jump_register(&format_args!("a jump or call to {address:#x}"))
-        else {
+    fn jump_through_trampoline(&mut self, word: u32, target: RelocationTarget) {
+        let through = match target {
+            RelocationTarget::Absolute(address) => {
+                self.jump_register(&format_args!("a jump or call to {address:#x}"))
+            }
+            _ => self.jump_register(&"a jump or call to a symbol"),
+        };
+        let Some(through) = through else {
             return;
         };
         let at = self.raw.buffer.cursor();
         self.raw.buffer.force_put(word);
         self.trampolines.shared.push(Jump {
-            address,
+            target,
             through,
             at,
         });
@@ -166,7 +192,7 @@ impl MacroAssembler {
 
 #[derive(Clone, Copy, Debug)]
 struct Jump {
-    address: u64,
+    target: RelocationTarget,
     through: XReg,
     at: u32,
 }
@@ -179,7 +205,7 @@ pub(crate) struct Patchable {
     pub at: u32,
     pub through: XReg,
     /// Where it goes at first, if that is outside the code.
-    pub address: Option<u64>,
+    pub target: Option<RelocationTarget>,
 }
 
 /// What may need code in the last island: jumps and calls to addresses outside the code, and loads
@@ -204,19 +230,20 @@ impl Trampolines {
         self.shared.is_empty() && self.patchable.is_empty() && self.loads.is_empty()
     }
 
-    /// Writes one trampoline for each address, and one for each patch point, after the loads' veneers.
+    /// Writes one trampoline for each target, and one for each patch point, after the loads' veneers.
     #[track_caller]
     pub fn place(&mut self, buffer: &mut Buffer) {
         self.loads.place_veneers(buffer);
-        let key = |jump: &Jump| (jump.address, jump.through.number());
+        let key = |jump: &Jump| (split_target(jump.target), jump.through.number());
         self.shared.sort_unstable_by_key(key);
         for jumps in self.shared.chunk_by(|a, b| key(a) == key(b)) {
             let users = jumps.iter().map(|jump| jump.at);
-            put_trampoline(buffer, jumps[0].address, jumps[0].through, users);
+            put_trampoline(buffer, jumps[0].target, jumps[0].through, users);
         }
         for point in &self.patchable {
-            let user = point.address.map(|_| point.at);
-            put_trampoline(buffer, point.address.unwrap_or(0), point.through, user);
+            let user = point.target.map(|_| point.at);
+            let target = point.target.unwrap_or(RelocationTarget::Absolute(0));
+            put_trampoline(buffer, target, point.through, user);
             let literal = buffer.cursor().saturating_sub(8);
             buffer.add_patch_point(point.tag, point.kind, point.at, literal);
         }
@@ -224,11 +251,20 @@ impl Trampolines {
     }
 }
 
+/// The import of a target outside the code, if it has one, and its addend or address.
+pub(crate) fn split_target(target: RelocationTarget) -> (Option<u32>, u64) {
+    match target {
+        RelocationTarget::Symbol { import, addend } => (Some(import), addend as u64),
+        RelocationTarget::Absolute(address) => (None, address),
+        _ => unreachable!("a place in the code is a label until the end"),
+    }
+}
+
 /// Writes a load, a jump and the address, and points the branches at the offsets `users` to them.
 #[track_caller]
 fn put_trampoline(
     buffer: &mut Buffer,
-    address: u64,
+    target: RelocationTarget,
     through: XReg,
     users: impl IntoIterator<Item = u32>,
 ) {
@@ -236,16 +272,17 @@ fn put_trampoline(
     let (start, register) = (buffer.cursor(), u32::from(through.number()));
     buffer.force_put(LDR_X_LITERAL | 2 << 5 | register);
     buffer.force_put(BR | register << 5);
-    buffer.put_data(&address.to_le_bytes());
+    if let RelocationTarget::Absolute(address) = target {
+        buffer.put_data(&address.to_le_bytes());
+    } else {
+        buffer.add_relocation(buffer.cursor(), RelocationKind::Address64, target);
+        buffer.put_zeros(8);
+    }
     if buffer.error().is_some() {
         return;
     }
     for at in users {
         buffer.rewrite(at, buffer.word_at(at) | jump_by(start - at));
-        buffer.add_relocation(
-            at,
-            RelocationKind::Shortcut26,
-            RelocationTarget::Absolute(address),
-        );
+        buffer.add_relocation(at, RelocationKind::Shortcut26, target);
     }
 }

@@ -2,7 +2,7 @@
 
 use core::fmt::Display;
 
-use arm64_asm::internal::sizes::SameSize;
+use arm64_asm::internal::sizes::{OnlyX, SameSize};
 use arm64_asm::internal::{Position, encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{Fpr, Gpr, Lane, Operand};
@@ -19,7 +19,8 @@ method! {
     /// Copies any [`Source`] into a general register, or is the assembler's `mov` on vectors.
     ///
     /// A constant takes one to four instructions, never more than LLVM's compiler uses. Moving an
-    /// X register to itself emits nothing; a W register's upper half is still cleared.
+    /// X register to itself emits nothing; a W register's upper half is still cleared. With a
+    /// [`SymbolRef`] it is `adr`.
     ///
     /// It also copies a floating-point register, and the bits of an [`AnyReg`] to or from any
     /// register of its size. The bits above a B or H destination are unspecified.
@@ -41,6 +42,13 @@ impl<D: GeneralSize + SameSize<S::Size>, S: IntoSource> Operands<Mov> for (Gpr<D
             let end = masm.move_slow_path(rd, self.1.into());
             masm.raw.buffer.resume(end);
         }
+    }
+}
+
+impl<D: GeneralSize + OnlyX> Operands<Mov> for (Gpr<D>, SymbolRef) {
+    #[inline]
+    fn emit(self, masm: &mut MacroAssembler) {
+        masm.adr(self.0.untyped(), self.1);
     }
 }
 

@@ -279,7 +279,7 @@ impl MacroAssembler {
 
     #[inline]
     #[track_caller]
-    fn put_literal_load(&mut self, word: u32, literal: Literal) {
+    pub(crate) fn put_literal_load(&mut self, word: u32, literal: Literal) {
         if !put(self, Some(word)) {
             self.inst(word);
             if self.error().is_some() {

@@ -3,7 +3,9 @@
 use arm64_asm::internal::sizes::{OnlySDQ, OnlyW, OnlyX, SameSize};
 use arm64_asm::internal::{encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
-use arm64_asm::operand::{Absolute, Destination, Fpr, Gpr, Label, Mem, Operand, Relative};
+use arm64_asm::operand::{
+    Absolute, Destination, Fpr, Gpr, Label, Mem, Operand, Relative, SymbolRef,
+};
 
 use super::memory::{Access, Transfer};
 use super::overloads::{Operands, forward, forward_vectors, method, refuse_bare_vector};
@@ -53,7 +55,7 @@ macro_rules! transfers {
 
 transfers! {
     /// Loads a register of any size, sp or an [`AnyReg`]. W, X, S, D and Q registers can also be
-    /// loaded from a label or an [`Absolute`] address, at any distance.
+    /// loaded from a label, a symbol or an [`Absolute`] address, at any distance.
     #[doc(alias = "Ldr", alias = "LoadStoreMacro")]
     Ldr: ldr(rt: T, address: A) { // write `X0.at(0)` for an address
         [T: GeneralSize] (rt: Gpr<T>) General ldr_reg_mem;
@@ -166,7 +168,7 @@ macro_rules! literal_loads {
     )*};
 }
 
-literal_loads!(Label, Relative, Absolute, Destination);
+literal_loads!(Label, Relative, Absolute, SymbolRef, Destination);
 forward_vectors!(Ldr to LdrOperands: A);
 forward_vectors!(Str to StrOperands: A);
 refuse_bare_vector!(Ldp: U, A);

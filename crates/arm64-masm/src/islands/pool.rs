@@ -4,13 +4,17 @@ use alloc::vec::Vec;
 use core::panic::Location;
 
 use arm64_asm::internal::Buffer;
-use arm64_asm::{ErrorKind, PatchKind, Reference};
+use arm64_asm::{ErrorKind, PatchKind, Reference, RelocationKind, RelocationTarget};
+
+use crate::far::split_target;
 
 /// A constant in memory. Floats are here by their bits, so that 0.0 and -0.0 stay apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Literal {
     halves: [u64; 2],
     bytes: u32,
+    /// For the address of a symbol, its import plus one; the first half is then the addend.
+    symbol: u32,
 }
 
 impl Literal {
@@ -20,14 +24,30 @@ impl Literal {
         Self {
             halves: [bits as u64, (bits >> 64) as u64],
             bytes,
+            symbol: 0,
         }
+    }
+
+    /// The address of something outside the code.
+    pub fn address(target: RelocationTarget) -> Self {
+        let (import, value) = split_target(target);
+        Self {
+            symbol: import.map_or(0, |import| import + 1),
+            ..Self::new(value.into(), 8)
+        }
+    }
+
+    /// The symbol whose address it is, if any.
+    fn target(self) -> Option<RelocationTarget> {
+        let (import, addend) = (self.symbol.checked_sub(1)?, self.halves[0] as i64);
+        Some(RelocationTarget::Symbol { import, addend })
     }
 
     #[inline]
     fn hash(self) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
         let [low, high] = self.halves;
-        let mixed = low ^ high.wrapping_mul(GOLDEN);
+        let mixed = low ^ (high ^ u64::from(self.symbol)).wrapping_mul(GOLDEN);
         // Doubles differ in their upper bits, which a product would not spread.
         ((mixed ^ mixed >> 32).wrapping_mul(GOLDEN) >> 40) as usize
     }
@@ -103,11 +123,11 @@ impl Pool {
 
     /// Notes that the instruction at `at` loads eight bytes that no other load may share.
     #[track_caller]
-    pub fn add_patchable(&mut self, at: u32, value: u64, tag: u64) {
+    pub fn add_patchable(&mut self, at: u32, mut literal: Literal, tag: u64) {
         self.patchable.push((self.loads.len(), tag));
         // The upper half is never written, and makes the literal unlike any other.
-        let halves = [value, u64::from(at) + 1];
-        self.add(at, Literal { halves, bytes: 8 });
+        literal.halves[1] = u64::from(at) + 1;
+        self.add(at, literal);
     }
 
     /// The entry that has `literal`. If there is none, `new` is entered for it.
@@ -163,10 +183,12 @@ impl Pool {
 
         // By the size's binary logarithm, less 2.
         let mut next = [of_16 + of_8, of_16, 0];
+        let mut has_symbols = false;
         for (literal, offset) in &mut self.entries {
             let next = &mut next[literal.bytes.ilog2() as usize - 2];
             let bytes = &mut memory[*next as usize..];
             match literal.bytes {
+                _ if literal.symbol != 0 => has_symbols = true,
                 4 => bytes[..4].copy_from_slice(&(literal.halves[0] as u32).to_le_bytes()),
                 8 => bytes[..8].copy_from_slice(&literal.halves[0].to_le_bytes()),
                 _ => {
@@ -175,6 +197,9 @@ impl Pool {
             }
             *offset = start + *next;
             *next += literal.bytes;
+        }
+        if has_symbols {
+            self.add_relocations(buffer);
         }
         for &Load {
             at,
@@ -201,5 +226,13 @@ impl Pool {
             buffer.add_patch_point(tag, PatchKind::Constant, at, literal);
         }
         self.clear();
+    }
+
+    fn add_relocations(&self, buffer: &mut Buffer) {
+        for &(literal, offset) in &self.entries {
+            if let Some(target) = literal.target() {
+                buffer.add_relocation(offset, RelocationKind::Address64, target);
+            }
+        }
     }
 }

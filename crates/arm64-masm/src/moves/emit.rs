@@ -325,6 +325,7 @@ impl MacroAssembler {
             Value::Vector(_) => self.refuse(format_args!("{rd} cannot hold {from}")),
             Value::Address(at) => self.add(rd.x(), at.base(), offset(at).unwrap_or(0)),
             Value::Label(label) => self.adr(rd.x(), label),
+            Value::Symbol(symbol) => self.adr(rd.x(), symbol),
         }
     }
 

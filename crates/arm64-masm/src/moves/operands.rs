@@ -36,6 +36,8 @@ pub enum Value {
     Address(Mem),
     /// The address of a label.
     Label(Label),
+    /// The address of a symbol.
+    Symbol(SymbolRef),
 }
 
 macro_rules! conversions {
@@ -65,6 +67,7 @@ conversions! {
     Value: <> f32, Self::Single;
     Value: <> f64, Self::Double;
     Value: <> Label, Self::Label;
+    Value: <> SymbolRef, Self::Symbol;
 }
 
 impl Place {
@@ -93,7 +96,9 @@ impl Value {
             Self::Integer(_) => None,
             Self::Single(_) => Some(Element::S),
             Self::Vector(_) => Some(Element::Q),
-            Self::Double(_) | Self::Address(_) | Self::Label(_) => Some(Element::D),
+            Self::Double(_) | Self::Address(_) | Self::Label(_) | Self::Symbol(_) => {
+                Some(Element::D)
+            }
         }
     }
 
@@ -126,6 +131,7 @@ impl Display for Value {
             Self::Vector(bits) => write!(f, "#{bits:#x}"),
             Self::Address(memory) => write!(f, "the address {memory}"),
             Self::Label(_) => f.write_str("a label's address"),
+            Self::Symbol(symbol) => write!(f, "the address of {symbol}"),
         }
     }
 }

@@ -16,6 +16,8 @@ pub enum Address {
     /// So many bytes from a register that points to the VM's state. This is the shorter, and lets
     /// several threads or heaps share the code.
     Based(XReg, i32),
+    /// An address that is known by its name, which takes one load to form. The code can be cached.
+    Symbol(SymbolRef),
 }
 
 impl Address {
@@ -25,6 +27,7 @@ impl Address {
         match self {
             Self::Absolute(address) => Self::Absolute(address.saturating_add(WORD as u64)),
             Self::Based(base, offset) => Self::Based(base, offset.saturating_add(WORD as i32)),
+            Self::Symbol(symbol) => Self::Symbol(symbol.plus(WORD as i64)),
         }
     }
 }
@@ -39,6 +42,8 @@ pub enum Word {
     Register(XReg),
     /// Loaded each time that the code runs.
     At(Address),
+    /// The address of a symbol. Like a constant, it is part of the code once that is linked.
+    Symbol(SymbolRef),
 }
 
 impl From<XReg> for Word {
@@ -60,12 +65,14 @@ impl Check {
                 self.register(name, base);
                 self.aligned(name, offset);
             }
+            // An addend that has overflowed is reported where it is used.
+            Address::Symbol(symbol) => self.aligned(name, symbol.addend().unwrap_or(0)),
         }
     }
 
     pub fn word(&mut self, name: &str, word: Word) {
         match word {
-            Word::Constant(_) => {}
+            Word::Constant(_) | Word::Symbol(_) => {}
             Word::Register(register) => self.register(name, register),
             Word::At(address) => self.address(name, address),
         }
@@ -123,10 +130,12 @@ impl MacroAssembler {
                     self.str(value, base.at(offset))
                 );
             }
-            Address::Absolute(_) => expand!(self, "store_word", layout, arguments, |base| {
-                let memory = self.memory_at(address, base);
-                self.str(value, memory);
-            }),
+            Address::Absolute(_) | Address::Symbol(_) => {
+                expand!(self, "store_word", layout, arguments, |base| {
+                    let memory = self.memory_at(address, base);
+                    self.str(value, memory);
+                })
+            }
         }
     }
 
@@ -148,10 +157,12 @@ impl MacroAssembler {
             Word::Register(rm) => {
                 expand!(self, "compare_word", layout, arguments, self.cmp(rn, rm));
             }
-            Word::At(_) => expand!(self, "compare_word", layout, arguments, |spare| {
-                let value = self.word_in(word, spare);
-                self.cmp(rn, value);
-            }),
+            Word::At(_) | Word::Symbol(_) => {
+                expand!(self, "compare_word", layout, arguments, |spare| {
+                    let value = self.word_in(word, spare);
+                    self.cmp(rn, value);
+                })
+            }
         }
     }
 
@@ -165,14 +176,22 @@ impl MacroAssembler {
     /// `address` as an operand, with its base in `spare` if it has none. Marks go on waiting.
     #[track_caller]
     pub(crate) fn memory_at(&mut self, address: Address, spare: XReg) -> Mem {
+        if let Address::Based(base, offset) = address {
+            return base.at(offset);
+        }
+        let marks = self.waiting_marks();
+        self.form_address(spare, address);
+        self.move_marks(marks);
+        spare.at(0)
+    }
+
+    /// Puts `address` itself into `rd`.
+    #[track_caller]
+    pub(crate) fn form_address(&mut self, rd: XReg, address: Address) {
         match address {
-            Address::Based(base, offset) => base.at(offset),
-            Address::Absolute(address) => {
-                let marks = self.waiting_marks();
-                self.mov(spare, imm(address));
-                self.move_marks(marks);
-                spare.at(0)
-            }
+            Address::Absolute(address) => self.mov(rd, imm(address)),
+            Address::Based(base, offset) => self.add(rd, base, i64::from(offset)),
+            Address::Symbol(symbol) => self.adr(rd, symbol),
         }
     }
 
@@ -182,6 +201,7 @@ impl MacroAssembler {
         match word {
             Word::Register(register) => return register,
             Word::Constant(value) => self.mov(spare, imm(value)),
+            Word::Symbol(symbol) => self.adr(spare, symbol),
             Word::At(address) => {
                 let memory = self.memory_at(address, spare);
                 self.ldr(spare, memory);

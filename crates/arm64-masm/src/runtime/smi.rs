@@ -294,7 +294,7 @@ impl MacroAssembler {
                     }
                     Word::Constant(smi) => self.cmp(value.w(), imm(smi as i32)),
                     Word::Register(other) => self.compare_narrow_values(value, other),
-                    Word::At(_) => expand!(self, NAME, (), [], |spare| {
+                    Word::At(_) | Word::Symbol(_) => expand!(self, NAME, (), [], |spare| {
                         let other = self.word_in(word, spare);
                         self.compare_narrow_values(value, other);
                     }),

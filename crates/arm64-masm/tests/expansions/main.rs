@@ -18,6 +18,8 @@ mod reuse;
 mod scratch;
 mod sequences;
 mod stack;
+mod symbols;
+mod trap_sites;
 
 use arm64_masm::prelude::*;
 use arm64_masm::{Error, ErrorKind};

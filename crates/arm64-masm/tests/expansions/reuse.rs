@@ -34,6 +34,11 @@ fn function(masm: &mut MacroAssembler) {
     masm.load_literal(D0, 0.1);
     masm.mark(1);
     masm.bl(Absolute(0x1234_5678_9000));
+    let symbol = masm.symbol("callee");
+    masm.bl(symbol);
+    masm.export("done", done);
+    masm.trap_site(done);
+    masm.ldr(X0, SymbolRef::new("variable"));
     masm.with_scratch(|masm, scratch| masm.add(scratch, X1, 0x1234_5678_9abc));
     nops(masm, 40 << 10);
     masm.bind(done);

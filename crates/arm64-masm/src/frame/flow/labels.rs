@@ -100,6 +100,12 @@ impl Flow {
         });
     }
 
+    /// What the branches so far bring to the label of this index, which is unbound.
+    pub(super) fn arriving_state(&self, label: u32) -> Option<State> {
+        let arrival = (*self.arrivals.get(label as usize)?)?;
+        Some(self.states[arrival.state as usize])
+    }
+
     fn take_arrival(&mut self, label: u32) -> Option<(Arrival, State)> {
         let arrival = self.arrivals.get_mut(label as usize)?.take()?;
         let mut state = self.states[arrival.state as usize];
@@ -122,6 +128,9 @@ impl Flow {
     #[track_caller]
     pub(super) fn bind(&mut self, buffer: &mut Buffer, label: Label, index: u32) {
         self.catch_up(buffer);
+        if self.trap_sites.resume_at(index) {
+            self.check_trap_sites(buffer);
+        }
         let cursor = buffer.cursor();
         let arrival = self.arrivals.get(index as usize).copied().flatten();
         match arrival {

@@ -22,6 +22,7 @@ mod stack;
 mod state;
 #[cfg(test)]
 mod tests;
+mod trap_sites;
 mod unwinding;
 mod word;
 
@@ -131,6 +132,7 @@ pub(crate) struct Flow {
     confirmed: BTreeMap<u32, Reach>,
 
     description: unwinding::Description,
+    trap_sites: trap_sites::TrapSites,
     questions: paths::Questions,
     overrun: Option<slot_checks::Overrun>,
     inner_uses: Vec<slot_checks::InnerUse>,
@@ -172,6 +174,7 @@ impl Flow {
             doubts: BTreeMap::new(),
             confirmed: BTreeMap::new(),
             description: unwinding::Description::default(),
+            trap_sites: trap_sites::TrapSites::default(),
             questions: paths::Questions::default(),
             overrun: None,
             inner_uses: Vec::new(),
@@ -203,6 +206,7 @@ impl Flow {
         self.doubts.clear();
         self.confirmed.clear();
         self.description = unwinding::Description::default();
+        self.trap_sites.clear();
         self.questions.clear();
         self.inner_uses.clear();
     }

@@ -102,6 +102,8 @@ impl<'a> Search<'a> {
                 self.pending.extend(self.cases(at));
                 continue;
             }
+            self.pending
+                .extend(self.buffer.resume_offset(at).map(i64::from));
             let effect = word::decode(word);
             match (visit(at, Some((word, effect))), effect.action) {
                 (Step::Found, _) => return Some(at),
@@ -128,10 +130,7 @@ impl<'a> Search<'a> {
     }
 
     fn instruction_at(&self, at: i64) -> Option<u32> {
-        let word = self.buffer.words().get(usize::try_from(at).ok()? / 4)?;
-        let data = self.buffer.data_ranges();
-        let next = data.get(data.partition_point(|range| i64::from(range.end) <= at));
-        (next.is_none_or(|range| at < range.start.into())).then(|| u32::from_le_bytes(*word))
+        self.buffer.instruction_at(u32::try_from(at).ok()?)
     }
 
     /// Where the code returns with what the call at `start` left in x30.
@@ -239,6 +238,7 @@ impl Questions {
             return;
         }
         buffer.resolve_early();
+        buffer.resolve_trap_sites();
         let mut search = Search {
             buffer,
             increments,

@@ -14,7 +14,7 @@ impl Check {
     /// Where a stub is.
     pub(super) fn stub(&mut self, name: &str, stub: Callee, stack: StackLayout) {
         match stub {
-            Callee::Label(_) => {}
+            Callee::Label(_) | Callee::Symbol(_) => {}
             Callee::Register(register) => self.kept_word(name, register.into(), stack),
             Callee::Absolute(address) => self.require(
                 address % 4 == 0,
@@ -43,7 +43,7 @@ impl Check {
     /// As [`kept_address`](Self::kept_address), for a value.
     pub(super) fn kept_word(&mut self, name: &str, word: Word, stack: StackLayout) {
         match word {
-            Word::Constant(_) => {}
+            Word::Constant(_) | Word::Symbol(_) => {}
             Word::At(address) => self.kept_address(name, address, stack),
             Word::Register(register) => {
                 self.kept_register(name, register);

@@ -188,8 +188,9 @@ impl EnteredExitFrame {
     /// Its fields as numbers, which can be ordered.
     fn key(self) -> Key {
         let address = |address| match address {
-            Address::Absolute(address) => (None, address),
-            Address::Based(base, offset) => (Some(base.number()), offset as u64),
+            Address::Absolute(address) => (None, None, address),
+            Address::Based(base, offset) => (Some(base.number()), None, offset as u64),
+            Address::Symbol(symbol) => (None, Some(symbol), 0),
         };
         (
             [Some(self.top_frame), self.saved_context].map(|it| it.map(address)),
@@ -200,7 +201,7 @@ impl EnteredExitFrame {
 }
 
 type Key = (
-    [Option<(Option<u8>, u64)>; 2],
+    [Option<(Option<u8>, Option<SymbolRef>, u64)>; 2],
     [Option<u8>; 2],
     (u8, u32, bool),
 );

@@ -327,6 +327,7 @@ impl MacroAssembler {
         match calls.adaptor {
             Callee::Label(label) => self.adr(target, label),
             Callee::Absolute(address) => self.mov(target, imm(address)),
+            Callee::Symbol(symbol) => self.adr(target, symbol),
             Callee::Register(register) => self.mov(target, register),
         }
         self.bind(is_chosen);

@@ -293,17 +293,14 @@ impl MacroAssembler {
         }
     }
 
-    /// Forms an absolute address of the top just once, if a register can be spared for it.
+    /// Forms the address of the top just once, if a register can be spared for it.
     #[track_caller]
     fn share_base(&mut self, space: AllocationSpace, scope: &mut MacroScope) -> AllocationSpace {
-        let Address::Absolute(address) = space.top else {
-            return space;
-        };
-        if self.free_scratch().general().len() < 2 {
+        if matches!(space.top, Address::Based(..)) || self.free_scratch().general().len() < 2 {
             return space;
         }
         let base = self.macro_scratch(scope);
-        self.mov(base, imm(address));
+        self.form_address(base, space.top);
         let top = Address::Based(base, 0);
         match space == AllocationSpace::v8(space.top) {
             true => AllocationSpace::v8(top),
