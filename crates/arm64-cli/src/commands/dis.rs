@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::input::Input;
-use crate::listing::{Program, hex_words, write_word};
+use crate::listing::{Program, hex_words, write_json, write_word};
 use crate::{output, text};
 
 #[derive(Debug, clap::Args)]
@@ -18,6 +18,9 @@ pub struct Args {
     /// Read words in hex, such as d503201f, and print only a line of text for each
     #[arg(long)]
     hex: bool,
+    /// Print a JSON object a line, with what each instruction reads and writes
+    #[arg(long)]
+    json: bool,
     /// Where a flat binary starts
     #[arg(long, requires = "raw", conflicts_with = "hex", value_parser = text::address)]
     address: Option<u64>,
@@ -27,11 +30,15 @@ pub fn run(args: &Args) -> Result<()> {
     let input = Input::read(args.file.as_deref())?;
     if args.hex {
         let words = hex_words(&input)?;
-        return output::to_stdout(|out| words.iter().try_for_each(|&word| write_word(word, out)));
+        let write = if args.json { write_json } else { write_word };
+        return output::to_stdout(|out| words.iter().try_for_each(|&word| write(word, out)));
     }
     let program = match args.raw {
         true => Program::flat(&input.bytes, args.address.unwrap_or(0)),
         false => Program::of_object(&input.bytes).with_context(|| input.name.clone())?,
     };
-    output::to_stdout(|out| program.write(out))
+    output::to_stdout(|out| match args.json {
+        true => program.write_json(out),
+        false => program.write(out),
+    })
 }

@@ -1,5 +1,6 @@
 //! Words as text, and a line of text for each.
 
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -68,8 +69,17 @@ fn read_word(token: &str, is_alone: bool) -> Result<u32, &'static str> {
 }
 
 pub fn write_word(word: u32, out: &mut dyn Write) -> io::Result<()> {
-    match decode(word) {
-        Ok(instruction) => writeln!(out, "{instruction}"),
-        Err(_) => writeln!(out, ".inst {word:#010x}"),
+    writeln!(out, "{}", Text(word))
+}
+
+/// A word's instruction, or the directive that gives the word.
+pub(super) struct Text(pub u32);
+
+impl Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match decode(self.0) {
+            Ok(instruction) => write!(f, "{instruction}"),
+            Err(_) => write!(f, ".inst {:#010x}", self.0),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod data_in_code;
 mod hex;
+mod json;
 mod object_file;
 mod plt;
 mod symbols;
@@ -9,9 +10,11 @@ mod symbols;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
+use std::iter;
 
 use arm64_disasm::{Instruction, Mnemonic, decode};
 pub use hex::{hex_words, write_word};
+pub use json::write_json;
 use symbols::{Place, Symbols};
 
 use crate::text::Harmless;
@@ -34,6 +37,13 @@ struct Section<'a> {
     is_big_endian: bool,
     /// By offset: what the linker will put there.
     relocations: BTreeMap<u64, Place<'a>>,
+}
+
+/// What a line of a listing shows.
+enum Item {
+    Code(u32),
+    Data(u32),
+    Byte(u8),
 }
 
 impl<'a> Program<'a> {
@@ -60,47 +70,72 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    fn write_section(&self, section: &Section<'_>, out: &mut dyn Write) -> io::Result<()> {
+    /// Data is left out.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        for section in &self.sections {
+            for (offset, item) in self.items(section) {
+                let Item::Code(word) = item else { continue };
+                let location = json::Location {
+                    section: section.name.map(|name| Harmless(name).to_string()),
+                    address: format!("{:#x}", section.address.wrapping_add(offset)),
+                };
+                json::write_line(word, Some(location), out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The contents of the section, each with its offset.
+    fn items(&self, section: &Section<'_>) -> impl Iterator<Item = (u64, Item)> {
         // Words are counted from `grid`, as instructions may start at any byte after data.
         let (mut offset, mut grid, mut is_data) = (0, 0, false);
-        while let rest @ [byte, ..] = &section.bytes[offset..] {
-            let address = section.address.wrapping_add(offset as u64);
+        iter::from_fn(move || {
+            let (start, rest) = (offset as u64, &section.bytes[offset..]);
+            let byte = *rest.first()?;
+            let address = section.address.wrapping_add(start);
             if let Some(starts_data) = self.symbols.starts_data(section.space, address) {
                 (is_data, grid) = (starts_data, if starts_data { 0 } else { offset });
             }
-            for (place, name) in self.symbols.names_at(section.space, address).enumerate() {
-                writeln!(
-                    out,
-                    "{}{}:",
-                    if place == 0 { "\n" } else { "" },
-                    Harmless(name)
-                )?;
-            }
-            write!(out, "{address:8x}  ")?;
-            let relocation = section.relocations.get(&(offset as u64));
             let is_whole =
                 (offset - grid) % 4 == 0 && !self.symbols.divides_word(section.space, address);
             let Some(&word) = rest.first_chunk().filter(|_| is_whole) else {
-                writeln!(
-                    out,
-                    "{byte:02x}        .byte {byte:#04x}{}",
-                    Remark(relocation)
-                )?;
                 offset += 1;
-                continue;
+                return Some((start, Item::Byte(byte)));
             };
-            let word = match is_data && section.is_big_endian {
-                true => u32::from_be_bytes(word),
-                false => u32::from_le_bytes(word),
+            offset += 4;
+            let item = match (is_data, section.is_big_endian) {
+                (false, _) => Item::Code(u32::from_le_bytes(word)),
+                (true, false) => Item::Data(u32::from_le_bytes(word)),
+                (true, true) => Item::Data(u32::from_be_bytes(word)),
             };
-            write!(out, "{word:08x}  ")?;
-            match decode(word) {
-                _ if is_data => write!(out, ".word {word:#010x}{}", Remark(relocation))?,
-                Err(_) => write!(out, ".inst {word:#010x}{}", Remark(relocation))?,
-                Ok(one) => self.write_instruction(&one, section.space, address, relocation, out)?,
+            Some((start, item))
+        })
+    }
+
+    fn write_section(&self, section: &Section<'_>, out: &mut dyn Write) -> io::Result<()> {
+        for (offset, item) in self.items(section) {
+            let address = section.address.wrapping_add(offset);
+            for (index, name) in self.symbols.names_at(section.space, address).enumerate() {
+                let gap = if index == 0 { "\n" } else { "" };
+                writeln!(out, "{gap}{}:", Harmless(name))?;
+            }
+            write!(out, "{address:8x}  ")?;
+            let relocation = section.relocations.get(&offset);
+            let remark = Remark(relocation);
+            match item {
+                Item::Byte(byte) => write!(out, "{byte:02x}        .byte {byte:#04x}{remark}")?,
+                Item::Data(word) => write!(out, "{word:08x}  .word {word:#010x}{remark}")?,
+                Item::Code(word) => {
+                    write!(out, "{word:08x}  ")?;
+                    match decode(word) {
+                        Err(_) => write!(out, ".inst {word:#010x}{remark}")?,
+                        Ok(one) => {
+                            self.write_instruction(&one, section.space, address, relocation, out)?;
+                        }
+                    }
+                }
             }
             writeln!(out)?;
-            offset += 4;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod asm;
 mod dis;
+mod json;
 mod run;
 mod self_test;
 
@@ -62,10 +63,11 @@ fn arm64(args: &[&str], input: impl AsRef<[u8]>) -> Outcome {
 fn a_closed_pipe_ends_it_quietly() {
     let zeros = vec![0; 1 << 20];
     for (args, input) in [
-        (["dis", "--raw"], &zeros[..]),
-        (["asm", "--hex"], b".zero 1 << 20"),
+        (&["dis", "--raw"][..], &zeros[..]),
+        (&["dis", "--raw", "--json"], &zeros[..]),
+        (&["asm", "--hex"], b".zero 1 << 20"),
     ] {
-        let mut child = start(&args, input);
+        let mut child = start(args, input);
         child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
         assert_eq!(Outcome::of(child).text(), "");
     }
