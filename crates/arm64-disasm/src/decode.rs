@@ -41,7 +41,7 @@ pub fn decode_without_aliases(word: u32) -> Result<Instruction, Undefined> {
 
 pub type Decoded = Result<Instruction, Undefined>;
 
-/// Decodes the words that have certain top bits, and only those.
+/// A decoder that is specialised for the words with one value in their top 11 bits.
 pub type Decoder = fn(u32) -> Decoded;
 
 #[inline]
@@ -49,7 +49,8 @@ pub fn decoder_of(word: u32) -> Decoder {
     DECODERS[word as usize >> 21]
 }
 
-/// Decodes any word by the trees. The generated `DECODERS` are quicker for the commonest.
+/// Decodes any word through the decision trees. The specialised `DECODERS` are faster for common
+/// instructions, and call this for the rest.
 #[inline(never)]
 pub fn search(word: u32) -> Decoded {
     first_of(rows_of(word), word)
@@ -66,9 +67,9 @@ fn first_of(rows: impl Iterator<Item = &'static Row>, word: u32) -> Decoded {
         if encoding.rules.iter().any(rules_out) {
             continue;
         }
-        for (Slot(size, codec), place) in encoding.slots.iter().zip(&mut operands) {
+        for (Slot(size, codec), decoded) in encoding.slots.iter().zip(&mut operands) {
             match codec.decode_any(word, *size) {
-                Some(operand) => *place = operand,
+                Some(operand) => *decoded = operand,
                 None => continue 'rows,
             }
         }

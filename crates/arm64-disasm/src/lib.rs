@@ -5,6 +5,7 @@
 extern crate alloc;
 
 mod decode;
+mod emit;
 #[rustfmt::skip]
 mod generated;
 mod instruction;
@@ -23,6 +24,7 @@ mod text;
 pub use arm64_asm as asm;
 pub use arm64_asm::{Feature, FeatureSet, effects, operand};
 pub use decode::{Undefined, decode, decode_without_aliases};
+pub use emit::Emit;
 pub use generated::mnemonic::Mnemonic;
 pub use instruction::Instruction;
 pub use listing::Listing;

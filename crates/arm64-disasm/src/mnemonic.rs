@@ -1,4 +1,4 @@
-//! The shape of the enum of mnemonics, whose values are generated.
+//! The macro that declares `Mnemonic`, which generated code calls with the list of names.
 
 macro_rules! mnemonics {
     ($($variant:ident $text:literal)*) => {
@@ -20,7 +20,7 @@ macro_rules! mnemonics {
                 NAMES[self as usize]
             }
 
-            /// The name up to any `cond`, padded, and its length.
+            /// The name without the `cond` of `b.cond`, padded to 16 bytes, and its length.
             #[inline(always)]
             pub(crate) fn padded_stem(self) -> ([u8; 16], usize) {
                 static STEMS: &[u128] = &[$(crate::mnemonic::padded_stem($text)),*];
@@ -39,7 +39,7 @@ macro_rules! mnemonics {
 
 pub(crate) use mnemonics;
 
-/// `name` up to and with any dot, and that length in the highest byte.
+/// Packs `name`, cut off after any dot, into an integer that has the length in its highest byte.
 pub const fn padded_stem(name: &str) -> u128 {
     assert!(name.len() < 16);
     let (mut stem, mut len) = ([0; 16], 0);

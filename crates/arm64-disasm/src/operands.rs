@@ -2,13 +2,13 @@
 
 use arm64_asm::operand::Operand;
 
-/// The generator refuses a row with more.
+/// The most operands that an instruction has. The generator checks it.
 pub const MAX_OPERANDS: usize = 6;
 
 macro_rules! operands {
     ($($variant:ident $count:literal),*) => {
-        /// A variant for each count, so that decoding writes nothing to the unused places. The
-        /// explicit tag is that count, and puts the operands of all variants at one offset.
+        /// A variant for each count, so that decoding need not initialise unused operands. With
+        /// `repr(u8)` the tag is the count, and every variant's operands start at the same offset.
         #[derive(Clone, Copy)]
         #[repr(u8)]
         pub enum Operands {
@@ -29,7 +29,7 @@ macro_rules! operands {
             #[inline(always)]
             pub fn first(count: usize, operands: &[Operand; MAX_OPERANDS]) -> Self {
                 match count {
-                    $($count => Self::$variant(core::array::from_fn(|place| operands[place])),)*
+                    $($count => Self::$variant(core::array::from_fn(|index| operands[index])),)*
                     _ => unreachable!(),
                 }
             }

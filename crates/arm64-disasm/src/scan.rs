@@ -8,14 +8,14 @@ use crate::{Instruction, Undefined};
 
 /// Goes through a run of words, to decode them faster than a loop over [`decode`](crate::decode).
 ///
-/// It reads one word ahead. The processor often guesses the kind of an instruction wrongly, and
-/// recovers sooner if the kind has been looked up already.
+/// It reads one word ahead. The call of each word's decoder is often mispredicted, and the
+/// processor recovers sooner if the decoder's address has been loaded already.
 ///
 /// ```
 /// let mut calls = Vec::new();
-/// for (place, word) in arm64_disasm::scan([0xd503_201f, 0xffff_ffff, 0x9400_0010]).enumerate() {
+/// for (index, word) in arm64_disasm::scan([0xd503_201f, 0xffff_ffff, 0x9400_0010]).enumerate() {
 ///     if let Ok(instruction) = &word.decode() {
-///         calls.extend(instruction.branch_target(0x1000 + 4 * place as u64));
+///         calls.extend(instruction.branch_target(0x1000 + 4 * index as u64));
 ///     }
 /// }
 /// assert_eq!(calls, [0x1048]);

@@ -7,8 +7,8 @@ use crate::generated::PAGES;
 
 /// The rows of all words that share their top seven bits.
 pub struct Page {
-    /// Nodes, with the root first. A switch is `0x8000 | width << 8 | lsb`, and then the place of a
-    /// node for each value of that field. A leaf is a count, and then so many places of rows.
+    /// Nodes, with the root first. A switch is `0x8000 | width << 8 | lsb`, and then the index of a
+    /// node for each value of that field. A leaf is a count, and then so many indices of rows.
     pub tree: &'static [u16],
     pub rows: &'static [Row],
 }
@@ -29,8 +29,8 @@ pub struct Row {
     /// The length of the comma and the spaces between two operands.
     pub separator: u8,
     pub form: &'static Form,
-    /// The encoding's place in the form.
-    place: u16,
+    /// The encoding's index in the form.
+    index: u16,
 }
 
 pub const fn plain(
@@ -38,7 +38,7 @@ pub const fn plain(
     bits: u32,
     mnemonic: Mnemonic,
     form: &'static Form,
-    place: u16,
+    index: u16,
 ) -> Row {
     Row {
         mask,
@@ -47,7 +47,7 @@ pub const fn plain(
         is_alias: false,
         separator: 2,
         form,
-        place,
+        index,
     }
 }
 
@@ -56,11 +56,11 @@ pub const fn alias(
     bits: u32,
     mnemonic: Mnemonic,
     form: &'static Form,
-    place: u16,
+    index: u16,
 ) -> Row {
     Row {
         is_alias: true,
-        ..plain(mask, bits, mnemonic, form, place)
+        ..plain(mask, bits, mnemonic, form, index)
     }
 }
 
@@ -74,7 +74,7 @@ impl Row {
 
     #[inline]
     pub fn encoding(&self) -> &'static Encoding {
-        &self.form.encodings[usize::from(self.place)]
+        &self.form.encodings[usize::from(self.index)]
     }
 
     /// The mask of the bits that every word of the row has, and their values.
@@ -96,6 +96,6 @@ pub fn rows_of(word: u32) -> impl Iterator<Item = &'static Row> {
     }
     let leaf = &tree[node + 1..][..tree[node].into()];
     leaf.iter()
-        .map(|&place| &rows[usize::from(place)])
+        .map(|&index| &rows[usize::from(index)])
         .filter(move |row| word & row.mask == row.bits)
 }

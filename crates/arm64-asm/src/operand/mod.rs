@@ -5,6 +5,7 @@
 
 mod any;
 pub(crate) mod bounds;
+mod change;
 mod condition;
 mod constant;
 mod destination;

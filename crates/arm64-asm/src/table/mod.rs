@@ -1,5 +1,6 @@
 //! The instruction table as data: for errors, the text assembler and the disassembler.
 
+mod choice;
 mod diagnosis;
 mod requirement;
 

@@ -6,8 +6,8 @@ use core::fmt;
 /// Enough for the longest instruction, and for the padding of its last piece.
 const CAPACITY: usize = 128;
 
-/// Up to seven bytes of text from the lowest up, and their count in the highest. It is copied
-/// whole, which needs no loop; the compiler would take an array apart.
+/// A string of up to seven bytes, packed into an integer with its length in the highest byte. An
+/// integer is copied with one store, where the compiler would copy an array byte by byte.
 #[derive(Clone, Copy)]
 pub struct Piece(u64);
 
@@ -87,8 +87,8 @@ impl Line {
     /// Appends `#0x` and the value in hexadecimal.
     pub fn hex(&mut self, value: u64) {
         self.push(b"#0x");
-        for place in (0..=(value | 1).ilog2() / 4).rev() {
-            self.push(&[b"0123456789abcdef"[(value >> (place * 4)) as usize & 15]]);
+        for digit in (0..=(value | 1).ilog2() / 4).rev() {
+            self.push(&[b"0123456789abcdef"[(value >> (digit * 4)) as usize & 15]]);
         }
     }
 
@@ -107,7 +107,7 @@ impl Line {
 
     #[inline(always)]
     pub fn as_str(&self) -> Result<&str, fmt::Error> {
-        // A fixed length is checked without a mispredicted branch.
+        // Validating a fixed number of bytes avoids a mispredicted branch on the length.
         let checked = if self.len <= 32 { 32 } else { CAPACITY };
         let text = core::str::from_utf8(&self.bytes[..checked]).map_err(|_| fmt::Error)?;
         text.get(..self.len).ok_or(fmt::Error)

@@ -11,7 +11,8 @@ use line::Line;
 use crate::Instruction;
 
 impl Instruction {
-    /// Writes the mnemonic and the first `count` operands. `b.cond` has its first in its mnemonic.
+    /// Writes the mnemonic and the first `count` operands. The condition of `b.cond` is its first
+    /// operand, but is written as part of the mnemonic.
     #[inline(always)]
     fn write(&self, count: usize, line: &mut Line) -> fmt::Result {
         let (name, len) = self.mnemonic().padded_stem();
@@ -22,10 +23,10 @@ impl Instruction {
             operands.next();
         }
         let mut separator = (*b"    ", 1);
-        for (place, operand) in operands {
+        for (index, operand) in operands {
             line.padded(separator.0, separator.1);
             separator = (*b",   ", self.row.separator.into());
-            line.operand(operand, || self.row.encoding().slots[place].1.notation())?;
+            line.operand(operand, || self.row.encoding().slots[index].1.notation())?;
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Operands as text. The common ones have a quick way here to the text of their `Display`.
+//! Operands as text. The common ones are written directly, which is faster than their `Display`
+//! and gives the same text.
 
 use core::fmt;
 
@@ -25,16 +26,16 @@ const fn general_bank(letter: &str, zero: &str, sp: &str) -> [[Piece; 32]; 2] {
     [names, [Piece::new(sp); 32]]
 }
 
-/// By width, whether it is the stack pointer, and number.
+/// The general registers' names, indexed by width, then by whether it is sp, then by number.
 static GENERAL: [[[Piece; 32]; 2]; 2] = [
     general_bank("w", "wzr", "wsp"),
     general_bank("x", "xzr", "sp"),
 ];
-/// By element and number.
+/// The scalar registers' names, indexed by element and then by number.
 static SCALAR: [[Piece; 32]; 5] = [bank("b"), bank("h"), bank("s"), bank("d"), bank("q")];
 
 impl Line {
-    /// Most operands need no `notation`, which takes several loads to find.
+    /// `notation` is a closure because finding it takes several loads, and most operands need none.
     #[inline(always)]
     pub fn operand(&mut self, operand: &Operand, notation: impl Fn() -> Notation) -> fmt::Result {
         match operand {

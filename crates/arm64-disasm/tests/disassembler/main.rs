@@ -2,6 +2,7 @@
 
 mod allocation;
 mod effects;
+mod emit;
 mod listing;
 mod properties;
 mod structure;

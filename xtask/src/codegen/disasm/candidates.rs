@@ -6,15 +6,15 @@ use crate::isa::{Encoding, Form, Role, Table};
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub form: &'a Form,
-    /// The encoding's place in the form.
-    pub place: usize,
+    /// The encoding's index in the form.
+    pub index: usize,
     pub mask: u32,
     pub bits: u32,
 }
 
 impl<'a> Candidate<'a> {
     pub fn encoding(&self) -> &'a Encoding {
-        &self.form.encodings[self.place]
+        &self.form.encodings[self.index]
     }
 
     /// Whether it takes any word that has `bits` under `mask`.
@@ -27,7 +27,7 @@ impl<'a> Candidate<'a> {
 pub fn in_order(table: &Table) -> Vec<Candidate<'_>> {
     let mut candidates = Vec::new();
     for form in &table.forms {
-        for (place, encoding) in form.encodings.iter().enumerate() {
+        for (index, encoding) in form.encodings.iter().enumerate() {
             let cases = match &encoding.when[..] {
                 _ if encoding.role == Role::Sibling => &[],
                 [] => &[(0, 0)][..],
@@ -36,7 +36,7 @@ pub fn in_order(table: &Table) -> Vec<Candidate<'_>> {
             let fixed = encoding.mask & !encoding.should_be;
             candidates.extend(cases.iter().map(|(mask, bits)| Candidate {
                 form,
-                place,
+                index,
                 mask: fixed | mask,
                 bits: encoding.bits & fixed | bits,
             }));

@@ -90,14 +90,14 @@ impl Writer<'_> {
 
     fn body(&mut self, candidates: &[Candidate<'_>]) -> String {
         let mut body = String::new();
-        for (place, candidate) in candidates.iter().enumerate() {
+        for (index, candidate) in candidates.iter().enumerate() {
             // The top bits are known by now.
             let [mask, bits] = [candidate.mask, candidate.bits].map(|bits| bits & !(!0 << SHIFT));
             let is_shadowed =
                 |later: &Candidate<'_>| self.is_direct(later) && later.overlaps(mask, bits);
             let action = if self.is_direct(candidate) {
                 self.attempt(candidate)
-            } else if candidates[place..].iter().any(is_shadowed) {
+            } else if candidates[index..].iter().any(is_shadowed) {
                 "return search(word);".to_owned()
             } else {
                 continue;
@@ -119,7 +119,7 @@ impl Writer<'_> {
         let name = format!(
             "ROW_{}_{}",
             candidate.form.name.to_uppercase(),
-            candidate.place
+            candidate.index
         );
         (self.rows.entry(name.clone())).or_insert_with(|| super::row(candidate));
         let operands = candidate.encoding().operands.iter().zip(OPERANDS);

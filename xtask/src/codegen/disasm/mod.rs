@@ -1,4 +1,4 @@
-//! The generated part of `arm64-disasm`: the mnemonics, and a decision tree for each page.
+//! The generated part of `arm64-disasm`: the mnemonics, their forms, and a tree for each page.
 //!
 //! A page is the words that share their top seven bits. Pages refer to nothing of each other's, so
 //! a new row changes few files.
@@ -61,6 +61,7 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let modules: String = files.keys().map(|file| format!("mod {file};\n")).collect();
     let index = format!(
         "pub mod direct;
+pub mod forms;
 pub mod mnemonic;
 {modules}
 use arm64_asm::internal::forms::*;
@@ -75,7 +76,9 @@ pub static PAGES: [&Page; 128] = [\n{pages}];\n"
         &format!("{FOLDER}/direct.rs"),
         &direct::generate(table, &candidates),
     );
-    output.add(&format!("{FOLDER}/mnemonic.rs"), &mnemonics(table));
+    let printed = printed_mnemonics(table);
+    output.add(&format!("{FOLDER}/mnemonic.rs"), &mnemonics(&printed));
+    output.add(&format!("{FOLDER}/forms.rs"), &forms(table, &printed));
     Ok(())
 }
 
@@ -99,7 +102,7 @@ fn file_of(word: u32) -> String {
 fn row(candidate: &Candidate<'_>) -> String {
     let Candidate {
         form,
-        place,
+        index,
         mask,
         bits,
     } = candidate;
@@ -112,20 +115,43 @@ fn row(candidate: &Candidate<'_>) -> String {
         false => "",
     };
     format!(
-        "{role}({mask:#010x}, {bits:#010x}, M::{}, &{}, {place}){spacing}",
+        "{role}({mask:#010x}, {bits:#010x}, M::{}, &{}, {index}){spacing}",
         camel_case(&form.mnemonic),
         form.name.to_uppercase()
     )
 }
 
-fn mnemonics(table: &Table) -> String {
+/// The mnemonics that some word is decoded as.
+fn printed_mnemonics(table: &Table) -> BTreeSet<&str> {
     let is_printed = |form: &&crate::isa::Form| {
         form.encodings
             .iter()
             .any(|encoding| encoding.role != Role::Sibling)
     };
     let forms = table.forms.iter().filter(is_printed);
-    let names: BTreeSet<&str> = forms.map(|form| form.mnemonic.as_str()).collect();
+    forms.map(|form| form.mnemonic.as_str()).collect()
+}
+
+fn forms(table: &Table, names: &BTreeSet<&str>) -> String {
+    let mut forms: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for form in &table.forms {
+        let reference = format!("&{}", form.name.to_uppercase());
+        forms.entry(&form.mnemonic).or_default().push(reference);
+    }
+    let lines: String = names
+        .iter()
+        .map(|name| format!("    &[{}],\n", forms[name].join(", ")))
+        .collect();
+    format!(
+        "use arm64_asm::internal::Form;
+use arm64_asm::internal::forms::*;
+
+/// The forms of each mnemonic, in the order of `Mnemonic`.
+pub static FORMS: &[&[&Form]] = &[\n{lines}];\n"
+    )
+}
+
+fn mnemonics(names: &BTreeSet<&str>) -> String {
     let lines: String = names
         .iter()
         .map(|name| format!("    {} {name:?}\n", camel_case(name)))
