@@ -25,6 +25,10 @@ struct TestingGuide;
 struct TextAssemblerGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/hooks.md")]
+struct HooksGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/simulator.md")]
 struct SimulatorGuide;
 

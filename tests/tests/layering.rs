@@ -67,6 +67,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm64-jit", &["arm64-link"]),
     ("arm64-disasm", &["arm64-asm"]),
     ("arm64-parse", &["arm64-disasm"]),
+    ("arm64-move", &["arm64-disasm"]),
     ("arm64-sim", &["arm64-disasm", "arm64-jit"]),
     ("arm64-cli", TOP_LIBRARIES),
     ("demo-grep", TOP_LIBRARIES),
@@ -74,7 +75,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("seeded", &[]),
     ("bench", &["demo-grep", "demo-vm", "seeded"]),
     ("compile-errors", &[]),
-    ("no-std-user", &["arm64-masm", "arm64-disasm"]),
+    ("no-std-user", &["arm64-masm", "arm64-move"]),
     ("vectors", &["arm64-asm", "seeded"]),
     ("sweep", &["vectors", "arm64-parse"]),
     (
@@ -85,7 +86,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("xtask", &["seeded"]),
 ];
 
-const TOP_LIBRARIES: &[&str] = &["arm64-masm", "arm64-parse", "arm64-sim"];
+const TOP_LIBRARIES: &[&str] = &["arm64-masm", "arm64-move", "arm64-parse", "arm64-sim"];
 
 fn directly_beneath(member: &str) -> Option<&'static [&'static str]> {
     let (_, beneath) = LAYERS.iter().find(|(name, _)| *name == member)?;

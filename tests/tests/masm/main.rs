@@ -1,6 +1,7 @@
 //! The instruction macros and islands, executed and compared with a model.
 
 mod arithmetic;
+mod emit;
 mod floats;
 mod islands;
 mod jump_tables;
