@@ -1,5 +1,5 @@
-//! What arm64-masm, arm64-disasm and arm64-parse need of this crate's insides. Any release may
-//! change it, so a crate that uses it pins its dependency to an exact version.
+//! What arm64-masm, arm64-disasm, arm64-move and arm64-parse need of this crate's insides. Any
+//! release may change it, so a crate that uses it pins its dependency to an exact version.
 
 pub use crate::buffer::{Buffer, Features, Fixup, Position, Token};
 pub use crate::effects::prefix::broken_prefix_rule;

@@ -86,7 +86,7 @@ pub fn free_register(
 }
 
 /// What takes the place of `instruction`, which is at `index`.
-pub fn action(
+fn action(
     source: &Source<'_>,
     index: usize,
     instruction: &Instruction,

@@ -3,7 +3,7 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use arm64_asm::internal::{Room, forms};
+use arm64_asm::internal::{Room, forms, reference_of_word};
 use arm64_asm::operand::Operand;
 use arm64_asm::prelude::*;
 use arm64_asm::{Reference, RelocationKind, RelocationTarget};
@@ -162,7 +162,7 @@ impl<'a, E: Emitter> Writer<'a, E> {
     /// Emits the branch `instruction` to `label`, however far that turns out to be.
     #[track_caller]
     fn branch(&mut self, instruction: &Instruction, label: Label) {
-        let reference = arm64_asm::internal::reference_of_word(instruction.word());
+        let reference = reference_of_word(instruction.word());
         let reach = reference.map_or(0, |field| *field.reach().end());
         let is_in_reach = self.max_bytes.is_some_and(|bytes| bytes as i64 <= reach);
         if is_in_reach || reference == Some(Reference::Branch26) {

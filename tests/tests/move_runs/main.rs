@@ -12,7 +12,7 @@ use arm64_sim::{Options, Protection, Simulator};
 const ORIGIN: u64 = 0x1234_5678_8ff0;
 /// Where moved code is put: within the reach of `b` but of no other branch, and far beyond it.
 const NEAR: u64 = ORIGIN + 0x70_0010;
-const FAR: u64 = 0x20_0000_0000;
+const FAR: u64 = 0x55_0000_0000;
 
 /// With landing pads enforced.
 const TARGET: Target = Target::linux().with(Feature::Bti);

@@ -1,5 +1,6 @@
 //! Particular runs: the ways back, instrumentation, and any words at all.
 
+use arm64_masm::Coverage;
 use arm64_masm::prelude::*;
 use arm64_move::disasm::internal::candidates;
 use arm64_move::{FarJump, Run};
@@ -62,6 +63,36 @@ fn instrumentation_never_comes_inside_a_sequence() {
     .unwrap();
     assert_eq!(seen, [0, 3, 4, 6, 9]);
     assert!(words_of(masm.finish().unwrap().bytes()).ends_with(&words[4..10]));
+}
+
+#[test]
+fn a_macro_assembler_may_put_counters_and_islands_into_the_run() {
+    let function = words(
+        "mov x16, #5; subs x0, x0, #1; add x16, x16, #2; b.ne #-8; tbz w16, #0, #8; \
+         add x0, x0, x16; ret",
+    );
+    let mut sim = simulator_with(&function, ORIGIN);
+    let counters = sim.allocate(&[0; 4096], Protection::ReadWrite).unwrap();
+    let mut masm = MacroAssembler::new(TARGET);
+    masm.bti(Bti::C);
+    masm.set_coverage(Coverage::Counts {
+        address: counters,
+        capacity: 512,
+    });
+    let run = Run::start_of(&function, ORIGIN, 5).scratch([X16, X17]);
+    run.emit_with(&mut masm, |masm, address, _| {
+        // A literal, and enough code for its pool or a veneer to fall due.
+        masm.mov(X9, 0x1234_5678_9abc_def1 + address as i64);
+        (0..9000).for_each(|_| masm.nop());
+    })
+    .unwrap();
+    let code = masm.finish().unwrap();
+    sim.set_fuel(None);
+    for address in [NEAR, FAR] {
+        sim.install_at(&code, address, Protection::ReadExecute)
+            .unwrap();
+        assert_eq!(sim.call::<u64>(address, (2_u64,)).unwrap(), 9);
+    }
 }
 
 #[test]

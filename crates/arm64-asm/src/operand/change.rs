@@ -28,9 +28,9 @@ typed_operands! {
     SReg => FpReg by Fpr::untyped;
     DReg => FpReg by Fpr::untyped;
     QReg => FpReg by Fpr::untyped;
-    Label => Destination by Destination::from;
     Relative => Destination by Destination::from;
     Absolute => Destination by Destination::from;
+    SymbolRef => Destination by Destination::from;
 }
 
 impl Operand {
