@@ -9,6 +9,7 @@ pub use crate::effects::usage::{
 pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
 pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;
+pub use crate::notes::SourceLine;
 pub use crate::opcodes::NOP;
 pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
 pub use crate::reference::PAGE;

@@ -9,9 +9,11 @@ use arm64_asm::operand::{Destination, Label, Operand, RegList};
 use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, RelocationTarget, Target};
 
 use crate::RawAssembler;
+use crate::cold::Cold;
 use crate::debug::DebugSettings;
 use crate::extension::Extension;
 use crate::far::Trampolines;
+use crate::frame::growth::Growths;
 use crate::scratch::ScratchRegisters;
 
 /// Emits instructions, and expands those whose operands no encoding takes.
@@ -40,6 +42,8 @@ pub struct MacroAssembler {
     /// The callee-saved registers that the open [`Frame`](crate::Frame), if any, does not restore.
     pub(crate) unsaved: RegList,
     pub(crate) extension: Option<Box<dyn Extension>>,
+    pub(crate) cold: Option<Box<Cold>>,
+    pub(crate) growths: Option<Box<Growths>>,
 }
 
 static_assertions::assert_impl_all!(MacroAssembler: Send, Sync, UnwindSafe, RefUnwindSafe);
@@ -55,6 +59,8 @@ impl MacroAssembler {
             trampolines: Trampolines::default(),
             unsaved: RegList::EMPTY,
             extension: None,
+            cold: None,
+            growths: None,
         }
     }
 
@@ -88,8 +94,14 @@ impl MacroAssembler {
     /// As for `finish`; `code` is then unchanged.
     #[track_caller]
     pub fn finish_into(&mut self, code: &mut Code) -> Result<(), Error> {
+        if self.cold.is_some() {
+            self.finish_cold_code();
+        }
         self.raw.buffer.check_scopes();
         self.raw.follow_to_end();
+        if let Some(growths) = &mut self.growths {
+            growths.finish(&mut self.raw.buffer);
+        }
         self.raw.place_last_island(&mut self.trampolines);
         self.raw.check_paths();
         self.raw.buffer.finish_into(code)?;
@@ -119,6 +131,12 @@ impl MacroAssembler {
         self.unsaved = RegList::EMPTY;
         if let Some(extension) = &mut self.extension {
             extension.clear();
+        }
+        if let Some(cold) = &mut self.cold {
+            cold.clear();
+        }
+        if let Some(growths) = &mut self.growths {
+            growths.clear();
         }
     }
 

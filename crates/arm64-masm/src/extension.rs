@@ -12,6 +12,12 @@ pub(crate) trait Extension: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
     /// Forgets what belongs to the code that was just finished or dropped.
     fn clear(&mut self);
 
+    /// Keeps what its macros have been told so far, for cold code, and returns a number for it.
+    fn save_settings(&mut self) -> u32;
+
+    /// Puts the settings of this number in force again.
+    fn restore_settings(&mut self, number: u32);
+
     /// Emits what must come before the epilogue of the innermost frame of `inside`.
     #[track_caller]
     fn before_epilogue(&self, masm: &mut MacroAssembler, inside: State);

@@ -8,6 +8,7 @@ mod assembler;
 mod block;
 mod by_form;
 mod call;
+mod cold;
 mod debug;
 mod extension;
 mod far;
@@ -40,6 +41,7 @@ pub use arm64_asm::{Code, Error, ErrorKind, Target};
 pub use assembler::MacroAssembler;
 pub use block::Block;
 pub use call::{ArgumentLayout, CALL_SIZE, CCall, Callee};
+pub use cold::{ColdQueue, TrapStub, WritesColdCode};
 pub use debug::{Counter, Instrumentation, abort_message};
 pub use frame::{Frame, FrameLayout};
 pub use instructions::{IntoSource, Source};
@@ -58,7 +60,7 @@ pub mod prelude {
     pub use arm64_asm::prelude::*;
 
     pub use crate::{
-        AtomicOp, CCall, CType, Frame, FrameLayout, IntType, MacroAssembler, Move, Signedness,
-        Source,
+        AtomicOp, CCall, CType, ColdQueue, Frame, FrameLayout, IntType, MacroAssembler, Move,
+        Signedness, Source, TrapStub, WritesColdCode,
     };
 }

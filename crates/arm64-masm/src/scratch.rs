@@ -9,13 +9,13 @@ use arm64_asm::{Emitter, ErrorKind};
 
 use crate::MacroAssembler;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct ScratchRegisters {
     all: RegList,
     /// Those that are acquired, and the operands of the macros that are being expanded.
     held: RegList,
     /// Those that the compiler or a macro has acquired with a token.
-    acquired: RegList,
+    pub acquired: RegList,
     /// How many calls of `begin_macro` have not been ended.
     pub open_macros: u32,
 }
@@ -252,7 +252,7 @@ impl MacroAssembler {
         if !unsaved.is_empty() {
             self.refuse(format_args!(
                 "{unsaved:?} cannot be scratch registers: the frame does not save them; name them \
-                 in `FrameLayout::uses`"
+                 in `FrameLayout::uses`, or `add_saved_registers`"
             ));
             return self.scratch.all;
         }

@@ -65,8 +65,39 @@ pub fn all_ordinary(body: Body<'_>) -> Vec<(String, Code)> {
                 ordinary(layout, order, body),
             )
         }));
+        all.push((format!("{layout:?}, growing"), growing(layout, body)));
     }
     all
+}
+
+struct Compiler<'a>(&'a mut MacroAssembler, ColdQueue<'a, Self>);
+
+impl<'a> WritesColdCode<'a> for Compiler<'a> {
+    fn cold_parts(&mut self) -> (&mut MacroAssembler, &mut ColdQueue<'a, Self>) {
+        (self.0, &mut self.1)
+    }
+}
+
+/// The frame grows after its only exit, and the body is cold code behind the function's end.
+fn growing(layout: FrameLayout, body: Body<'_>) -> Code {
+    assemble(|masm| {
+        let (frame, back) = (masm.enter_frame(layout.growing()), masm.label());
+        let mut compiler = Compiler(masm, ColdQueue::new());
+        let slow = compiler.cold(move |Compiler(masm, _)| {
+            masm.push((X0, X1));
+            fill(masm, 200, RegList::EMPTY);
+            body(masm);
+            masm.b(back);
+        });
+        let masm = &mut *compiler.0;
+        masm.cbz(X0, slow);
+        masm.bind(back);
+        masm.return_from(&frame);
+        masm.add_saved_registers(&frame, kept());
+        _ = masm.add_local(&frame, 40);
+        masm.end_frame(frame);
+        compiler.place_cold_code();
+    })
 }
 
 pub fn ordinary(layout: FrameLayout, order: Order, body: Body<'_>) -> Code {

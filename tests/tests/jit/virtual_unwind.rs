@@ -150,7 +150,11 @@ fn wrong_walks(code: &Code) -> Vec<(usize, Walk)> {
     });
 
     let (caller, mut wrong) = (caller(), Vec::new());
-    let is_instruction = |offset: &usize| !code.data_ranges().any(|data| data.contains(offset));
+    // No path runs the `nop`s that a growing frame's prologue jumps over.
+    let is_instruction = |offset: &usize| {
+        let is_nop = code.bytes()[*offset..].starts_with(&0xd503_201f_u32.to_le_bytes());
+        !is_nop && !code.data_ranges().any(|data| data.contains(offset))
+    };
     for offset in (0..code.bytes().len()).step_by(4).filter(is_instruction) {
         let walks = walks_from(&caller, code, offset);
         let callees = code.marks().iter().filter(|mark| mark.offset() <= offset);

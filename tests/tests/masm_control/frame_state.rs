@@ -427,6 +427,32 @@ fn leaving_a_frame_unlinks_the_handlers_that_its_path_has() {
 }
 
 #[test]
+fn leaving_a_frame_unlinks_the_handlers_of_every_list() {
+    // More lists than the frame state tells apart.
+    for (vm, count) in Vm::all().iter().flat_map(|vm| [(vm, 2), (vm, 20)]) {
+        let heads = Memory::new(count + 1);
+        let list = |index| HandlerLayout {
+            head: Address::Absolute(heads.address(index)),
+            ..vm.handlers()
+        };
+        let older = |index| 0x1230 + 16 * index as u64;
+        (0..count).for_each(|index| heads.set(index, older(index)));
+        vm.run(|masm| {
+            let caught = aside(masm, |masm| masm.unreachable());
+            masm.enter_vm_frame(vm.stack, X1);
+            for index in (0..count).chain([0, count]) {
+                masm.push_try_handler(list(index), HandlerKind::Catch, caught);
+            }
+            masm.pop_try_handler(list(count));
+            masm.leave_vm_frame(vm.stack);
+        });
+        for index in 0..count {
+            assert_eq!(heads.get(index), older(index), "{index} in {vm:?}");
+        }
+    }
+}
+
+#[test]
 fn a_forgotten_epilogue_or_argument_is_an_error() {
     refused("is still open at this `ret`", |masm| {
         masm.enter_vm_frame(STACK, X1);

@@ -88,27 +88,39 @@ fn no_page_is_skipped() {
     let locals = prop::option::of(select(&[0, 1024, 4096, 9000]));
     let cases = (
         locals,
-        any::<bool>(),
+        any::<[bool; 2]>(),
         select(&[0, 1024]),
         vec(growths(), 0..8),
     );
-    check(300, cases, |(locals, is_second, untouched, growths)| {
-        let mut masm = MacroAssembler::new(Target::linux());
-        masm.mov(X10, SP);
-        masm.mov(X11, X28);
-        masm.mov(SP, X0);
-        let frame =
-            locals.map(|bytes| masm.enter_frame(FrameLayout::new().uses([X28]).locals(bytes)));
-        if is_second {
-            masm.switch_stack_pointer(X28);
-        }
-        growths.iter().for_each(|growth| grow(&mut masm, growth));
-        // What a callee may do first, by the convention of GCC and LLVM.
-        masm.str(XZR, SP.at(-1024));
-        frame.into_iter().for_each(|frame| masm.leave_frame(frame));
-        masm.mov(SP, X10);
-        masm.mov(X28, X11);
-        masm.ret();
-        run_on_growing_stack(&masm.finish().unwrap(), untouched);
-    });
+    check(
+        300,
+        cases,
+        |(locals, [is_second, is_growing], untouched, growths)| {
+            let mut masm = MacroAssembler::new(Target::linux());
+            masm.mov(X10, SP);
+            masm.mov(X11, X28);
+            masm.mov(SP, X0);
+            let layout = FrameLayout::new().uses([X28]);
+            let frame = locals.map(|bytes| match is_growing {
+                true => masm.enter_frame(layout.growing()),
+                false => masm.enter_frame(layout.locals(bytes)),
+            });
+            if is_second {
+                masm.switch_stack_pointer(X28);
+            }
+            growths.iter().for_each(|growth| grow(&mut masm, growth));
+            // What a callee may do first, by the convention of GCC and LLVM.
+            masm.str(XZR, SP.at(-1024));
+            if let Some((frame, bytes)) = frame.zip(locals) {
+                if is_growing {
+                    _ = masm.add_local(&frame, bytes);
+                }
+                masm.leave_frame(frame);
+            }
+            masm.mov(SP, X10);
+            masm.mov(X28, X11);
+            masm.ret();
+            run_on_growing_stack(&masm.finish().unwrap(), untouched);
+        },
+    );
 }

@@ -1,5 +1,6 @@
 //! Which features may be used, and which have been.
 
+use alloc::borrow::ToOwned;
 use alloc::vec::Vec;
 
 use arm64_cpu::{Feature, FeatureSet};
@@ -107,6 +108,19 @@ impl Buffer {
         features.used = features.used.difference(BASELINE);
         features.update();
         true
+    }
+
+    /// The feature of each open scope.
+    pub fn scoped_features(&self) -> &[Feature] {
+        &self.features.scoped
+    }
+
+    /// Allows what the scopes of `features` would, in place of what the open ones do.
+    pub fn set_scoped_features(&mut self, features: &[Feature]) {
+        if self.features.scoped != features {
+            features.clone_into(&mut self.features.scoped);
+            self.features.update();
+        }
     }
 
     /// Allows `feature` without recording it.

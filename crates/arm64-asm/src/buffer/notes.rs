@@ -229,6 +229,22 @@ impl Buffer {
         }
     }
 
+    /// Takes out the marks that were waiting at the index `first`, for an instruction that is
+    /// emitted much later.
+    pub fn take_marks(&mut self, first: usize) -> Vec<Mark> {
+        self.move_marks(first);
+        match self.has_mark(first) {
+            true => self.notes.marks.split_off(first),
+            false => Vec::new(),
+        }
+    }
+
+    /// Makes the marks that were taken out wait for the next instruction.
+    pub fn put_marks(&mut self, marks: Vec<Mark>) {
+        let offset = self.cursor();
+        (self.notes.marks).extend(marks.into_iter().map(|mark| Mark { offset, ..mark }));
+    }
+
     /// Leaves the marks that were waiting at the index `first` where they are, and gives the next
     /// instruction copies of them.
     #[track_caller]

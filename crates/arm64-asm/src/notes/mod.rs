@@ -11,7 +11,7 @@ mod unwind;
 pub(crate) use adjacency::Adjacency;
 pub use patch::{PatchKind, PatchPoint};
 pub(crate) use source::Line;
-pub use source::SourcePosition;
+pub use source::{SourceLine, SourcePosition};
 pub(crate) use trap::TrapRequest;
 pub use trap::TrapSite;
 pub(crate) use unwind::Nesting;

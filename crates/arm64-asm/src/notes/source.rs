@@ -15,6 +15,18 @@ pub(crate) struct Line {
     line: u32,
 }
 
+/// A file and a line of the code that is being assembled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    file: u32,
+    line: u32,
+}
+
+impl SourceLine {
+    /// No source.
+    pub const NONE: Self = Self { file: 0, line: 0 };
+}
+
 /// The line that a part of the code came from; see
 /// [`Emitter::source_position`](crate::Emitter::source_position).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +79,23 @@ impl Buffer {
     pub fn source_position(&mut self, file: &str, line: u32) {
         let offset = self.cursor();
         self.notes.add_line(offset, file, line);
+    }
+
+    /// What the code at the cursor is attributed to.
+    pub fn source_line(&self) -> SourceLine {
+        let last = self.notes.lines.last().filter(|last| last.line != 0);
+        last.map_or(SourceLine::NONE, |&Line { file, line, .. }| SourceLine {
+            file,
+            line,
+        })
+    }
+
+    /// Attributes what comes next to what [`source_line`](Self::source_line) has given.
+    pub fn set_source_line(&mut self, source: SourceLine) {
+        if source != self.source_line() {
+            let (offset, SourceLine { file, line }) = (self.cursor(), source);
+            self.notes.lines.push(Line { offset, file, line });
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! How to find a function's caller from any of its instructions.
 
+use alloc::vec::Vec;
+
 use crate::buffer::Buffer;
 use crate::operand::{DReg, XReg};
 use crate::registers::{SP, XZR};
@@ -132,6 +134,18 @@ impl Buffer {
                 format_args!("the unwind step `{step:?}`: {reason}"),
             ),
         }
+    }
+
+    /// The steps so far, each with its offset.
+    #[inline]
+    pub fn unwind_steps(&self) -> &[(u32, UnwindStep)] {
+        &self.notes.unwind
+    }
+
+    /// The same, for a sink that rewrites them. It answers for their order and their nesting.
+    #[inline]
+    pub fn unwind_steps_mut(&mut self) -> &mut Vec<(u32, UnwindStep)> {
+        &mut self.notes.unwind
     }
 
     /// How many steps have been recorded.

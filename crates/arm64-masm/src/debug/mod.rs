@@ -12,7 +12,7 @@ pub use counters::Counter;
 pub use markers::Instrumentation;
 
 /// What the debugging aids emit. These outlast `finish` and `reset`.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct DebugSettings {
     has_assertions: bool,
     has_counters: bool,

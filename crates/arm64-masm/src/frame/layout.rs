@@ -24,6 +24,7 @@ pub struct FrameLayout {
     pub(super) locals: usize,
     pub(super) has_landing_pad: bool,
     pub(super) is_signed: bool,
+    pub(super) is_growing: bool,
 }
 
 impl FrameLayout {
@@ -45,6 +46,17 @@ impl FrameLayout {
     /// Sets the size of the locals, which start at a multiple of 16.
     pub fn locals(mut self, bytes: usize) -> Self {
         self.locals = bytes;
+        self
+    }
+
+    /// Lets the body add [locals](crate::MacroAssembler::add_local) and
+    /// [saved registers](crate::MacroAssembler::add_saved_registers) to those of this layout.
+    ///
+    /// A call of the function executes at most two instructions more than with a frame of the final
+    /// size: a jump at the end of the prologue, and one to the epilogue. The prologue always takes
+    /// 88 bytes after its landing pad.
+    pub fn growing(mut self) -> Self {
+        self.is_growing = true;
         self
     }
 

@@ -2,116 +2,27 @@
 
 mod c_calls;
 pub(crate) mod flow;
+pub(crate) mod growth;
+mod handle;
 mod layout;
 pub(crate) mod shape;
 mod slots;
+pub(crate) mod stand_in;
 
-use core::cell::{Cell, RefCell};
-use core::fmt;
-use core::panic::Location;
-
-use arm64_asm::internal::{Sink, Token};
-use arm64_asm::operand::Integer;
+use arm64_asm::internal::Sink;
 use arm64_asm::prelude::*;
-use arm64_asm::{ErrorKind, Platform, UnwindStep};
-use flow::{FrameId, FrameKind, Frames, Reach, State};
+use arm64_asm::{Platform, UnwindStep};
+use flow::{FrameKind, Frames, Reach, State};
+pub use handle::Frame;
+use handle::Plan;
 pub use layout::FrameLayout;
-use shape::Shape;
-use slots::SlotUses;
+use shape::{Room, Shape};
 
 use crate::stack::slots::{Direction, Slot, round_up};
 use crate::{CALLEE_SAVED, Callee, MacroAssembler, STACK_ALIGNMENT};
 
 /// More than a prologue takes before its probes, or an epilogue with its jump.
 const MOST_BYTES: u32 = 80;
-/// More bytes of stack arguments than any function has.
-const MOST_INCOMING: i64 = 1 << 30;
-
-/// The frame of the function that is being emitted; see [`MacroAssembler::enter_frame`].
-#[derive(Debug)]
-#[must_use = "give it to `leave_frame` or `end_frame`, or `finish` fails"]
-pub struct Frame {
-    token: Token,
-    /// The identity of the code that it is part of.
-    owner: u64,
-    /// The offset of the prologue.
-    start: u32,
-    id: FrameId,
-    shape: Shape,
-    /// The bytes of locals that the layout asked for.
-    declared_locals: i64,
-    /// Those with their padding.
-    locals: i64,
-    /// What the assembler knew before the frame, for code that nests functions.
-    outer_unsaved: RegList,
-    slot_uses: RefCell<SlotUses>,
-    /// The first offset out of range. A `Mem` cannot carry an error, so it waits here for the
-    /// frame's end, without which there is no code.
-    stray: Cell<Option<Stray>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Stray {
-    area: Area,
-    offset: i64,
-    location: &'static Location<'static>,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Area {
-    Locals,
-    Incoming,
-}
-
-impl Frame {
-    /// The memory `offset` bytes into the locals, through x29. While nothing is pushed or claimed,
-    /// `SP.at(offset)` is the same memory, and one instruction reaches further from there.
-    ///
-    /// `finish` fails if the offset is outside the [locals](FrameLayout::locals), if an access runs
-    /// on into the saved x29, or if it is made inside an exit frame, where x29 points elsewhere.
-    #[track_caller]
-    pub fn local(&self, offset: impl Integer) -> Mem {
-        let offset = self.checked(Area::Locals, imm(offset).value(), self.declared_locals);
-        self.slot(offset - self.locals)
-    }
-
-    /// The memory that was `offset` bytes above sp on entry, where stack arguments are.
-    ///
-    /// An offset that is negative, or 1 GiB or more, is an error as for [`local`](Self::local).
-    #[track_caller]
-    pub fn incoming(&self, offset: impl Integer) -> Mem {
-        let offset = self.checked(Area::Incoming, imm(offset).value(), MOST_INCOMING);
-        self.slot(offset + self.shape.bytes())
-    }
-
-    /// How far the prologue lowers sp, in bytes.
-    pub fn size(&self) -> usize {
-        (self.shape.bytes() + self.locals) as usize
-    }
-
-    /// `offset` if it is within `bytes`. If not, it notes the error and gives 0.
-    #[track_caller]
-    fn checked(&self, area: Area, offset: i64, bytes: i64) -> i64 {
-        if (0..bytes).contains(&offset) {
-            return offset;
-        }
-        if self.stray.get().is_none() {
-            let location = Location::caller();
-            self.stray.set(Some(Stray {
-                area,
-                offset,
-                location,
-            }));
-        }
-        0
-    }
-
-    #[track_caller]
-    fn slot(&self, offset: i64) -> Mem {
-        self.slot_uses.borrow_mut().note(offset);
-        FP.at(offset)
-    }
-}
 
 impl MacroAssembler {
     /// Begins a function: saves registers in pairs, links x29 into the chain of frames, and makes
@@ -150,12 +61,17 @@ impl MacroAssembler {
         let declared_locals = layout.locals.min(FrameLayout::MAX_LOCALS) as i64;
         let locals = round_up(declared_locals, STACK_ALIGNMENT as i64);
         let written = layout.used | self.scratch_registers() | self.held_registers();
-        let shape = Shape {
-            saved: (written & CALLEE_SAVED).without(FP),
+        let saved = (written & CALLEE_SAVED).without(FP);
+        let mut shape = Shape {
+            saved,
             is_signed: layout.is_signed,
-            has_seal: is_entry,
+            room: if is_entry {
+                Room::WithSeal
+            } else {
+                Room::Exact
+            },
         };
-        let (start, bytes) = (self.raw.buffer.cursor(), shape.bytes());
+        let start = self.raw.buffer.cursor();
         let token = self.raw.buffer.open_scope("a frame");
 
         self.keep_together(MOST_BYTES);
@@ -170,6 +86,40 @@ impl MacroAssembler {
         } else if layout.has_landing_pad {
             self.raw.bti(Bti::C);
         }
+        let floor = if layout.is_growing {
+            shape = self.reserve_prologue(shape, locals);
+            // The frame state takes the locals to be as large as they may become. Then what is
+            // pushed never seems to be one of them.
+            FrameLayout::MAX_LOCALS as i64
+        } else {
+            self.save_registers(shape);
+            self.lower_sp_probing(locals);
+            locals
+        };
+        let kind = match is_entry {
+            true => FrameKind::Entry(shape),
+            false => FrameKind::Ordinary(shape),
+        };
+        let id = self.note_frame(kind, outer, Some(-floor as i32));
+        self.hold_frame(id, locals - declared_locals >= 8);
+        let plan = Plan {
+            owner: self.raw.buffer.identity(),
+            start,
+            id,
+            shape,
+            arguments: shape.bytes(),
+            declared_locals,
+            locals,
+            outer_unsaved: core::mem::replace(&mut self.unsaved, CALLEE_SAVED - saved),
+        };
+        Frame::new(token, plan)
+    }
+
+    /// The prologue between its landing pad and the room for the locals.
+    #[inline]
+    #[track_caller]
+    fn save_registers(&mut self, shape: Shape) {
+        let bytes = shape.bytes();
         self.raw.stp(FP, LR, SP.pre_index(-bytes));
         self.note_cfa(SP, bytes);
         self.note_saved(shape, Shape::record());
@@ -180,25 +130,6 @@ impl MacroAssembler {
         self.raw.mov(FP, SP);
         self.note_cfa(FP, bytes);
         self.skip_frame_code();
-        self.lower_sp_probing(locals);
-        let kind = match is_entry {
-            true => FrameKind::Entry(shape),
-            false => FrameKind::Ordinary(shape),
-        };
-        let id = self.note_frame(kind, outer, Some(-locals as i32));
-        self.hold_frame(id, locals - declared_locals >= 8);
-        Frame {
-            token,
-            owner: self.raw.buffer.identity(),
-            start,
-            id,
-            shape,
-            declared_locals,
-            locals,
-            outer_unsaved: core::mem::replace(&mut self.unsaved, CALLEE_SAVED - shape.saved),
-            slot_uses: RefCell::default(),
-            stray: Cell::new(None),
-        }
     }
 
     /// Emits the epilogue. What follows, usually `ret`, runs without the frame.
@@ -209,7 +140,7 @@ impl MacroAssembler {
     pub fn leave_frame(&mut self, frame: Frame) {
         let inside = self.begin_leaving(&frame);
         // No more than it takes, so that an island may still use the place after the `ret`.
-        let shape = frame.shape;
+        let shape = self.fix_shape(&frame);
         self.keep_together(4 * (3 + shape.saves().count() as u32 + u32::from(shape.is_signed)));
         self.epilogue(shape);
         self.note_frame_left(inside, SP, None);
@@ -230,14 +161,32 @@ impl MacroAssembler {
         self.exit(frame, Some(callee.into()));
     }
 
-    /// Ends a function whose exits have all been emitted. It emits nothing.
+    /// Ends a function whose exits have all been emitted. It emits only the
+    /// [cold code](Self::cold) that waits, and the epilogues of a growing frame.
     #[track_caller]
     pub fn end_frame(&mut self, frame: Frame) {
+        if self.cold.is_some() || self.growths.is_some() {
+            self.place_rest_of(&frame);
+        }
         self.note_function_end();
         if self.raw.buffer.is_in_function() {
             self.unwind(UnwindStep::End);
         }
         self.close_frame(frame);
+    }
+
+    /// A block has a size that the compiler has declared, so from there the code waits on.
+    #[track_caller]
+    fn place_rest_of(&mut self, frame: &Frame) {
+        let is_in_block = self.raw.islands.open_blocks > 0;
+        if !is_in_block {
+            // Cold code may still add to the frame.
+            self.place_cold_code();
+        }
+        self.fix_shape(frame);
+        if !is_in_block {
+            self.place_cold_code();
+        }
     }
 
     /// The unwinder of Windows knows only key B, and those of the other systems assume key A.
@@ -254,60 +203,32 @@ impl MacroAssembler {
             "the code already has a frame; leave or end that first"
         } else if layout.locals > FrameLayout::MAX_LOCALS {
             "the locals are larger than 1 GiB"
-        } else if !(layout.used & self.reserved()).is_empty() {
-            "the function uses x18, which the system reserves"
-        } else if layout.used.contains(FP) {
-            "x29 points to the frame, so the function cannot use it"
+        } else if let Some(cause) = self.objection_to_using(layout.used) {
+            cause
         } else {
             return;
         };
         self.refuse(format_args!("`enter_frame`: {cause}"));
     }
 
-    #[track_caller]
-    fn close_frame(&mut self, frame: Frame) {
-        if self.raw.buffer.close_scope(frame.token) {
-            self.release_frame(frame.id, frame.slot_uses.take());
-            self.unsaved = frame.outer_unsaved;
+    /// Why a function cannot write `used`, if so.
+    fn objection_to_using(&self, used: RegList) -> Option<&'static str> {
+        if !(used & self.reserved()).is_empty() {
+            return Some("the function uses x18, which the system reserves");
         }
-        let Some(Stray {
-            area,
-            offset,
-            location,
-        }) = frame.stray.get()
-        else {
-            return;
-        };
-        let (kind, bytes) = (ErrorKind::InvalidOperand, frame.declared_locals);
-        let mut fail = |message: fmt::Arguments<'_>| {
-            self.raw
-                .buffer
-                .fail_at(kind, frame.start, location, message);
-        };
-        match area {
-            Area::Locals => fail(format_args!(
-                "`local({offset})` is outside the frame's {bytes} bytes of locals, which \
-                 `FrameLayout::locals` sets"
-            )),
-            Area::Incoming => fail(format_args!(
-                "`incoming({offset})` is not a stack argument: the offset must be from 0 to 2^30 - 1"
-            )),
-        }
+        (used.contains(FP)).then_some("x29 points to the frame, so the function cannot use it")
     }
 
     /// Checks that x29 points to `frame` here, and gives the state inside it.
     #[track_caller]
     fn begin_leaving(&mut self, frame: &Frame) -> State {
         let inside = self.frame_state();
-        if frame.owner != self.raw.buffer.identity() {
-            let cause = "the frame was entered on another assembler, or before a finish or reset";
-            (self.raw.buffer).fail(ErrorKind::UnbalancedScope, format_args!("{cause}"));
-        }
+        self.admit_frame(frame);
         let cause = match (self.frame_kind(inside), inside.frames) {
             (Some(FrameKind::Exit { .. }), _) => "from inside an exit frame; leave that first",
             (Some(FrameKind::Vm), _) => "from inside a VM frame; leave that first",
             (Some(FrameKind::Ordinary(shape) | FrameKind::Entry(shape)), _)
-                if shape != frame.shape =>
+                if shape != frame.plan.shape =>
             {
                 "here, since the code runs in another frame"
             }
@@ -335,11 +256,31 @@ impl MacroAssembler {
         });
         let inside = self.begin_leaving(frame);
         self.let_go(held);
+        let mut shape = frame.plan.shape;
+        if let Some(id) = self.own_growth(frame) {
+            let Some(final_shape) = self.growth(id).final_shape() else {
+                self.jump_to_exit(id, callee, marks);
+                return self.note_exit(inside, self.raw.buffer.unwind_step_count());
+            };
+            shape = final_shape;
+        }
+        self.emit_exit(shape, callee, inside, marks);
+    }
+
+    /// Emits the epilogue in `inside`, and the jump or `ret`, which gets the marks from `marks` on.
+    #[track_caller]
+    pub(crate) fn emit_exit(
+        &mut self,
+        shape: Shape,
+        callee: Option<Callee>,
+        inside: State,
+        marks: usize,
+    ) {
         let steps = self.raw.buffer.unwind_step_count();
         // An island after the jump serves the function's body, so it must come after the recall.
         let block = self.begin_block(MOST_BYTES as usize);
         self.unwind(UnwindStep::Remember);
-        self.epilogue(frame.shape);
+        self.epilogue(shape);
         self.raw.buffer.move_marks(marks);
         match callee {
             Some(callee) => self.jump(callee),

@@ -1,8 +1,12 @@
 //! Where a frame keeps its caller's registers.
 
+use core::ops::Range;
+
 use arm64_asm::prelude::*;
 use arm64_asm::{SavedReg, UnwindStep};
 
+use super::growth::GrowthId;
+use super::stand_in::STAND_IN;
 use crate::stack::registers::members;
 use crate::stack::slots::{Direction, Slot, round_up, slots};
 use crate::{AnyReg, STACK_ALIGNMENT};
@@ -16,8 +20,20 @@ pub(crate) struct Shape {
     /// Without x29 and x30.
     pub saved: RegList,
     pub is_signed: bool,
-    /// Whether there is a word above the saved registers for the seal of an entry frame.
-    pub has_seal: bool,
+    pub room: Room,
+}
+
+/// How much room there is for saves, between the record and the stack arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Room {
+    /// Enough for those that the frame has.
+    Exact,
+    /// That, and a word above them for the seal of an entry frame.
+    WithSeal,
+    /// Enough for every callee-saved register.
+    Widest,
+    /// The shape only stands in for that of this growing frame, which may become the widest.
+    Growing(GrowthId),
 }
 
 impl Shape {
@@ -25,13 +41,35 @@ impl Shape {
     pub const RECORD: Self = Self {
         saved: RegList::EMPTY,
         is_signed: false,
-        has_seal: false,
+        room: Room::Exact,
     };
+
+    /// With x19 to x28 and d8 to d15.
+    pub const WIDEST: Self = Self {
+        saved: RegList::from_masks(0x3ff << 19, 0xff << 8),
+        ..Self::RECORD
+    };
+
+    pub fn growth(self) -> Option<GrowthId> {
+        match self.room {
+            Room::Growing(id) => Some(id),
+            _ => None,
+        }
+    }
 
     /// The distance from x29 to sp on entry.
     pub fn bytes(self) -> i64 {
-        let words = self.saved.len() as i64 + i64::from(self.has_seal);
-        round_up(RECORD + 8 * words, STACK_ALIGNMENT as i64)
+        let words = match self.room {
+            Room::Exact => self.saved.len(),
+            Room::WithSeal => self.saved.len() + 1,
+            Room::Widest | Room::Growing(_) => Self::WIDEST.saved.len(),
+        };
+        round_up(RECORD + 8 * words as i64, STACK_ALIGNMENT as i64)
+    }
+
+    /// The offsets from x29 of the room above the saves.
+    pub fn unused(self) -> Range<i64> {
+        RECORD + 8 * self.saved.len() as i64..self.bytes()
     }
 
     pub fn record() -> Slot {
@@ -63,7 +101,12 @@ impl Shape {
     /// Those of all the slots.
     pub fn saved_registers(self) -> impl Iterator<Item = (SavedReg, i32)> {
         let slots = [Self::record()].into_iter().chain(self.saves());
-        slots.flat_map(move |slot| self.contents(slot))
+        let stand_in = self
+            .growth()
+            .map(|GrowthId(index)| (STAND_IN, index as i32));
+        slots
+            .flat_map(move |slot| self.contents(slot))
+            .chain(stand_in)
     }
 
     /// The steps that lead from a function's entry to its body.

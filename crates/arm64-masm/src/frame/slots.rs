@@ -30,6 +30,26 @@ impl SlotUses {
         }
     }
 
+    /// Adds the uses of another `Frame` of the same frame.
+    pub fn add(&mut self, other: Self) {
+        if self.ranges == [None; 2] {
+            *self = other;
+            return;
+        }
+        for (range, other) in self.ranges.iter_mut().zip(other.ranges) {
+            let both = range.zip(other).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+            *range = both.or(*range).or(other);
+        }
+        for (caller, other) in self.near_end.iter_mut().zip(other.near_end) {
+            *caller = other.or(*caller);
+        }
+    }
+
+    /// Whether a stack argument is among them.
+    pub fn has_incoming(&self) -> bool {
+        self.ranges[1].is_some()
+    }
+
     pub fn caller_near_end(&self, offset: i64) -> Option<&'static Location<'static>> {
         *self.near_end.get(word_index(offset)?)?
     }

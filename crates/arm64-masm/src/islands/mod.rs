@@ -99,6 +99,11 @@ impl Islands {
         cursor >= self.wanted_from
     }
 
+    /// Whether a jump ends at `cursor`, or the island after one.
+    pub fn follows_jump(&self, cursor: u32) -> bool {
+        self.jump_end == Some(cursor)
+    }
+
     /// Notes that execution may arrive at the cursor, whatever the instruction before it.
     pub fn note_entry(&mut self) {
         self.jump_end = None;

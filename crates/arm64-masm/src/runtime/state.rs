@@ -1,8 +1,9 @@
 //! What the runtime macros remember from one to the next.
 
+use alloc::vec::Vec;
 use core::any::Any;
 
-use super::control::ExitFrames;
+use super::control::{EnteredExitFrame, ExitFrames};
 use super::{Address, SmiFormat};
 use crate::MacroAssembler;
 use crate::extension::Extension;
@@ -14,19 +15,59 @@ pub(super) struct RuntimeState {
     /// The format that a macro was last given, for those that take none.
     pub smi_format: Option<SmiFormat>,
     pub exit_frames: ExitFrames,
-    /// The variable that points to the newest try handler.
-    pub handlers_head: Option<Address>,
+    /// For each list of try handlers, the variable that points to the newest.
+    handler_heads: Vec<Address>,
+    /// The format and the last exit frame, wherever cold code was written.
+    settings: Vec<(Option<SmiFormat>, Option<EnteredExitFrame>)>,
+}
+
+/// The bit in the frame state for the list of this index. The last bit is for all the later lists:
+/// unlinking from a list that has no handler in the frame changes nothing.
+fn list_bit(index: usize) -> u16 {
+    1 << index.min(u16::BITS as usize - 1)
+}
+
+impl RuntimeState {
+    /// The bit for the list of handlers at `head`.
+    pub fn handler_list(&mut self, head: Address) -> u16 {
+        let known = self.handler_heads.iter().position(|&other| other == head);
+        list_bit(known.unwrap_or_else(|| {
+            self.handler_heads.push(head);
+            self.handler_heads.len() - 1
+        }))
+    }
 }
 
 impl Extension for RuntimeState {
     fn clear(&mut self) {
-        (self.smi_format, self.handlers_head) = (None, None);
+        self.smi_format = None;
         self.exit_frames.clear();
+        self.handler_heads.clear();
+        self.settings.clear();
+    }
+
+    fn save_settings(&mut self) -> u32 {
+        let settings = (self.smi_format, self.exit_frames.last);
+        if self.settings.last() != Some(&settings) {
+            self.settings.push(settings);
+        }
+        self.settings.len() as u32 - 1
+    }
+
+    fn restore_settings(&mut self, number: u32) {
+        let (smi_format, exit_frame) = self.settings[number as usize];
+        self.smi_format = smi_format.or(self.smi_format);
+        self.exit_frames.last = exit_frame;
     }
 
     fn before_epilogue(&self, masm: &mut MacroAssembler, inside: State) {
-        if let Some(head) = self.handlers_head.filter(|_| inside.handlers > 0) {
-            masm.unlink_handlers(head);
+        if inside.handler_lists == 0 {
+            return;
+        }
+        for (index, &head) in self.handler_heads.iter().enumerate() {
+            if inside.handler_lists & list_bit(index) != 0 {
+                masm.unlink_handlers(head);
+            }
         }
     }
 

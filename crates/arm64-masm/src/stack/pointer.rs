@@ -46,7 +46,7 @@ impl MacroAssembler {
         } else if pointer == FP {
             "it points to the frame"
         } else if self.unsaved.contains(pointer) {
-            "the frame does not save it; name it in `FrameLayout::uses`"
+            "the frame does not save it; name it in `FrameLayout::uses`, or `add_saved_registers`"
         } else if pointer == X18 && self.target().platform().reserves_x18() {
             "the system reserves it"
         } else {

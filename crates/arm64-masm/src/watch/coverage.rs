@@ -145,7 +145,15 @@ impl Recorder {
     /// Records the caller's line, and says whether that begins a range.
     #[track_caller]
     fn note_line(&mut self, raw: &mut RawAssembler) -> bool {
-        let line = (Location::caller().file(), Location::caller().line());
+        self.note_line_of(raw, Location::caller())
+    }
+
+    pub fn note_line_of(
+        &mut self,
+        raw: &mut RawAssembler,
+        location: &'static Location<'static>,
+    ) -> bool {
+        let line = (location.file(), location.line());
         let is_new = self.is_on() && self.line.replace(line) != Some(line);
         if is_new {
             raw.buffer.source_position(line.0, line.1);

@@ -60,8 +60,8 @@ fn follows_memory_access(buffer: &Buffer) -> bool {
 }
 
 /// The workarounds that are on, or that apply to what comes next.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Workarounds {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Workarounds {
     multiply_accumulate: bool,
     page_address: bool,
 }

@@ -8,11 +8,13 @@ mod coverage;
 mod errata;
 
 use alloc::boxed::Box;
+use core::panic::Location;
 
 use arm64_asm::internal::Room;
 pub(crate) use coverage::Increments;
 pub use coverage::{Coverage, CoverageSite};
 pub use errata::Erratum;
+pub(crate) use errata::Workarounds;
 
 use crate::islands::Next;
 use crate::{MacroAssembler, RawAssembler};
@@ -36,6 +38,35 @@ impl MacroAssembler {
         let is_needed = watch.coverage.is_on() || watch.errata.is_any_on() || serves_block;
         self.raw.resume_watch(is_needed.then_some(watch));
         result
+    }
+
+    pub(crate) fn workarounds(&self) -> Workarounds {
+        (self.raw.watch.as_ref()).map_or_else(Workarounds::default, |watch| watch.errata)
+    }
+
+    pub(crate) fn set_workarounds(&mut self, workarounds: Workarounds) {
+        if self.workarounds() != workarounds {
+            self.change_watch(|watch| watch.errata = workarounds);
+        }
+    }
+
+    pub(crate) fn has_coverage(&self) -> bool {
+        (self.raw.watch.as_ref()).is_some_and(|watch| watch.coverage.is_on())
+    }
+
+    /// Runs `emit`, whose instructions need no workaround, without counters. Coverage gives them
+    /// the line of `location`.
+    pub(crate) fn unwatched(
+        &mut self,
+        location: &'static Location<'static>,
+        emit: impl FnOnce(&mut Self),
+    ) {
+        let Some(mut watch) = self.raw.watch.take() else {
+            return emit(self);
+        };
+        watch.coverage.note_line_of(&mut self.raw, location);
+        emit(self);
+        self.raw.resume_watch(Some(watch));
     }
 }
 

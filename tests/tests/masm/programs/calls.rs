@@ -25,6 +25,8 @@ pub struct Function {
     is_signed: bool,
     body: Vec<Step>,
     leaves_frame: bool,
+    /// Whether the frame learns what it saves only after the body.
+    grows: bool,
     /// What lies behind it.
     gap: Vec<Step>,
 }
@@ -37,8 +39,15 @@ pub fn function(
         subsequence(&[X19, X20], 0..=2),
         select(&[80, 1040, 5000, 70_000]),
     );
-    (body, gap, any::<u8>(), saved, locals, any::<[bool; 4]>()).prop_map(
-        |(body, gap, position, saved, locals, [saves_d8, has_bti, is_signed, leaves_frame])| {
+    (body, gap, any::<u8>(), saved, locals, any::<[bool; 5]>()).prop_map(
+        |(
+            body,
+            gap,
+            position,
+            saved,
+            locals,
+            [saves_d8, has_bti, is_signed, leaves_frame, grows],
+        )| {
             Function {
                 position,
                 saved,
@@ -48,6 +57,7 @@ pub fn function(
                 is_signed,
                 body,
                 leaves_frame,
+                grows,
                 gap,
             }
         },
@@ -61,7 +71,11 @@ impl Function {
         if self.saves_d8 {
             saved = saved.with(D8);
         }
-        let mut layout = FrameLayout::new().uses(saved).locals(self.locals);
+        let mut layout = FrameLayout::new().locals(self.locals);
+        layout = match self.grows {
+            true => layout.uses([SECOND_SP]).growing(),
+            false => layout.uses(saved),
+        };
         if self.has_bti {
             layout = layout.with_bti();
         }
@@ -71,6 +85,10 @@ impl Function {
         (context.frame, context.locals) = (Some(masm.enter_frame(layout)), self.locals);
         context.path(masm, &self.body);
         let frame = context.frame.take().unwrap();
+        if self.grows {
+            masm.add_saved_registers(&frame, saved);
+            _ = masm.add_local(&frame, self.locals);
+        }
         if self.leaves_frame {
             masm.leave_frame(frame);
             masm.ret();

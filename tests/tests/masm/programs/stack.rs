@@ -140,6 +140,16 @@ pub fn scopes(parts: &Parts) -> Vec<Kind> {
 pub fn leaves() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "assert_stack_consistency" Kept (() in Just(())) { masm.assert_stack_consistency() } => {}
+        "cold" Kept (from in x(), to in x()) {
+            let back = masm.label();
+            let slow = masm.cold(move |masm| {
+                masm.push(from);
+                masm.pop(to);
+                masm.b(back);
+            });
+            masm.tbz(XZR, 0, slow);
+            masm.bind(back);
+        } => { model.copy(to, from) }
         "sync_sp" Kept (from in x(), to in x()) {
             let pointer = masm.stack_pointer();
             masm.sub(pointer, pointer, 48);

@@ -9,7 +9,7 @@ use arm64_tests::machine::host_function;
 use super::RESULT;
 use super::environment::{ARGUMENT, Environment, SAVED, VALUES};
 use super::model::{Layer, Model, Object, Verdict};
-use super::operations::{Lookalike, Operation, Step, has_internal_frame};
+use super::operations::{Lookalike, Operation, Sizing, Step, has_internal_frame};
 use crate::vm::*;
 
 const SAFEPOINTS: SafepointLayout = SafepointLayout {
@@ -32,7 +32,6 @@ enum Entry {
 }
 
 struct SlowPath<'a> {
-    start: Label,
     back: Label,
     body: &'a [Step],
     model: Model,
@@ -48,12 +47,23 @@ pub struct Compiler<'a> {
     environment: Environment<'a>,
     model: Model,
     frame: Option<Frame>,
+    /// What a growing frame is told to save just before it is closed.
+    late_saves: Option<RegList>,
+    cold: ColdQueue<'a, Self>,
+    /// Where the assembler is while cold code is written or placed.
+    lent: MacroAssembler,
     pieces: Vec<Vec<Entry>>,
     piece: usize,
-    slow_paths: VecDeque<SlowPath<'a>>,
+    slow_paths: VecDeque<(Label, SlowPath<'a>)>,
     loops: u64,
     objects: u64,
     mistake: Option<&'static str>,
+}
+
+impl<'a> WritesColdCode<'a> for Compiler<'a> {
+    fn cold_parts(&mut self) -> (&mut MacroAssembler, &mut ColdQueue<'a, Self>) {
+        (&mut self.lent, &mut self.cold)
+    }
 }
 
 impl<'a> Compiler<'a> {
@@ -74,6 +84,9 @@ impl<'a> Compiler<'a> {
                 has_internal_frame: has_internal_frame(steps),
             },
             frame: None,
+            late_saves: None,
+            cold: ColdQueue::new(),
+            lent: MacroAssembler::new(masm.target()),
             pieces: vec![vec![]],
             piece: 0,
             slow_paths: VecDeque::new(),
@@ -88,19 +101,41 @@ impl<'a> Compiler<'a> {
             compiler.remove_top(masm);
         }
         compiler.return_from_here(masm);
-        if let Some(frame) = compiler.frame.take() {
+        if let Some(frame) = compiler.take_frame(masm) {
             masm.end_frame(frame);
         }
-        while let Some(path) = compiler.slow_paths.pop_front() {
-            (compiler.model, compiler.piece) = (path.model, path.piece);
-            masm.bind(path.start);
-            compiler.body(masm, path.body);
-            masm.b(path.back);
+        compiler.lending(masm, Self::place_cold_code);
+        while let Some((start, path)) = compiler.slow_paths.pop_front() {
+            masm.bind(start);
+            compiler.slow_path(masm, path);
+            compiler.lending(masm, Self::place_cold_code);
         }
         Compiled {
             log: compiler.words(0),
             mistake: compiler.mistake,
         }
+    }
+
+    fn lending<T>(&mut self, masm: &mut MacroAssembler, run: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(masm, &mut self.lent);
+        let result = run(self);
+        std::mem::swap(masm, &mut self.lent);
+        result
+    }
+
+    fn slow_path(&mut self, masm: &mut MacroAssembler, path: SlowPath<'a>) {
+        (self.model, self.piece) = (path.model, path.piece);
+        self.body(masm, path.body);
+        masm.b(path.back);
+    }
+
+    /// The frame, for closing it.
+    fn take_frame(&mut self, masm: &mut MacroAssembler) -> Option<Frame> {
+        let frame = self.frame.take()?;
+        if let Some(saved) = self.late_saves.take() {
+            masm.add_saved_registers(&frame, saved);
+        }
+        Some(frame)
     }
 
     fn words(&self, piece: usize) -> Vec<u64> {
@@ -161,7 +196,13 @@ impl<'a> Compiler<'a> {
 
     fn step(&mut self, masm: &mut MacroAssembler, step: &'a Step) {
         match self.model.judge(&step.operation) {
-            _ if matches!(step.operation, Operation::LeaveFrame) && self.frame.is_none() => return,
+            _ if matches!(
+                step.operation,
+                Operation::LeaveFrame | Operation::AddLocal(_)
+            ) && self.frame.is_none() =>
+            {
+                return;
+            }
             Verdict::Right => {}
             Verdict::Mistake(mistake) if step.is_forced && self.mistake.is_none() => {
                 self.mistake = Some(mistake);
@@ -193,7 +234,8 @@ impl<'a> Compiler<'a> {
                 saves,
                 is_signed,
                 lookalike,
-            } => self.enter_frame(masm, words, saves, is_signed, lookalike),
+                sizing,
+            } => self.enter_frame(masm, words, saves, is_signed, lookalike, sizing),
             EnterVmFrame | EnterInternalFrame => {
                 set_apart_from_label(masm);
                 let object = self.new_objects(1)[0];
@@ -219,6 +261,19 @@ impl<'a> Compiler<'a> {
                 if let Some(object) = object {
                     self.log_object(masm, X9, object);
                 }
+            }
+            AddLocal(words) => {
+                let local = masm.add_local(self.frame.as_ref().unwrap(), 8 * words);
+                let object = self.new_objects(1)[0];
+                environment.load(masm, X9, object);
+                masm.str(X9, local);
+                masm.ldr(X10, local);
+                masm.str(XZR, local);
+                self.log_object(masm, X10, object);
+            }
+            Trap(code) => {
+                let trap = masm.trap_stub(TrapStub::udf(code));
+                masm.cbnz(XZR, trap);
             }
             OverrunLocals => masm.stp(XZR, XZR, self.model.locals().last().unwrap().0),
             Push(count) | Claim(count) => {
@@ -321,17 +376,29 @@ impl<'a> Compiler<'a> {
                     self.model.layers.pop();
                 });
             }
-            SlowPath(ref body) => {
+            SlowPath(ref body) | Cold(ref body) => {
+                let back = masm.label();
                 let path = self::SlowPath {
-                    start: masm.label(),
-                    back: masm.label(),
+                    back,
                     body,
                     model: self.model.clone(),
                     piece: self.new_piece(1),
                 };
-                masm.cbz(XZR, path.start);
-                masm.bind(path.back);
-                self.slow_paths.push_back(path);
+                let start = if let Cold(_) = operation {
+                    let emit = |this: &mut Self| {
+                        let mut masm = MacroAssembler::new(this.lent.target());
+                        std::mem::swap(&mut masm, &mut this.lent);
+                        this.slow_path(&mut masm, path);
+                        this.lent = masm;
+                    };
+                    self.lending(masm, |this| this.cold(emit))
+                } else {
+                    let start = masm.label();
+                    self.slow_paths.push_back((start, path));
+                    start
+                };
+                masm.cbz(XZR, start);
+                masm.bind(back);
             }
             Loop {
                 is_rotated,
@@ -362,9 +429,15 @@ impl<'a> Compiler<'a> {
         saves: usize,
         is_signed: bool,
         lookalike: Lookalike,
+        sizing: Sizing,
     ) {
         let saved = RegList::from_iter(SAVED[..saves].iter().copied());
-        let layout = FrameLayout::new().locals(8 * words).uses(saved);
+        let is_growing = sizing != Sizing::Fixed;
+        let layout = match is_growing {
+            true => FrameLayout::new().locals(8 * words).growing(),
+            false => FrameLayout::new().locals(8 * words).uses(saved),
+        };
+        self.late_saves = is_growing.then_some(saved);
         set_apart_from_label(masm);
         let frame = masm.enter_frame(match is_signed {
             true => layout.with_signed_return(),
@@ -387,9 +460,15 @@ impl<'a> Compiler<'a> {
             masm.str(X9, local);
             locals.push((local, other.is_none().then_some(object)));
         }
+        let mut room = saves.next_multiple_of(2);
+        if sizing == Sizing::GrowingWithArguments {
+            masm.ldr(XZR, frame.incoming(0));
+            room = 18;
+        }
         self.model.layers.push(Layer::Frame {
-            bytes: 16 + 8 * saves.next_multiple_of(2) as u64,
-            is_plain: saves == 0 && !is_signed,
+            bytes: 16 + 8 * room as u64,
+            is_plain: saves == 0 && !is_signed && !is_growing,
+            is_growing,
             locals,
         });
         self.frame = Some(frame);
@@ -401,7 +480,10 @@ impl<'a> Compiler<'a> {
         let start = self.model.layers.iter().rposition(Layer::is_frame);
         let is_mistake = matches!(self.model.judge(operation), Verdict::Mistake(_));
         match (operation, self.model.frame()) {
-            (Operation::LeaveFrame, _) => masm.leave_frame(self.frame.take().unwrap()),
+            (Operation::LeaveFrame, _) => {
+                let frame = self.take_frame(masm).unwrap();
+                masm.leave_frame(frame);
+            }
             (Operation::LeaveVmFrame, _) => masm.leave_vm_frame(vm.stack),
             (_, Some(&Layer::ExitFrame(frame, _))) => masm.leave_exit_frame(vm.exits(), frame),
             _ => masm.leave_exit_frame(vm.exits(), ExitFrame::new()),
@@ -415,7 +497,7 @@ impl<'a> Compiler<'a> {
     fn remove_top(&mut self, masm: &mut MacroAssembler) {
         let vm = self.environment.vm;
         match self.model.layers.pop().unwrap() {
-            Layer::Frame { .. } => match self.frame.take() {
+            Layer::Frame { .. } => match self.take_frame(masm) {
                 Some(frame) => masm.leave_frame(frame),
                 None => masm.unreachable(),
             },

@@ -22,6 +22,7 @@ pub enum Layer {
         /// The distance from x29 to the CFA.
         bytes: u64,
         is_plain: bool,
+        is_growing: bool,
         /// Each with its object, unless it has something else.
         locals: Vec<(Mem, Option<Object>)>,
     },
@@ -145,6 +146,13 @@ impl Model {
                 Mistake("the saved x29 is overwritten")
             }
             OverrunLocals => Skipped,
+            AddLocal(_) => right_if(matches!(
+                frame,
+                Some(Layer::Frame {
+                    is_growing: true,
+                    ..
+                })
+            )),
 
             // No collector reads what an exit frame has pushed for Rust.
             Push(_) | PushSafepoint => right_if(!is_in_exit_frame),

@@ -13,6 +13,15 @@ pub enum Lookalike {
     Adaptor,
 }
 
+/// When an ordinary frame gets its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sizing {
+    Fixed,
+    Growing,
+    /// It also addresses a stack argument.
+    GrowingWithArguments,
+}
+
 #[derive(Clone, Debug)]
 pub enum Operation {
     EnterFrame {
@@ -20,6 +29,7 @@ pub enum Operation {
         saves: usize,
         is_signed: bool,
         lookalike: Lookalike,
+        sizing: Sizing,
     },
     EnterVmFrame,
     EnterInternalFrame,
@@ -29,6 +39,8 @@ pub enum Operation {
     LeaveExitFrame,
     /// Logs a local of the ordinary frame.
     ReadLocal(usize),
+    /// Adds a local of so many words to a growing frame, and has an object in the first for a moment.
+    AddLocal(usize),
     /// Copies two words to the last of them.
     OverrunLocals,
     Push(usize),
@@ -62,6 +74,10 @@ pub enum Operation {
     WithExitFrame(SavedFloats, Vec<Step>),
     /// Code after the function's end.
     SlowPath(Vec<Step>),
+    /// The same, written as cold code.
+    Cold(Vec<Step>),
+    /// A branch to a trap stub, which is not taken.
+    Trap(u16),
     /// Two rounds of a loop, which may be entered at its end.
     Loop {
         is_rotated: bool,
@@ -81,7 +97,7 @@ pub struct Step {
 pub fn has_internal_frame(steps: &[Step]) -> bool {
     use Operation::*;
     steps.iter().any(|step| match &step.operation {
-        WithExitFrame(_, body) | SlowPath(body) | Loop { body, .. } | Try(body) => {
+        WithExitFrame(_, body) | SlowPath(body) | Cold(body) | Loop { body, .. } | Try(body) => {
             has_internal_frame(body)
         }
         other => matches!(other, EnterInternalFrame),
@@ -99,7 +115,13 @@ fn floats() -> impl Strategy<Value = SavedFloats> {
 fn simple_operation() -> impl Strategy<Value = Operation> {
     use Operation::*;
     let lookalike = select(&[Lookalike::None, Lookalike::Entry, Lookalike::Adaptor]);
-    let frame = (0..7_usize, 0..3_usize, any::<bool>(), lookalike);
+    let sizing = select(&[
+        Sizing::Fixed,
+        Sizing::Fixed,
+        Sizing::Growing,
+        Sizing::GrowingWithArguments,
+    ]);
+    let frame = (0..7_usize, 0..3_usize, any::<bool>(), lookalike, sizing);
     let plain = [
         LeaveFrame,
         LeaveVmFrame,
@@ -120,14 +142,17 @@ fn simple_operation() -> impl Strategy<Value = Operation> {
     prop_oneof![
         15 => select(plain.to_vec()),
         2 => Just(EnterVmFrame),
-        4 => frame.prop_map(|(words, saves, is_signed, lookalike)| EnterFrame {
+        4 => frame.prop_map(|(words, saves, is_signed, lookalike, sizing)| EnterFrame {
             words,
             saves,
             is_signed,
             lookalike,
+            sizing,
         }),
         1 => (floats(), 0..4_usize).prop_map(|(floats, extra)| EnterExitFrame(floats, extra)),
         3 => (0..6_usize).prop_map(ReadLocal),
+        2 => select(&[1, 2, 3, 40]).prop_map(AddLocal),
+        1 => (0..2_u16).prop_map(Trap),
         2 => (1..4_usize).prop_map(Push),
         1 => (1..4_usize).prop_map(Claim),
         3 => (0..4_usize, any::<bool>())
@@ -156,6 +181,7 @@ fn nesting(body: BoxedStrategy<Vec<Step>>) -> impl Strategy<Value = Operation> {
         16 => simple_operation(),
         1 => (floats(), body.clone()).prop_map(|(floats, body)| WithExitFrame(floats, body)),
         1 => body.clone().prop_map(SlowPath),
+        1 => body.clone().prop_map(Cold),
         1 => (any::<bool>(), body.clone()).prop_map(|(is_rotated, body)| Loop { is_rotated, body }),
         1 => body.prop_map(Try),
     ]

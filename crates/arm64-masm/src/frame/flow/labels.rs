@@ -3,7 +3,7 @@
 use arm64_asm::internal::Buffer;
 use arm64_asm::operand::Label;
 
-use super::state::{Frames, Reach, State};
+use super::state::{Frames, Reach, State, are_unlike};
 use super::{Flow, Stack};
 use crate::stack::Untouched;
 use crate::words::NOP;
@@ -20,6 +20,8 @@ pub(super) struct Arrival {
     is_call: bool,
     /// Whether they are all calls, or in code that the unwinder was told has no frame.
     is_frameless: bool,
+    /// Whether two of them are known to come from different frames.
+    pub has_unlike_frames: bool,
 }
 
 impl Flow {
@@ -55,6 +57,7 @@ impl Flow {
                     has_pointer: true,
                     is_call: false,
                     is_frameless,
+                    has_unlike_frames: false,
                 });
                 if let Some(id) = self.state.frame() {
                     self.frame_mut(id).waiting_labels += 1;
@@ -80,11 +83,14 @@ impl Flow {
     pub(super) fn note_arrival(&mut self, label: u32, at: u32, mut state: State, is_call: bool) {
         let (mut first, mut has_pointer, mut are_calls) = (at, !is_call, is_call);
         let mut is_frameless = is_call || (!state.has_frame && !self.description.has_frame());
+        let mut has_unlike_frames = false;
         if let Some((earlier, before)) = self.take_arrival(label) {
+            has_unlike_frames = earlier.has_unlike_frames;
             has_pointer &= earlier.has_pointer && before.pointer == state.pointer;
             (first, are_calls) = (earlier.at, are_calls && earlier.is_call);
             is_frameless &= earlier.is_frameless;
             if before != state {
+                has_unlike_frames |= are_unlike(before.frames, state.frames, &self.frames);
                 state = before.join(&state, &self.frames);
             }
         }
@@ -97,6 +103,7 @@ impl Flow {
             has_pointer,
             is_call: are_calls,
             is_frameless,
+            has_unlike_frames,
         });
     }
 
@@ -106,7 +113,7 @@ impl Flow {
         Some(self.states[arrival.state as usize])
     }
 
-    fn take_arrival(&mut self, label: u32) -> Option<(Arrival, State)> {
+    pub(super) fn take_arrival(&mut self, label: u32) -> Option<(Arrival, State)> {
         let arrival = self.arrivals.get_mut(label as usize)?.take()?;
         let mut state = self.states[arrival.state as usize];
         if let Some(id) = state.frame() {
@@ -143,6 +150,12 @@ impl Flow {
             }
             _ => self.join_at_label(buffer, index),
         }
+        self.note_label(label, cursor);
+    }
+
+    /// Notes that `label` has been bound, and has the current state.
+    #[inline(always)]
+    pub(super) fn note_label(&mut self, label: Label, cursor: u32) {
         // Any label may turn out to be the head of a loop.
         self.untouched = Untouched::UNKNOWN;
         (self.last_label, self.last_entry, self.derived) = (Some(label), cursor, None);

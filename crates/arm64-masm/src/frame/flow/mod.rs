@@ -12,6 +12,7 @@
 //!
 //! A frame macro takes the state before it emits, and sets the state afterwards.
 
+mod cold;
 mod instructions;
 mod labels;
 mod loops;
@@ -37,6 +38,7 @@ use arm64_asm::ErrorKind;
 use arm64_asm::internal::Buffer;
 use arm64_asm::operand::{Label, XReg};
 use arm64_asm::registers::SP;
+pub(crate) use cold::Bookmark;
 pub(crate) use paths::Loss;
 #[cfg(feature = "runtime")]
 pub(crate) use queries::vm::Suspended;
@@ -274,6 +276,10 @@ impl RawAssembler {
         }
         flow.state_index = None;
         (flow, buffer)
+    }
+
+    pub(crate) fn follow_to_cursor(&mut self) {
+        self.followed();
     }
 
     #[inline(always)]

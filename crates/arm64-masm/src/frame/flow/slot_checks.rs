@@ -1,10 +1,13 @@
 //! Accesses that miss the locals they are meant for.
 
+use core::fmt;
+
 use arm64_asm::ErrorKind;
 use arm64_asm::internal::Buffer;
 
 use super::Flow;
 use super::state::{FrameId, FrameKind};
+use crate::frame::shape::Shape;
 
 /// An access that runs from the locals of an ordinary frame into its saved x29.
 #[derive(Clone, Copy, Debug)]
@@ -57,16 +60,22 @@ impl Flow {
             let (frame, bytes) = (self.frame(overrun.frame), overrun.bytes);
             let location = frame.slot_uses.caller_near_end(overrun.offset);
             let locals = -i64::from(frame.floor.unwrap_or(0));
-            buffer.fail_at(
-                ErrorKind::InvalidOperand,
-                overrun.at,
-                location.unwrap_or(frame.location),
-                format_args!(
+            let mut fail = |message: fmt::Arguments<'_>| {
+                let location = location.unwrap_or(frame.location);
+                buffer.fail_at(ErrorKind::InvalidOperand, overrun.at, location, message);
+            };
+            match frame.kind.shape().and_then(Shape::growth) {
+                Some(_) => fail(format_args!(
+                    "the access of {bytes} bytes at x29 - {} runs past the frame's locals, into \
+                     the saved x29",
+                    -overrun.offset
+                )),
+                None => fail(format_args!(
                     "the access of {bytes} bytes at `local({})` runs past the frame's {locals} \
                      bytes of locals, into the saved x29",
                     locals + overrun.offset
-                ),
-            );
+                )),
+            }
         }
         for inner_use in &self.inner_uses {
             let inner = self.frame(inner_use.inner);

@@ -9,7 +9,7 @@ use crate::frame::shape::Shape;
 use crate::frame::slots::SlotUses;
 
 /// An index into the frames that the code has opened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FrameId(pub(super) u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub(crate) struct OpenFrame {
 }
 
 /// What x29 points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Frames {
     Unknown,
     /// Whatever it did where the code was entered.
@@ -103,6 +103,8 @@ pub(crate) struct State {
     pub link: Link,
     /// The most try handlers that may be linked in the innermost frame.
     pub handlers: u8,
+    /// A bit for each list that they may be in. The runtime macros number the lists.
+    pub handler_lists: u16,
     /// The selected stack pointer.
     pub pointer: XReg,
     pub stack: Stack,
@@ -118,6 +120,7 @@ impl State {
             has_frame: false,
             link: Link::Untouched,
             handlers: 0,
+            handler_lists: 0,
             pointer,
             stack: Stack::UNKNOWN,
             may_be_streaming: false,
@@ -158,6 +161,7 @@ impl State {
             has_frame: self.has_frame && other.has_frame,
             link: self.link.max(other.link),
             handlers: self.handlers.max(other.handlers),
+            handler_lists: self.handler_lists | other.handler_lists,
             pointer: self.pointer,
             stack: match is_same_frame && self.pointer == other.pointer {
                 true => self.stack.join(other.stack),
@@ -166,6 +170,12 @@ impl State {
             may_be_streaming: self.may_be_streaming || other.may_be_streaming,
         }
     }
+}
+
+/// Whether both frames are known, and are not alike.
+pub(super) fn are_unlike(one: Frames, other: Frames, frames: &[OpenFrame]) -> bool {
+    let is_known = |it| matches!(it, Frames::Outside | Frames::Left | Frames::Open(_));
+    is_known(one) && is_known(other) && !are_alike(one, other, frames)
 }
 
 /// Two prologues that build the same frame may share a body.

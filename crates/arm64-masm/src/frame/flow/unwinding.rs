@@ -10,6 +10,7 @@ use arm64_asm::registers::SP;
 use super::Flow;
 use super::state::Frames;
 use crate::frame::shape::Shape;
+use crate::frame::stand_in::record_step;
 
 /// What the steps so far say about the code at the cursor.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +28,19 @@ pub(super) struct Description {
 impl Description {
     pub fn has_frame(self) -> bool {
         self.frame.is_some()
+    }
+
+    /// This description of a place that had `steps` steps, where those at the cursor say the same.
+    pub fn moved(self, steps: usize, buffer: &Buffer) -> Self {
+        let has_own_steps = self.steps != steps;
+        Self {
+            steps: if has_own_steps {
+                self.steps
+            } else {
+                buffer.unwind_step_count()
+            },
+            ..self
+        }
     }
 }
 
@@ -113,7 +127,7 @@ impl Flow {
         if before.frame == frame || before.steps != buffer.unwind_step_count() {
             return;
         }
-        let mut step = |step| buffer.unwind_at(at, step);
+        let mut step = |step| record_step(buffer, at, step);
         if let Some(old) = before.frame {
             old.saved_registers()
                 .for_each(|(register, _)| step(UnwindStep::Restored(register)));

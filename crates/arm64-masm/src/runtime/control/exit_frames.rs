@@ -168,7 +168,7 @@ impl Layout for ExitFrame {
 
 /// What the macros that leave an exit frame must agree on with the one that entered it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct EnteredExitFrame {
+pub(crate) struct EnteredExitFrame {
     top_frame: Address,
     saved_context: Option<Address>,
     stack_pointer: XReg,
@@ -214,7 +214,7 @@ pub(crate) struct ExitFrames {
     /// The indices of all but the first, so that code with one kind of frame allocates nothing.
     indices: BTreeMap<Key, u32>,
     /// The one that was entered last, for code whose frame is not known.
-    last: Option<EnteredExitFrame>,
+    pub last: Option<EnteredExitFrame>,
 }
 
 impl ExitFrames {

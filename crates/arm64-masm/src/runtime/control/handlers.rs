@@ -177,8 +177,7 @@ impl MacroAssembler {
             self.ldr(next, pointer.at(NEXT));
             self.store_word(next, handlers.head);
             self.drop(i64::from(SIZE));
-            self.runtime_state().handlers_head = Some(handlers.head);
-            self.count_handler(false);
+            self.note_handler_popped();
         });
     }
 
@@ -298,8 +297,8 @@ impl MacroAssembler {
         }
         self.restore_stack(before, -(handlers.size() as i64));
         self.note_item(Item::Handler, 0);
-        self.runtime_state().handlers_head = Some(handlers.head);
-        self.count_handler(true);
+        let list = self.runtime_state().handler_list(handlers.head);
+        self.note_handler_pushed(list);
     }
 
     /// Overwrites `handler` and x30.

@@ -18,7 +18,7 @@ mod transfer;
 pub use ageing::{AgeLayout, AgeSequences, literal_address};
 pub use api_calls::{ApiCall, ApiLayout, Profiling};
 pub use builtins::BuiltinLayout;
-pub(super) use exit_frames::ExitFrames;
+pub(super) use exit_frames::{EnteredExitFrame, ExitFrames};
 pub use exit_frames::{ExitFrame, ExitLayout, SavedFloats};
 pub use frames::StackLayout;
 pub use handlers::{HandlerKind, HandlerLayout, HandlerTable};

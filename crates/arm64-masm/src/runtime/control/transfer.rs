@@ -56,6 +56,9 @@ impl MacroAssembler {
         else {
             return;
         };
+        if let Some(id) = shape.growth() {
+            self.growth(id).note_scanned();
+        }
         if has_padded_locals {
             self.str(XZR, FP.at(-8));
             self.note_padding_store();

@@ -145,6 +145,7 @@ impl MacroAssembler {
             has_frame: true,
             link: Link::Untouched,
             handlers: 0,
+            handler_lists: 0,
             stack: Stack::in_frame(floor),
             ..flow.state
         };
@@ -220,8 +221,20 @@ impl MacroAssembler {
     /// Notes that the compiler has given back the `Frame` of `id`.
     pub(crate) fn release_frame(&mut self, id: FrameId, slot_uses: SlotUses) {
         let (flow, _) = self.raw.followed();
-        let frame = flow.frame_mut(id);
-        (frame.is_held, frame.slot_uses) = (false, slot_uses);
+        flow.frame_mut(id).is_held = false;
+        self.note_slot_uses(id, slot_uses);
+    }
+
+    /// Notes which slots a `Frame` of `id` has given out.
+    pub(crate) fn note_slot_uses(&mut self, id: FrameId, slot_uses: SlotUses) {
+        (self.raw.idle_flow().0.frame_mut(id).slot_uses).add(slot_uses);
+    }
+
+    /// Whether the code may be that of the function whose frame is `id`.
+    pub(crate) fn is_inside(&mut self, id: FrameId) -> bool {
+        let flow = self.raw.idle_flow().0;
+        let is_it = |inner| inner == id || flow.frame(inner).inside == Some(id);
+        flow.state.frame().is_none_or(is_it)
     }
 
     /// Notes that the function ends here, whether the last instruction is a jump or not.

@@ -12,7 +12,12 @@ use crate::frame::flow::{Flow, Loss, Reach, State};
 impl Flow {
     /// Notes that the code may go from the cursor to `label` in `state`, though no branch shows it.
     #[track_caller]
-    pub(super) fn note_path_to(&mut self, buffer: &mut Buffer, label: Label, state: State) {
+    pub(in crate::frame::flow) fn note_path_to(
+        &mut self,
+        buffer: &mut Buffer,
+        label: Label,
+        state: State,
+    ) {
         if let (Some(index), None) = (buffer.index_of(label), buffer.offset_of(label)) {
             self.note_arrival(index, buffer.cursor(), state, false);
         }

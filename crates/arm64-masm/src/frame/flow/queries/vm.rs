@@ -43,13 +43,21 @@ impl MacroAssembler {
         flow.note_path_to(buffer, label, state);
     }
 
-    /// Notes that a try handler has been pushed, or popped.
-    pub(crate) fn count_handler(&mut self, is_pushed: bool) {
-        let (flow, _) = self.raw.followed();
-        flow.state.handlers = match (is_pushed, flow.state.handlers) {
-            (false, count) if count < u8::MAX => count.saturating_sub(1),
-            (_, count) => count.saturating_add(1),
-        };
+    /// Notes that a try handler has been pushed on the list that has the bit `list`.
+    pub(crate) fn note_handler_pushed(&mut self, list: u16) {
+        let state = &mut self.raw.followed().0.state;
+        state.handlers = state.handlers.saturating_add(1);
+        state.handler_lists |= list;
+    }
+
+    /// Notes that one has been popped. A count that has reached its limit stays there.
+    pub(crate) fn note_handler_popped(&mut self) {
+        let state = &mut self.raw.followed().0.state;
+        match state.handlers {
+            0 | 1 => (state.handlers, state.handler_lists) = (0, 0),
+            u8::MAX => {}
+            _ => state.handlers -= 1,
+        }
     }
 
     /// Notes that the last instruction zeroes an ordinary frame's padding. It becomes a `nop` if the
