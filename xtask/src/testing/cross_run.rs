@@ -1,4 +1,4 @@
-//! `cargo xtask cross-run`: one of the workspace's programs, on AArch64.
+//! `cargo xtask cross-run`: a program of this workspace or of another, on AArch64.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,9 @@ pub struct Args {
     /// QEMU's CPU model. [default: max]
     #[arg(long = "cpu", value_name = "MODEL")]
     model: Option<String>,
+    /// The `Cargo.toml` of a project outside this workspace, which has the package.
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
     /// The package, then the arguments for its program, which are passed on untouched.
     // One list, because clap stops looking for options only once a trailing list has begun.
     #[arg(required = true, trailing_var_arg = true, value_names = ["PACKAGE", "ARGS"], num_args = 1..)]
@@ -27,10 +30,14 @@ pub fn run(args: &Args) -> Result<()> {
     let package = package.to_string_lossy();
     let workspace = Workspace::load()?;
     // That host tool runs itself here, for the workloads that execute AArch64 code.
-    if package != "bench" {
+    if package != "bench" && args.manifest_path.is_none() {
         workspace.check_portable(&package)?;
     }
     let toolchain = Toolchain::find(&workspace, Lockfile::MayUpdate)?;
+    let cargo = match &args.manifest_path {
+        Some(manifest) => toolchain.cargo.clone().for_project(manifest)?,
+        None => toolchain.cargo.clone(),
+    };
 
     let mut command = match &toolchain.qemu {
         Some(qemu) => {
@@ -39,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
             let mut command = Command::new(&qemu.program);
             command
                 .envs(qemu.environment(model))
-                .arg(build(&toolchain.cargo, &package)?);
+                .arg(build(&cargo, &package)?);
             command
         }
         None => {
@@ -47,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
                 args.model.is_none(),
                 "--cpu chooses a QEMU model, but this AArch64 host runs programs natively"
             );
-            Command::new(build(&toolchain.cargo, &package)?)
+            Command::new(build(&cargo, &package)?)
         }
     };
     hand_over(command.args(arguments))

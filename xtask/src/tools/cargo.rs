@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::workspace_root;
 
@@ -20,6 +20,7 @@ pub enum Lockfile {
 #[derive(Clone, Debug)]
 pub struct Cargo {
     program: PathBuf,
+    manifest: PathBuf,
     options: Vec<OsString>,
     environment: Vec<(&'static str, OsString)>,
 }
@@ -29,6 +30,7 @@ impl Cargo {
     pub fn host(lockfile: Lockfile) -> Self {
         Cargo {
             program: env::var_os("CARGO").unwrap_or("cargo".into()).into(),
+            manifest: workspace_root().join("Cargo.toml"),
             options: Vec::from_iter((lockfile == Lockfile::Locked).then(|| "--locked".into())),
             environment: Vec::new(),
         }
@@ -44,6 +46,25 @@ impl Cargo {
             .env("CARGO", bin.join("cargo"))
             .env("RUSTC", bin.join("rustc"))
             .env("RUSTDOC", bin.join("rustdoc")))
+    }
+
+    /// Switches to the project of another `Cargo.toml`.
+    pub fn for_project(mut self, manifest: &Path) -> Result<Self> {
+        ensure!(
+            manifest.is_file(),
+            "there is no file {}",
+            manifest.display()
+        );
+        self.manifest = std::path::absolute(manifest)?;
+        let folder = self.manifest.parent().context("a manifest has a folder")?;
+        // A compiler that is not the host's has a folder of its own there too.
+        for (name, value) in &mut self.environment {
+            if *name == "CARGO_TARGET_DIR" {
+                let own = Path::new(value).file_name().unwrap_or_default();
+                *value = folder.join("target").join(own).into();
+            }
+        }
+        Ok(self)
     }
 
     /// Sets an environment variable for every command.
@@ -74,14 +95,14 @@ impl Cargo {
         command
     }
 
-    /// `cargo SUBCOMMAND` on the workspace.
+    /// `cargo SUBCOMMAND` on the workspace, or on the project that was chosen.
     pub fn command(&self, subcommand: &str) -> Command {
         // The working directory stays the caller's, to which CARGO_TARGET_DIR may be relative.
         let mut command = Command::new(&self.program);
         command
             .arg(subcommand)
             .arg("--manifest-path")
-            .arg(workspace_root().join("Cargo.toml"))
+            .arg(&self.manifest)
             .args(&self.options)
             .envs(self.environment());
         command
