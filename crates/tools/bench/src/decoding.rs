@@ -109,6 +109,21 @@ pub(crate) fn decode_single() -> Result<Vec<Measurement>> {
     compare::<Discard>(word_by_word::<Discard>)
 }
 
+/// Decoding with effects, beside our own decoding alone.
+pub(crate) fn effects() -> Result<Vec<Measurement>> {
+    let words = &*libc_words()?;
+    let mut with_effects = || {
+        for word in arm64_disasm::scan(words.iter().copied()) {
+            if let Ok(instruction) = &word.decode() {
+                black_box((instruction, &instruction.effects()));
+            }
+        }
+    };
+    let mut alone = || scan::<Discard>(words);
+    let [ours, alone] = race(words.len(), [&mut with_effects, &mut alone]);
+    Ok(vec![Measurement::new("decode", alone, ours)])
+}
+
 pub(crate) fn text() -> Result<Vec<Measurement>> {
     compare::<Print>(scan::<Print>)
 }

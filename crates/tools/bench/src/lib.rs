@@ -26,6 +26,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("scaling", assembling::scaling),
     ("decode", decoding::decode),
     ("decode-single", decoding::decode_single),
+    ("effects", decoding::effects),
     ("text", decoding::text),
     ("install", installing::install),
     ("link", installing::link),

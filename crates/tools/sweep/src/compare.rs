@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anyhow::Result;
-use arm64_asm::internal::Rule;
+use arm64_asm::internal::{Rule, effects_of_word};
 use arm64_disasm::{Instruction, decode, decode_without_aliases, internal};
 use arm64_parse::encode;
 use vectors::LlvmMc;
@@ -63,6 +63,14 @@ impl Comparison {
         if preferred != plain && preferred.map(meaning) != plain.map(meaning) {
             let text = preferred.or(plain).map_or("", String::as_str);
             (self.report).add(Fault::Alias, word, text, || format!("{texts:?}"));
+        }
+        if let (Ok(preferred), Ok(plain)) = (decode(word), decode_without_aliases(word)) {
+            let all = [preferred.effects(), plain.effects(), effects_of_word(word)];
+            let sets = all.map(|one| (one.reads(), one.writes(), one.memory(), one.flow()));
+            if sets != [sets[0]; 3] {
+                let text = preferred.to_string();
+                (self.report).add(Fault::Effects, word, &text, || format!("{all:?}"));
+            }
         }
     }
 

@@ -14,6 +14,7 @@ pub enum Fault {
     Unmarked,
     Reassembly,
     Alias,
+    Effects,
     Unreached,
 }
 
@@ -26,6 +27,7 @@ impl Fault {
             Self::Unmarked => "LLVM warns, but we call it predictable",
             Self::Reassembly => "it assembles to another word",
             Self::Alias => "without aliases it is another instruction",
+            Self::Effects => "its effects depend on how it is decoded",
             Self::Unreached => "no word decodes as this encoding",
         }
     }
