@@ -3,6 +3,7 @@
 
 pub use crate::buffer::{Buffer, Features, Fixup, Position, Token};
 pub use crate::effects::prefix::broken_prefix_rule;
+pub use crate::effects::streaming::streaming_switch;
 pub use crate::effects::usage::{
     BasedAccess, Outline, based_access, effects_of_word, pointer_sum, reference_of_word,
 };
@@ -10,7 +11,7 @@ pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
 pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;
 pub use crate::notes::SourceLine;
-pub use crate::opcodes::NOP;
+pub use crate::opcodes::{B, BL, BR, NOP};
 pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
 pub use crate::reference::PAGE;
 pub use crate::table::{Encoding, Flow, Form, Requirement, Rule, Slot, Text};

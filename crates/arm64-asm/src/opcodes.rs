@@ -5,9 +5,12 @@ use crate::table::Form;
 
 /// The word of `nop`.
 pub const NOP: u32 = only_encoding(&forms::NOP);
-pub(crate) const B: u32 = only_encoding(&forms::B_DESTINATION);
-pub(crate) const BL: u32 = only_encoding(&forms::BL_DESTINATION);
-pub(crate) const BR: u32 = only_encoding(&forms::BR_REG);
+/// `b`
+pub const B: u32 = only_encoding(&forms::B_DESTINATION);
+/// `bl`
+pub const BL: u32 = only_encoding(&forms::BL_DESTINATION);
+/// `br`
+pub const BR: u32 = only_encoding(&forms::BR_REG);
 
 const fn only_encoding(form: &Form) -> u32 {
     assert!(form.encodings.len() == 1);

@@ -5,6 +5,7 @@ use core::fmt::{self, Debug};
 use arm64_asm::Reference;
 use arm64_asm::effects::Effects;
 use arm64_asm::internal::PAGE;
+use arm64_asm::internal::forms::HINT_IMM;
 use arm64_asm::operand::{Destination, Operand};
 
 use crate::operands::Operands;
@@ -63,6 +64,11 @@ impl Instruction {
     #[inline]
     pub fn requirement(&self) -> Requirement {
         Requirement(self.row.encoding().needs)
+    }
+
+    /// Whether it is one of those that a processor without it executes as `nop`, such as `bti`.
+    pub fn is_hint(&self) -> bool {
+        HINT_IMM.has(self.word)
     }
 
     /// Whether the architecture leaves open what it does: registers overlap that must not, as in

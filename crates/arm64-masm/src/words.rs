@@ -1,6 +1,7 @@
 //! Instruction words for the code that cannot call the instruction methods, such as an island,
 //! where a method could start another island. All of them come from the instruction table.
 
+pub(crate) use arm64_asm::internal::{B, BL, BR, NOP};
 use arm64_asm::internal::{Form, Size, forms};
 use arm64_asm::{Reference, Width};
 
@@ -8,10 +9,6 @@ const W: Size = Size::General(Width::W32);
 pub(crate) const X: Size = Size::General(Width::W64);
 
 // These have every field zero.
-pub(crate) const NOP: u32 = forms::NOP.encodings[0].bits;
-pub(crate) const B: u32 = forms::B_DESTINATION.encodings[0].bits;
-pub(crate) const BL: u32 = forms::BL_DESTINATION.encodings[0].bits;
-pub(crate) const BR: u32 = opcode(&forms::BR_REG, X);
 pub(crate) const ADRP: u32 = opcode(&forms::ADRP_REG_DESTINATION, X);
 pub(crate) const ADD_X_IMMEDIATE: u32 = opcode(&forms::ADD_REG_REG_IMM, X);
 pub(crate) const LDR_X_LITERAL: u32 = opcode(&forms::LDR_REG_DESTINATION, X);

@@ -6,7 +6,9 @@ use alloc::vec::Vec;
 use arm64_cpu::{Feature, FeatureSet};
 
 use super::{Buffer, Token};
-use crate::table::Requirement;
+use crate::effects::streaming::streaming_switch;
+use crate::generated::forms::MSR_P_STATE_IMM;
+use crate::table::{Encoding, Requirement};
 use crate::target::BASELINE;
 
 /// The state of the features in one piece of code.
@@ -75,16 +77,17 @@ impl Buffer {
     /// Whether the code so far has an `smstart`, or data that looks like one. The search goes
     /// on where it stopped.
     pub fn may_have_smstart(&mut self) -> bool {
-        // `smstart sm`, and the bit that makes it `smstart`. Their rows are compiled only with a
-        // cargo feature, and the answer must not depend on one.
-        const SMSTART_SM: u32 = 0xd503_437f;
-        const ALSO_ZA: u32 = 0x400;
+        // `smstart` is an alias of this, and its own row is compiled only with a cargo feature.
+        let Encoding { mask, bits, .. } = MSR_P_STATE_IMM.encodings[0];
         const RUN: usize = 64;
         let searched = &mut self.features.words_without_smstart;
         let rest = self.words.get(*searched..self.filled).unwrap_or(&[]);
         // Without an exit in the middle of a run, the compiler compares several words at a time.
-        let is_smstart = |word: &[u8; 4]| u32::from_le_bytes(*word) & !ALSO_ZA == SMSTART_SM;
-        let has_smstart = |run: &[[u8; 4]]| run.iter().fold(false, |any, w| any | is_smstart(w));
+        let has_smstart = |run: &[[u8; 4]]| {
+            let mut words = run.iter().copied().map(u32::from_le_bytes);
+            (words.clone()).fold(false, |any, word| any | (word & mask == bits))
+                && words.any(|word| streaming_switch(word) == Some(true))
+        };
         let found = rest.chunks(RUN).position(has_smstart);
         *searched = found.map_or(self.filled, |runs| *searched + runs * RUN);
         found.is_some()

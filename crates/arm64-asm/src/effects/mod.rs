@@ -6,6 +6,7 @@ mod memory;
 mod operands;
 pub(crate) mod prefix;
 mod registers;
+pub(crate) mod streaming;
 pub(crate) mod usage;
 
 use core::fmt::{self, Debug};

@@ -82,16 +82,14 @@ pub(crate) struct Site<'a> {
     pub options: &'a Options,
 }
 
-fn is_system(word: u32) -> bool {
-    word >> 22 == 0b11_0101_0100
-}
-
 /// Without aliases, which leaves fewer cases, except where only an alias says what is meant: `dc`
 /// and `cfinv` are spellings of `sys` and `msr`.
 pub(crate) fn decode_for_execution(word: u32) -> Result<Instruction, Undefined> {
-    match is_system(word) {
-        true => decode(word),
-        false => decode_without_aliases(word),
+    use arm64_disasm::Mnemonic::{Dsb, Mrs, Msr, Sys, Sysl};
+    let plain = decode_without_aliases(word)?;
+    match plain.mnemonic() {
+        Sys | Sysl | Msr | Mrs | Dsb => decode(word),
+        _ => Ok(plain),
     }
 }
 

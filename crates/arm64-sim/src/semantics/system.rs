@@ -18,9 +18,8 @@ const LINE_SIZE: u64 = (CACHE_LINE / 4).ilog2() as u64;
 pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation> {
     use Mnemonic::*;
     use Operand::{Imm, Name, Reg};
-    let is_hint = instruction.word() & 0xffff_f01f == 0xd503_201f;
     Some(match (instruction.mnemonic(), instruction.operands()) {
-        _ if is_hint => nothing(),
+        _ if instruction.is_hint() => nothing(),
         (Brk | Hlt, &[Imm(number)]) => fail(FaultKind::Trap(number.value() as u16)),
         (Dmb, _) => access(|cpu| {
             cpu.synchronize();

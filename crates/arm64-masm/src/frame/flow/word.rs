@@ -4,7 +4,7 @@
 use arm64_asm::Width;
 use arm64_asm::effects::{AccessSize, Effects, Flow, Register};
 use arm64_asm::internal::{
-    Outline, based_access, effects_of_word, forms, pointer_sum, reference_of_word,
+    Outline, based_access, effects_of_word, forms, pointer_sum, reference_of_word, streaming_switch,
 };
 use arm64_asm::operand::Operand;
 
@@ -113,6 +113,12 @@ pub(super) fn decode(word: u32) -> Effect {
     let mut reads = effects.reads().general_mask();
     let mut writes = effects.writes().general_mask();
     let distance = || reference_of_word(word).map_or(0, |field| field.decode(word));
+    let switch = || {
+        effects
+            .writes()
+            .contains(Register::Ffr)
+            .then(|| streaming_switch(word))?
+    };
     let action = match effects.flow() {
         Flow::Jump => Action::Jump(distance()),
         Flow::Branch => Action::Branch(distance()),
@@ -124,7 +130,7 @@ pub(super) fn decode(word: u32) -> Effect {
         Flow::Trap => Action::Breakpoint,
         _ => (access(&effects, word).map(Action::Access))
             .or_else(|| sum(&effects, word))
-            .or_else(|| streaming_switch(&effects, word))
+            .or_else(|| switch().map(Action::SetStreaming))
             .unwrap_or(Action::Other),
     };
     match action {
@@ -193,18 +199,6 @@ fn sum(effects: &Effects, word: u32) -> Option<Action> {
             rn,
             amount: Some(0),
         }),
-        _ => None,
-    }
-}
-
-fn streaming_switch(effects: &Effects, word: u32) -> Option<Action> {
-    // Only a change of mode resets the predicates and `fpmr` together.
-    let writes = effects.writes();
-    if !writes.contains(Register::Fpmr) || !writes.contains(Register::P(0)) {
-        return None;
-    }
-    match forms::MSR_P_STATE_IMM.decode(word)? {
-        [_, Operand::Imm(is_on)] => Some(Action::SetStreaming(is_on.value() == 1)),
         _ => None,
     }
 }
