@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use arm64_masm::asm::Platform;
+use arm64_masm::asm::abi::Signature;
 use arm64_masm::prelude::*;
 use arm64_masm::{ArgumentLayout, Value};
 use arm64_sim::{Machine, Protection, Simulator};
@@ -360,6 +361,67 @@ fn clangs_callers_call_code_that_is_laid_out_by_argument_layout() {
             slot.assert_has(values, &received, record.line);
         }
     });
+}
+
+#[test]
+fn a_function_moves_the_numbers_that_clangs_callers_pass() {
+    use CType::{F32, F64, I8, I16, I32, I64, U8, U16};
+    let [moved, on_stack] = [(); 2].map(|()| Cell::new(0));
+    for_each_record(Simulator::new, |sim, record, values| {
+        let types = record.signature.parameters();
+        let is_number = |ty| [I8, U8, I16, U16, I32, I64, F32, F64].contains(ty);
+        if record.signature.named().is_some() || !types.iter().all(is_number) {
+            return;
+        }
+        let region = exact(sim, &vec![0x55; 16 * types.len() + 1]);
+        let result = exact(sim, record.result.bytes(values));
+        let callee = install(sim, |masm| {
+            let frame = masm.enter_frame(FrameLayout::new().locals(32));
+            masm.mov(X9, imm(region));
+            // Each has two homes: one by `move_c_parameters`, and one by a `Move`.
+            let homes = Vec::from_iter((0..types.len()).map(|index| X9.at(16 * index).into()));
+            masm.move_c_parameters(&homes, &record.signature, frame.incoming(0));
+            let mut layout = ArgumentLayout::new(masm.target().platform()).at(frame.incoming(0));
+            for (index, &ty) in types.iter().enumerate() {
+                let sizes = [Element::B, Element::H, Element::S, Element::D];
+                let request = Move::new(X9.at(16 * index + 8), layout.place(ty));
+                masm.parallel_move([request.sized(sizes[ty.size().ilog2() as usize])]);
+            }
+            on_stack.set(on_stack.get() + usize::from(layout.stack_bytes() > 0));
+            masm.mov(X9, imm(result));
+            masm.load_c_result(record.result.ty, X9.at(0));
+            masm.leave_frame(frame);
+            masm.ret();
+        });
+        call_from_clang(sim, record, values, callee);
+        let homes = read(sim, region, 16 * types.len());
+        let slots = record.arguments.iter().flat_map(|slot| [slot, slot]);
+        for (slot, home) in slots.zip(homes.chunks(8)) {
+            let (value, rest) = home.split_at(slot.ty.size());
+            slot.assert_has(values, value, record.line);
+            assert!(rest.iter().all(|&byte| byte == 0x55), "{}", record.line);
+        }
+        moved.set(moved.get() + 1);
+    });
+    assert!(
+        moved.get() >= 30 && on_stack.get() >= 6,
+        "{moved:?} {on_stack:?}"
+    );
+}
+
+#[test]
+fn narrow_parameters_are_extended_in_their_registers() {
+    for (target, _) in systems() {
+        let mut sim = Simulator::new(target);
+        let signature = Signature::new([CType::I8, CType::U16], CType::I32);
+        let callee = install(&mut sim, |masm| {
+            masm.move_c_parameters(&[W1.into(), X0.into()], &signature, SP.at(0));
+            masm.sub(W0, W0, W1);
+            masm.ret();
+        });
+        let difference: i32 = sim.call(callee, (-3_i8, 0xfff0_u16)).unwrap();
+        assert_eq!(difference, 0xfff3);
+    }
 }
 
 #[test]

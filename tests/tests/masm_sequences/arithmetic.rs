@@ -128,6 +128,31 @@ fn checked_arithmetic_jumps_exactly_when_the_result_does_not_fit() {
 }
 
 #[test]
+fn a_checked_division_tells_its_causes_apart() {
+    for (sign, width) in SIGNS.into_iter().flat_map(|s| WIDTHS.map(|w| (s, w))) {
+        let [rd, rn, rm] = [X3, X1, X2].map(|r| r.with_width(width));
+        let probe = Probe::new(|masm, by_zero| {
+            let [overflow, done] = [(); 2].map(|()| masm.label());
+            masm.checked_div_with(sign, rd, rn, rm, by_zero, overflow);
+            masm.b(done);
+            masm.bind(overflow);
+            masm.mov(rd, 77);
+            masm.bind(done);
+        });
+        let value = |bits: u64| number(bits, width.bits(), sign);
+        for (a, b) in edges().flat_map(|a| edges().map(move |b| (a, b))) {
+            let run = probe.run(&[(X1, a), (X2, b)]).loses_flags();
+            let run = match value(a).checked_div(value(b)) {
+                None => run.jumps(true),
+                Some(exact) if value(exact as u64) == exact => run.gives(rd, exact as u64),
+                Some(_) => run.gives(rd, 77),
+            };
+            run.check((sign, rd, a, b));
+        }
+    }
+}
+
+#[test]
 fn only_the_most_negative_value_has_no_absolute_value() {
     for (target, width) in targets(Feature::Cssc)
         .into_iter()

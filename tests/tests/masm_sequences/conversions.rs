@@ -74,6 +74,46 @@ fn an_exact_conversion_succeeds_only_for_integers_in_range() {
 }
 
 #[test]
+fn a_checked_conversion_jumps_for_nan_and_for_overflow() {
+    let signs = [Signedness::Signed, Signedness::Unsigned];
+    for (sign, width) in signs.into_iter().flat_map(|s| WIDTHS.map(|w| (s, w))) {
+        for (rd, rn) in [(X3, D1.untyped()), (X16, S2.untyped())] {
+            let rd = rd.with_width(width);
+            // x4 says which way it went.
+            let probe = Probe::new(|masm, _| {
+                let [nan, overflow, done] = [(); 3].map(|()| masm.label());
+                masm.checked_float_to_int(sign, rd, rn, nan, overflow);
+                masm.mov(X4, 0);
+                for (label, way) in [(nan, 1), (overflow, 2)] {
+                    masm.b(done);
+                    masm.bind(label);
+                    masm.mov(rd, 0);
+                    masm.mov(X4, way);
+                }
+                masm.bind(done);
+            });
+            let test = |given: f64| {
+                let value = match rn.element() {
+                    Element::S => f64::from(given as f32),
+                    _ => given,
+                };
+                let (result, way) = match value as i128 {
+                    _ if value.is_nan() => (0, 1),
+                    whole if number(whole as u64, width.bits(), sign) != whole => (0, 2),
+                    whole => (whole as u64, 0),
+                };
+                let run = run(&probe, given).gives(rd, result).gives(X4, way);
+                run.check((sign, rd, rn, value));
+            };
+            for_doubles(test);
+            for value in [-0.999, -2_147_483_648.9, -2_147_483_649.0] {
+                test(value);
+            }
+        }
+    }
+}
+
+#[test]
 fn to_int32_is_the_integer_part_modulo_2_to_the_32() {
     for target in targets(Feature::Jscvt) {
         let probe = Probe::on(target, |masm, _| {

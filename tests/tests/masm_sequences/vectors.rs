@@ -3,7 +3,11 @@
 use arm64_masm::prelude::*;
 use arm64_tests::property::{check, constant};
 
-use crate::probe::{Probe, address_of};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use crate::probe::{Probe, address_of, any_state};
 
 fn twice(half: u64) -> u128 {
     u128::from(half) << 64 | u128::from(half)
@@ -58,6 +62,30 @@ fn any_constant_arrives_in_a_vector() {
     };
     halves.into_iter().for_each(test);
     check(60, constant(), |half| test(half as u64));
+}
+
+#[test]
+fn a_table_may_be_in_any_registers() {
+    let register = || select(&[V0, V1, V2, V3, V4, V9, V31]);
+    let table = prop_oneof![vec(register(), 1..5), vec(register(), 5..=16)];
+    let lanes = select(&[Arrangement::B8, Arrangement::B16]);
+    let operands = (register(), table, register(), lanes, any::<[u8; 16]>());
+    check(300, operands, |(rd, table, indices, lanes, bytes)| {
+        let probe = Probe::new(|masm, _| {
+            masm.table_lookup(rd.arranged(lanes), &table, indices.arranged(lanes));
+        });
+        // Most are in the table, and a few just past it.
+        let bytes = bytes.map(|byte| (usize::from(byte) % (18 * table.len())) as u8);
+        let mut before = any_state();
+        before.v[usize::from(indices.number())] = u128::from_le_bytes(bytes);
+        let entries = |register: &VReg| before.v[usize::from(register.number())].to_le_bytes();
+        let entries = Vec::from_iter(table.iter().flat_map(entries));
+        let mut expected = bytes.map(|index| entries.get(usize::from(index)).map_or(0, |it| *it));
+        expected[lanes.bytes() as usize..].fill(0);
+        (probe.run_from(before))
+            .gives_vector(rd, u128::from_le_bytes(expected))
+            .check((rd, &table, indices, lanes));
+    });
 }
 
 #[test]

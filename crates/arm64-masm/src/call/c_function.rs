@@ -3,12 +3,13 @@
 use alloc::vec::Vec;
 
 use arm64_asm::Platform;
-use arm64_asm::abi::{CType, Location, Locator, Storage};
+use arm64_asm::abi::{CType, Location, Locator, Signature, Storage};
 use arm64_asm::prelude::*;
 
 use super::argument::memory_after_lowering;
-use super::pieces::{advanced, check_address, check_size, covering, incoming_place, place_of};
-use crate::{MacroAssembler, Place};
+use super::pieces::{advanced, check_address, check_size, covering, incoming_place};
+use crate::moves::Step;
+use crate::{AnyReg, MacroAssembler, Move, Place};
 
 /// Gives the location of each parameter of a C function in turn: for generated code that C calls,
 /// or that sets up a tail call. [`call_c`](crate::MacroAssembler::call_c) does this by itself.
@@ -30,20 +31,33 @@ use crate::{MacroAssembler, Place};
 pub struct ArgumentLayout {
     platform: Platform,
     locator: Locator,
+    incoming: Mem,
 }
 
 impl ArgumentLayout {
     /// For a function that is not variadic.
     pub fn new(platform: Platform) -> Self {
-        let locator = Locator::new(platform, None);
-        Self { platform, locator }
+        Self::of(platform, None)
     }
 
     /// For a function that has `named` parameters before its `...`. Those after them are the
     /// arguments of one call.
     pub fn variadic(platform: Platform, named: usize) -> Self {
-        let locator = Locator::new(platform, Some(named));
-        Self { platform, locator }
+        Self::of(platform, Some(named))
+    }
+
+    fn of(platform: Platform, named: Option<usize>) -> Self {
+        Self {
+            platform,
+            locator: Locator::new(platform, named),
+            incoming: SP.at(0),
+        }
+    }
+
+    /// Gives stack parameters as offsets from `incoming`, the memory that was at sp on entry. With
+    /// [`frame.incoming(0)`](crate::Frame::incoming), they are operands for the function's body.
+    pub fn at(self, incoming: Mem) -> Self {
+        Self { incoming, ..self }
     }
 
     /// The location of the next parameter, of any type.
@@ -52,16 +66,17 @@ impl ArgumentLayout {
     }
 
     /// The next parameter's [pieces](Location::pieces) as operands: registers, or memory above sp
-    /// as it is on entry. For a structure that is passed by reference, the one place has its
+    /// as it is on entry, or [where you say](Self::at). For a structure that is passed by reference, the one place has its
     /// address.
     pub fn places(&mut self, parameter: CType) -> Vec<Place> {
-        places(&self.locate(parameter)).collect()
+        places(&self.locate(parameter), self.incoming).collect()
     }
 
     /// The first of the next parameter's [`places`](Self::places), which for a number of up to 64
     /// bits is the only one. A type of no bytes has the zero register.
     pub fn place(&mut self, parameter: CType) -> Place {
-        places(&self.locate(parameter)).next().unwrap_or(XZR.into())
+        let first = places(&self.locate(parameter), self.incoming).next();
+        first.unwrap_or(XZR.into())
     }
 
     /// Where a result of type `result` goes.
@@ -75,13 +90,78 @@ impl ArgumentLayout {
     }
 }
 
-fn places(location: &Location) -> impl Iterator<Item = Place> + use<> {
-    let address = location.address().map(|storage| place_of(storage, 8));
+fn places(location: &Location, incoming: Mem) -> impl Iterator<Item = Place> + use<> {
+    let place = move |storage, size| incoming_place(storage, size, incoming);
+    let address = location.address().map(|storage| place(storage, 8));
     let pieces = location.pieces();
-    (address.into_iter()).chain(pieces.map(|piece| place_of(piece.storage, piece.size)))
+    (address.into_iter()).chain(pieces.map(move |piece| place(piece.storage, piece.size)))
+}
+
+/// The move of a parameter that is in one register or one slot.
+fn parameter_step(to: Place, parameter: &Location, incoming: Mem) -> Result<Step, &'static str> {
+    let (mut pieces, size) = (parameter.pieces(), parameter.ty().size());
+    let is_whole = pieces.len() == 1 && size.is_power_of_two() && size <= 16;
+    let piece = (pieces.next())
+        .filter(|_| is_whole && parameter.address().is_none() && !parameter.is_promoted_float())
+        .ok_or("it does not arrive as one value: use `store_c_parameter`")?;
+    let is_general = matches!(to, Place::Register(AnyReg::General(_)));
+    let request =
+        Move::new(to, incoming_place(piece.storage, piece.size, incoming)).sized(covering(size));
+    Step::new(request, parameter.ty().promotion().filter(|_| is_general))
 }
 
 impl MacroAssembler {
+    /// Moves each parameter of the function being emitted to its destination, as one
+    /// [`parallel_move`](Self::parallel_move). `incoming` is the memory that was at sp on entry,
+    /// such as [`frame.incoming(0)`](crate::Frame::incoming).
+    ///
+    /// Memory gets exactly the parameter's bytes. In a general register, an integer of 8 or 16 bits
+    /// is extended to 32; bits above the parameter's are otherwise unspecified. One that arrives in
+    /// several pieces or by reference is an error, and is for
+    /// [`store_c_parameter`](Self::store_c_parameter).
+    ///
+    /// ```
+    /// # use arm64_masm::{asm::abi::Signature, prelude::*};
+    /// # let mut masm = MacroAssembler::new(Target::apple());
+    /// let signature = Signature::new([CType::I64, CType::U8, CType::F64], CType::I64);
+    /// let frame = masm.enter_frame(FrameLayout::new().uses([X19, X20]).locals(8));
+    /// let homes = [X19.into(), W20.into(), frame.local(0).into()];
+    /// masm.move_c_parameters(&homes, &signature, frame.incoming(0));
+    /// masm.add(X0, X19, W20.uxtw());
+    /// masm.leave_frame(frame);
+    /// masm.ret();
+    /// # masm.finish().unwrap();
+    /// ```
+    #[track_caller]
+    pub fn move_c_parameters(&mut self, to: &[Place], signature: &Signature, incoming: Mem) {
+        const USER: &str = "`move_c_parameters`";
+        let parameters = signature.locate(self.target().platform()).parameters;
+        if to.len() != parameters.len() {
+            let (given, needed) = (to.len(), parameters.len());
+            return self.refuse(format_args!(
+                "{USER} has {given} destinations for {needed} parameters"
+            ));
+        }
+        if let Err(cause) = check_address(incoming) {
+            return self.refuse(format_args!("{USER} from {incoming}: {cause}"));
+        }
+        let mut steps = Vec::new();
+        for (index, (&to, parameter)) in to.iter().zip(&parameters).enumerate() {
+            match parameter_step(to, parameter, incoming) {
+                Ok(step) => steps.push(step),
+                Err(cause) => {
+                    let ty = parameter.ty();
+                    return self.refuse(format_args!(
+                        "{USER}: parameter {index}, {ty}, to {to}: {cause}"
+                    ));
+                }
+            }
+        }
+        let marks = self.waiting_marks();
+        self.resolve(&steps);
+        self.mark_accesses(marks);
+    }
+
     /// Stores a parameter of the function being emitted at `to`: exactly its bytes, wherever they
     /// arrived. `incoming` is the memory that was at sp on entry, such as
     /// [`frame.incoming(0)`](crate::Frame::incoming).
@@ -140,7 +220,7 @@ impl MacroAssembler {
                 self.ldr(spare, SP.post_index(16));
             }
             (_, Some(double)) if parameter.is_promoted_float() => {
-                let from = incoming_place(double, incoming).into();
+                let from = incoming_place(double.storage, double.size, incoming).into();
                 outcome = self.convert_float(to, covering(size), from, Element::D);
             }
             _ => self.store_pieces(to, parameter, incoming),

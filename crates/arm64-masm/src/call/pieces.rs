@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use arm64_asm::abi::{CType, Location, Piece, Storage};
+use arm64_asm::abi::{CType, Location, Storage};
 use arm64_asm::operand::MemMode;
 use arm64_asm::prelude::*;
 
@@ -29,11 +29,11 @@ pub(super) fn place_of(storage: Storage, bytes: usize) -> Place {
     }
 }
 
-/// `piece` as an operand, where the stack arguments are at `incoming`.
-pub(super) fn incoming_place(piece: Piece, incoming: Mem) -> Place {
-    match piece.storage {
+/// The same, where the stack arguments are at `incoming`.
+pub(super) fn incoming_place(storage: Storage, bytes: usize, incoming: Mem) -> Place {
+    match storage {
         Storage::Stack(offset) => advanced(incoming, offset).into(),
-        register => place_of(register, piece.size),
+        register => place_of(register, bytes),
     }
 }
 
@@ -103,7 +103,7 @@ impl MacroAssembler {
         let held = self.hold(registers_of(location));
         for piece in location.pieces() {
             let to = advanced(to, piece.offset);
-            let from = incoming_place(piece, incoming);
+            let from = incoming_place(piece.storage, piece.size, incoming);
             if piece.size.is_power_of_two() {
                 self.move_checked(to, from, covering(piece.size));
                 continue;

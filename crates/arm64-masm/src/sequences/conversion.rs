@@ -1,9 +1,10 @@
-//! Conversions from floats to integers, as dynamic languages define them.
+//! Conversions from floats to integers, as dynamic languages and WebAssembly define them.
 
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{Destination, Fpr, Gpr};
 use arm64_asm::prelude::*;
 
+use super::Signedness::{self, Signed, Unsigned};
 use crate::MacroAssembler;
 
 /// The exponent field of a double whose lowest bit counts 1.
@@ -35,6 +36,83 @@ impl MacroAssembler {
         // which saturated to it.
         self.raw.cmn(rd, 1);
         self.raw.fccmp(rn, back, Nzcv::NONE, Cond::Vc);
+    }
+
+    /// Converts an S or D register to an integer, rounding towards zero. It jumps to `nan` for a
+    /// NaN, and to `overflow` if the rounded value does not fit; `rd` is then undefined. So are the
+    /// flags afterwards.
+    ///
+    /// These are WebAssembly's trapping conversions, and `fcvtzs` and `fcvtzu` its saturating ones.
+    /// For an X register it takes a vector scratch register, and may take a general one.
+    #[track_caller]
+    pub fn checked_float_to_int<D: GeneralSize, N: FloatSize>(
+        &mut self,
+        sign: Signedness,
+        rd: Gpr<D>,
+        rn: Fpr<N>,
+        nan: impl Into<Destination>,
+        overflow: impl Into<Destination>,
+    ) {
+        const USER: &str = "checked_float_to_int";
+        let (rd, rn, nan, overflow) = (rd.untyped(), rn.untyped(), nan.into(), overflow.into());
+        if !self.admit_destination(USER, rd, &[]) || self.float_width(USER, rn).is_none() {
+            return;
+        }
+        let held = [nan, overflow].map(|to| self.prepare_jump(to, RegList::from([rd]).with(rn)));
+        match rd.width() {
+            Width::W32 => self.convert_to_word(sign, rd.x(), rn, nan, overflow),
+            Width::W64 => self.convert_to_doubleword(sign, rd.x(), rn, nan, overflow),
+        }
+        held.into_iter().for_each(|held| self.let_go(held));
+    }
+
+    /// Whatever overflows 32 bits shows in a conversion to 64.
+    #[track_caller]
+    fn convert_to_word(
+        &mut self,
+        sign: Signedness,
+        rd: XReg,
+        rn: FpReg,
+        nan: Destination,
+        overflow: Destination,
+    ) {
+        self.raw.fcmp(rn, rn);
+        self.b_cond(Cond::Vs, nan);
+        self.raw.fcvtzs(rd, rn);
+        match sign {
+            Signed => self.raw.cmp(rd, rd.w().sxtw()),
+            Unsigned => self.raw.cmp(rd, rd.w().uxtw()),
+        }
+        self.b_cond(Cond::Ne, overflow);
+        if sign == Signed {
+            self.raw.mov(rd.w(), rd.w());
+        }
+    }
+
+    /// No float is the largest integer, so that result means saturation. The smallest is a float,
+    /// and takes a comparison.
+    #[track_caller]
+    fn convert_to_doubleword(
+        &mut self,
+        sign: Signedness,
+        rd: XReg,
+        rn: FpReg,
+        nan: Destination,
+        overflow: Destination,
+    ) {
+        let (limit, is_below, is_largest) = match sign {
+            Signed => (i64::MIN as f64, Cond::Mi, Cond::Vs),
+            Unsigned => (-1.0, Cond::Ls, Cond::Eq),
+        };
+        self.fcmp(rn, limit);
+        self.b_cond(Cond::Vs, nan);
+        self.b_cond(is_below, overflow);
+        match sign {
+            Signed => self.raw.fcvtzs(rd, rn),
+            Unsigned => self.raw.fcvtzu(rd, rn),
+        }
+        self.raw.cmn(rd, 1);
+        self.b_cond(is_largest, overflow);
     }
 
     /// Jumps to `to` if an S or D register is -0.0. It takes a scratch register, and the flags

@@ -8,6 +8,7 @@ mod division;
 mod integer;
 mod overflow;
 mod streaming;
+mod table_lookup;
 mod vector;
 
 use arm64_asm::Width;

@@ -48,12 +48,58 @@ checked! {
     /// As [`checked_add`](Self::checked_add), for `rn * source`. X registers take a scratch
     /// register.
     checked_mul by multiply_or_jump;
-    /// `rd = rn / source`, rounding towards zero. If the divisor is zero or the quotient does not
-    /// fit, it jumps to `overflow` with `rd` unchanged. The flags are undefined afterwards.
-    checked_div by divide_or_jump;
 }
 
 impl MacroAssembler {
+    /// `rd = rn / source`, rounding towards zero. If the divisor is zero or the quotient does not
+    /// fit, it jumps to `overflow` with `rd` unchanged. The flags are undefined afterwards.
+    #[inline]
+    #[track_caller]
+    pub fn checked_div<D, N, S>(
+        &mut self,
+        sign: Signedness,
+        rd: Gpr<D>,
+        rn: Gpr<N>,
+        source: S,
+        overflow: impl Into<Destination>,
+    ) where
+        D: GeneralSize + SameSize<N> + SameSize<S::Size>,
+        N: GeneralSize + SameSize<S::Size>,
+        S: IntoSource,
+    {
+        let overflow = overflow.into();
+        self.checked_div_with(sign, rd, rn, source, overflow, overflow);
+    }
+
+    /// As [`checked_div`](Self::checked_div), with a destination for each cause. Only the most
+    /// negative number overflows, when it is divided by -1.
+    #[inline]
+    #[track_caller]
+    pub fn checked_div_with<D, N, S>(
+        &mut self,
+        sign: Signedness,
+        rd: Gpr<D>,
+        rn: Gpr<N>,
+        source: S,
+        by_zero: impl Into<Destination>,
+        overflow: impl Into<Destination>,
+    ) where
+        D: GeneralSize + SameSize<N> + SameSize<S::Size>,
+        N: GeneralSize + SameSize<S::Size>,
+        S: IntoSource,
+    {
+        let (rd, rn, source) = (rd.untyped(), rn.untyped(), source.into());
+        if let Source::Constant(constant) = source {
+            if !self.admit_constant("checked_div", sign, rn, constant) {
+                return;
+            }
+        }
+        let destinations = [by_zero.into(), overflow.into()];
+        let held = destinations.map(|to| self.prepare_jump(to, source.reads().with(rd).with(rn)));
+        self.divide_or_jump(sign, rd, rn, source, destinations);
+        held.into_iter().for_each(|held| self.let_go(held));
+    }
+
     /// `rd = |rn|`, where the most negative value stays as it is. The flags are undefined
     /// afterwards.
     #[track_caller]
@@ -159,7 +205,7 @@ impl MacroAssembler {
         rd: Reg,
         rn: Reg,
         source: Source,
-        to: Destination,
+        [by_zero, overflow]: [Destination; 2],
     ) {
         // `rd` must survive the jump, so it cannot hold a constant.
         let held = self.hold(RegList::from([rd]));
@@ -168,7 +214,7 @@ impl MacroAssembler {
         let Some(rm) = rm else {
             return;
         };
-        self.cbz(rm, to);
+        self.cbz(rm, by_zero);
         if sign == Unsigned {
             return self.raw.udiv(rd, rn, rm);
         }
@@ -176,7 +222,7 @@ impl MacroAssembler {
         self.cmn(rm, 1);
         self.ccmp(rn, 1, Nzcv::NONE, Cond::Eq);
         self.let_go(held);
-        self.b_cond(Cond::Vs, to);
+        self.b_cond(Cond::Vs, overflow);
         self.raw.sdiv(rd, rn, rm);
     }
 

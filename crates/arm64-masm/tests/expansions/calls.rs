@@ -346,6 +346,22 @@ fn a_mark_goes_to_a_call_that_copies_and_to_every_access_of_a_parameter() {
 }
 
 #[test]
+fn parameters_that_cannot_be_moved_are_refused() {
+    let pair = CType::structure(&[CType::I64; 2]);
+    let cases: [(CType, &[arm64_masm::Place], &str); 3] = [
+        (CType::I64, &[], "0 destinations for 1 parameters"),
+        (CType::I64, &[W1.into()], "sizes differ"),
+        (pair, &[X9.at(0).into()], "use `store_c_parameter`"),
+    ];
+    for (ty, to, cause) in cases {
+        let signature = arm64_masm::asm::abi::Signature::new([ty], CType::I64);
+        assert_refused(cause, |masm| {
+            masm.move_c_parameters(to, &signature, SP.at(0))
+        });
+    }
+}
+
+#[test]
 fn bad_parameters_and_results_are_refused() {
     let mut layout = ArgumentLayout::new(Platform::Linux);
     let huge = CType::U8.array(CType::MAX_SIZE + 1);

@@ -94,6 +94,15 @@ fn refusals_name_their_cause() {
         (|m, _| m.load_int(U64, W0, X1.at(0)), "too narrow"),
         (|m, _| m.store_int(U64, W0, X1.at(0)), "too narrow"),
         (|m, _| m.try_convert_to_int(X0, Q0), "S or D"),
+        (
+            |m, l| m.checked_float_to_int(Signedness::Signed, X0, H0, l, l),
+            "S or D",
+        ),
+        (|m, _| m.table_lookup(V0.b16(), &[], V1.b16()), "1 to 16"),
+        (
+            |m, _| m.table_lookup(V0.b16(), &[V2], V1.b8()),
+            "both must be",
+        ),
         (|m, _| m.truncate_to_int32(XZR, D0), "0 to 30"),
         (|m, _| m.copy_bytes(X0, X1, X1), "must differ"),
         (|m, _| m.fill_bytes(X0, W0, X1), "must differ"),

@@ -89,6 +89,29 @@ pub fn conditional() -> Vec<Kind> {
             let quotient = a.checked_div(b).filter(|&it| number(it as u64, rd.width(), sign) == it);
             model.jumps = quotient.map(|it| model.set(rd, it as u64)).is_none();
         }
+        "checked_div_with" Lost ((sign, rd, rn, source) in signed_operands()) {
+            let overflow = masm.label();
+            masm.checked_div_with(sign, rd, rn, source, context.target, overflow);
+            masm.bind(overflow);
+        } => {
+            let [a, b] = model.numbers(sign, rn, source);
+            if let Some(quotient) = a.checked_div(b).filter(|&it| number(it as u64, rd.width(), sign) == it) {
+                model.set(rd, quotient as u64);
+            }
+            model.jumps = b == 0;
+        }
+        "checked_float_to_int" Lost (sign in sign(), rd in r(), rn in v()) {
+            let nan = masm.label();
+            masm.checked_float_to_int(sign, SPARE.with_width(rd.width()), rn.d(), nan, context.target);
+            masm.mov(rd, SPARE.with_width(rd.width()));
+            masm.bind(nan);
+        } => {
+            let (value, whole) = (model.double(rn), model.double(rn) as i128);
+            model.jumps = number(whole as u64, rd.width(), sign) != whole;
+            if !model.jumps && !value.is_nan() {
+                model.set(rd, whole as u64);
+            }
+        }
         "checked_abs" Lost ((rd, rn, _) in rrs()) { masm.checked_abs(rd, rn, context.target) } => {
             let size = number(model.get(rn), rn.width(), Signedness::Signed).abs();
             model.set(rd, size as u64);

@@ -251,6 +251,14 @@ pub fn calls() -> Vec<Kind> {
             let parameter = ArgumentLayout::new(masm.target().platform()).locate(PAIR);
             masm.store_c_parameter(MEMORY.at(to), parameter, context.frame.as_ref().unwrap().incoming(0));
         } => { model.store(to, 16, model.read(X0) | model.read(X1) << 64) }
+        "move_c_parameters" Kept (to in index(), rd in x()) {
+            let signature = arm64_masm::asm::abi::Signature::new([CType::I64; 2], CType::I64);
+            let incoming = context.frame.as_ref().unwrap().incoming(0);
+            masm.move_c_parameters(&[MEMORY.at(to).into(), rd.into()], &signature, incoming);
+        } => {
+            model.store(to, 8, model.read(X0));
+            model.copy(rd, X1);
+        }
         "load_c_result" Kept (from in index()) { masm.load_c_result(PAIR, MEMORY.at(from)) } => {
             model.write(X0, model.load(from, 8));
             model.write(X1, model.load(from + 8, 8));

@@ -225,6 +225,13 @@ pub fn floats() -> Vec<Kind> {
             let flags = float_flags(model.double(rn), value);
             model.set_flags(flags);
         }
+        "table_lookup" Kept (rd in v(), table in [v(), v(), v()], indices in v())
+            { masm.table_lookup(rd.b16(), &table, indices.b16()) } => {
+            let entries = table.map(|it| model.vector(it).to_le_bytes()).concat();
+            let entry = |index: u8| entries.get(usize::from(index)).map_or(0, |it| *it);
+            let bytes = model.vector(indices).to_le_bytes().map(entry);
+            model.set_vector(rd, u128::from_le_bytes(bytes));
+        }
         "try_convert_to_int" Lost (rd in x(), rn in v(), is_exact in x()) {
             masm.try_convert_to_int(rd.w(), rn.d());
             masm.cset(is_exact, Cond::Eq);
