@@ -21,8 +21,8 @@ pub(super) mod statics {
     pub static STLR_REG_MEM: Form = Form { mnemonic: "stlr", flow: Flow::Next, reference: None, encodings: &[
         Encoding { bits: 0x889ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 147, roles: 20 },
         Encoding { bits: 0xc89ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 148, roles: 20 },
-        Encoding { bits: 0x99800800, mask: 0xfffffc00, slots: core_data::SLOTS196, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 481, roles: 20 },
-        Encoding { bits: 0xd9800800, mask: 0xfffffc00, slots: core_data::SLOTS197, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 482, roles: 20 },
+        Encoding { bits: 0x99800800, mask: 0xfffffc00, slots: core_data::SLOTS196, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 484, roles: 20 },
+        Encoding { bits: 0xd9800800, mask: 0xfffffc00, slots: core_data::SLOTS197, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 485, roles: 20 },
     ] };
 
     pub static STLRB_REG_MEM: Form = Form { mnemonic: "stlrb", flow: Flow::Next, reference: None, encodings: &[

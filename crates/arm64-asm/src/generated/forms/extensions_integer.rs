@@ -109,7 +109,7 @@ pub(super) mod statics {
     ] };
 
     pub static CFINV: Form = Form { mnemonic: "cfinv", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500401f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 453, roles: 14 },
+        Encoding { bits: 0xd500401f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 456, roles: 14 },
     ] };
 
     pub static RMIF_REG_IMM_NZCV: Form = Form { mnemonic: "rmif", flow: Flow::Next, reference: None, encodings: &[
@@ -125,11 +125,11 @@ pub(super) mod statics {
     ] };
 
     pub static XAFLAG: Form = Form { mnemonic: "xaflag", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500403f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 453, roles: 14 },
+        Encoding { bits: 0xd500403f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 456, roles: 14 },
     ] };
 
     pub static AXFLAG: Form = Form { mnemonic: "axflag", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd500405f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 453, roles: 14 },
+        Encoding { bits: 0xd500405f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 456, roles: 14 },
     ] };
 }
 

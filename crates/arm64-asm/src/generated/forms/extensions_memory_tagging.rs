@@ -22,65 +22,65 @@ pub(super) mod statics {
     ] };
 
     pub static GMI_REG_REG_REG: Form = Form { mnemonic: "gmi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac01400, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 463, roles: 0 },
+        Encoding { bits: 0x9ac01400, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 466, roles: 0 },
     ] };
 
     pub static SUBP_REG_REG_REG: Form = Form { mnemonic: "subp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 464, roles: 0 },
+        Encoding { bits: 0x9ac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 467, roles: 0 },
     ] };
 
     pub static SUBPS_REG_REG_REG: Form = Form { mnemonic: "subps", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xbac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 465, roles: 0 },
+        Encoding { bits: 0xbac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 468, roles: 0 },
     ] };
 
     pub static CMPP_REG_REG: Form = Form { mnemonic: "cmpp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xbac0001f, mask: 0xffe0fc1f, slots: core_data::SLOTS883, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 466, roles: 1 },
+        Encoding { bits: 0xbac0001f, mask: 0xffe0fc1f, slots: core_data::SLOTS883, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 469, roles: 1 },
     ] };
 
     pub static LDG_REG_MEM: Form = Form { mnemonic: "ldg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9600000, mask: 0xffe00c00, slots: core_data::SLOTS884, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 467, roles: 36 },
+        Encoding { bits: 0xd9600000, mask: 0xffe00c00, slots: core_data::SLOTS884, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 470, roles: 36 },
     ] };
 
     pub static STG_REG_MEM: Form = Form { mnemonic: "stg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9200800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 468, roles: 20 },
-        Encoding { bits: 0xd9200c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 470, roles: 20 },
-        Encoding { bits: 0xd9200400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
+        Encoding { bits: 0xd9200800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
+        Encoding { bits: 0xd9200c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
+        Encoding { bits: 0xd9200400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 475, roles: 20 },
     ] };
 
     pub static STZG_REG_MEM: Form = Form { mnemonic: "stzg", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9600800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 468, roles: 20 },
-        Encoding { bits: 0xd9600c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 470, roles: 20 },
-        Encoding { bits: 0xd9600400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
+        Encoding { bits: 0xd9600800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
+        Encoding { bits: 0xd9600c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
+        Encoding { bits: 0xd9600400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 475, roles: 20 },
     ] };
 
     pub static ST2G_REG_MEM: Form = Form { mnemonic: "st2g", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9a00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 469, roles: 20 },
-        Encoding { bits: 0xd9a00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
-        Encoding { bits: 0xd9a00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
+        Encoding { bits: 0xd9a00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
+        Encoding { bits: 0xd9a00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 474, roles: 20 },
+        Encoding { bits: 0xd9a00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 476, roles: 20 },
     ] };
 
     pub static STZ2G_REG_MEM: Form = Form { mnemonic: "stz2g", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9e00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 469, roles: 20 },
-        Encoding { bits: 0xd9e00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
-        Encoding { bits: 0xd9e00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
+        Encoding { bits: 0xd9e00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
+        Encoding { bits: 0xd9e00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 474, roles: 20 },
+        Encoding { bits: 0xd9e00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 476, roles: 20 },
     ] };
 
     pub static STGP_REG_REG_MEM: Form = Form { mnemonic: "stgp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x69000000, mask: 0xffc00000, slots: core_data::SLOTS888, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 474, roles: 27 },
-        Encoding { bits: 0x69800000, mask: 0xffc00000, slots: core_data::SLOTS889, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 475, roles: 27 },
-        Encoding { bits: 0x68800000, mask: 0xffc00000, slots: core_data::SLOTS890, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 476, roles: 27 },
+        Encoding { bits: 0x69000000, mask: 0xffc00000, slots: core_data::SLOTS888, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 477, roles: 27 },
+        Encoding { bits: 0x69800000, mask: 0xffc00000, slots: core_data::SLOTS889, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 478, roles: 27 },
+        Encoding { bits: 0x68800000, mask: 0xffc00000, slots: core_data::SLOTS890, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 479, roles: 27 },
     ] };
 
     pub static LDGM_REG_MEM: Form = Form { mnemonic: "ldgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9e00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 477, roles: 19 },
+        Encoding { bits: 0xd9e00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 480, roles: 19 },
     ] };
 
     pub static STGM_REG_MEM: Form = Form { mnemonic: "stgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9a00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 478, roles: 20 },
+        Encoding { bits: 0xd9a00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 481, roles: 20 },
     ] };
 
     pub static STZGM_REG_MEM: Form = Form { mnemonic: "stzgm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9200000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 478, roles: 20 },
+        Encoding { bits: 0xd9200000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 481, roles: 20 },
     ] };
 }
 

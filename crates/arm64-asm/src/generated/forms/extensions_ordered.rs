@@ -34,8 +34,8 @@ pub(super) mod statics {
     pub static LDAPR_REG_MEM: Form = Form { mnemonic: "ldapr", flow: Flow::Next, reference: None, encodings: &[
         Encoding { bits: 0xb8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 143, roles: 19 },
         Encoding { bits: 0xf8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 144, roles: 19 },
-        Encoding { bits: 0x99c00800, mask: 0xfffffc00, slots: core_data::SLOTS891, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 479, roles: 19 },
-        Encoding { bits: 0xd9c00800, mask: 0xfffffc00, slots: core_data::SLOTS892, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 480, roles: 19 },
+        Encoding { bits: 0x99c00800, mask: 0xfffffc00, slots: core_data::SLOTS891, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 482, roles: 19 },
+        Encoding { bits: 0xd9c00800, mask: 0xfffffc00, slots: core_data::SLOTS892, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 483, roles: 19 },
     ] };
 
     pub static LDAPRB_REG_MEM: Form = Form { mnemonic: "ldaprb", flow: Flow::Next, reference: None, encodings: &[
@@ -87,17 +87,17 @@ pub(super) mod statics {
     ] };
 
     pub static LDIAPP_REG_REG_MEM: Form = Form { mnemonic: "ldiapp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99401800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 483, roles: 24 },
-        Encoding { bits: 0xd9401800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 484, roles: 24 },
-        Encoding { bits: 0x99400800, mask: 0xffe0fc00, slots: core_data::SLOTS895, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 485, roles: 24 },
-        Encoding { bits: 0xd9400800, mask: 0xffe0fc00, slots: core_data::SLOTS896, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 486, roles: 24 },
+        Encoding { bits: 0x99401800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 486, roles: 24 },
+        Encoding { bits: 0xd9401800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 487, roles: 24 },
+        Encoding { bits: 0x99400800, mask: 0xffe0fc00, slots: core_data::SLOTS895, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 488, roles: 24 },
+        Encoding { bits: 0xd9400800, mask: 0xffe0fc00, slots: core_data::SLOTS896, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 489, roles: 24 },
     ] };
 
     pub static STILP_REG_REG_MEM: Form = Form { mnemonic: "stilp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x99001800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 487, roles: 27 },
-        Encoding { bits: 0xd9001800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 488, roles: 27 },
-        Encoding { bits: 0x99000800, mask: 0xffe0fc00, slots: core_data::SLOTS897, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 489, roles: 27 },
-        Encoding { bits: 0xd9000800, mask: 0xffe0fc00, slots: core_data::SLOTS898, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 490, roles: 27 },
+        Encoding { bits: 0x99001800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 490, roles: 27 },
+        Encoding { bits: 0xd9001800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 491, roles: 27 },
+        Encoding { bits: 0x99000800, mask: 0xffe0fc00, slots: core_data::SLOTS897, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 492, roles: 27 },
+        Encoding { bits: 0xd9000800, mask: 0xffe0fc00, slots: core_data::SLOTS898, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 493, roles: 27 },
     ] };
 
     pub static LDAPUR_FP_REG_MEM: Form = Form { mnemonic: "ldapur", flow: Flow::Next, reference: None, encodings: &[
@@ -117,15 +117,15 @@ pub(super) mod statics {
     ] };
 
     pub static LDAP_REG_REG_MEM: Form = Form { mnemonic: "ldap", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9405800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 484, roles: 24 },
+        Encoding { bits: 0xd9405800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 487, roles: 24 },
     ] };
 
     pub static LDAPP_REG_REG_MEM: Form = Form { mnemonic: "ldapp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9407800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 484, roles: 24 },
+        Encoding { bits: 0xd9407800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 487, roles: 24 },
     ] };
 
     pub static STLP_REG_REG_MEM: Form = Form { mnemonic: "stlp", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd9005800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS120, usage: 488, roles: 27 },
+        Encoding { bits: 0xd9005800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS120, usage: 491, roles: 27 },
     ] };
 }
 

@@ -56,11 +56,11 @@ pub(super) mod statics {
     ] };
 
     pub static TEXIT: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd6ff03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 191, roles: 14 },
+        Encoding { bits: 0xd6ff03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 494, roles: 14 },
     ] };
 
     pub static TEXIT_WITH_TRANSLATION_CHANGE: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd6ff03e0, mask: 0xfffffbff, slots: core_data::SLOTS907, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 191, roles: 10 },
+        Encoding { bits: 0xd6ff03e0, mask: 0xfffffbff, slots: core_data::SLOTS907, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 494, roles: 10 },
     ] };
 }
 

@@ -6,87 +6,87 @@ pub(super) mod statics {
     use super::*;
 
     pub static PACIA_REG_REG: Form = Form { mnemonic: "pacia", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac10000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static PACIB_REG_REG: Form = Form { mnemonic: "pacib", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac10400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static PACDA_REG_REG: Form = Form { mnemonic: "pacda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac10800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static PACDB_REG_REG: Form = Form { mnemonic: "pacdb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac10c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac10c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static AUTIA_REG_REG: Form = Form { mnemonic: "autia", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac11000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static AUTIB_REG_REG: Form = Form { mnemonic: "autib", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac11400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static AUTDA_REG_REG: Form = Form { mnemonic: "autda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac11800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static AUTDB_REG_REG: Form = Form { mnemonic: "autdb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac11c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 491, roles: 32 },
+        Encoding { bits: 0xdac11c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
     pub static PACIZA_REG: Form = Form { mnemonic: "paciza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac123e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac123e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static PACIZB_REG: Form = Form { mnemonic: "pacizb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac127e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac127e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static PACDZA_REG: Form = Form { mnemonic: "pacdza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac12be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac12be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static PACDZB_REG: Form = Form { mnemonic: "pacdzb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac12fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac12fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static AUTIZA_REG: Form = Form { mnemonic: "autiza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac133e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac133e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static AUTIZB_REG: Form = Form { mnemonic: "autizb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac137e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac137e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static AUTDZA_REG: Form = Form { mnemonic: "autdza", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac13be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac13be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static AUTDZB_REG: Form = Form { mnemonic: "autdzb", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac13fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac13fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static XPACI_REG: Form = Form { mnemonic: "xpaci", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac143e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac143e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static XPACD_REG: Form = Form { mnemonic: "xpacd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac147e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 492, roles: 18 },
+        Encoding { bits: 0xdac147e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
     pub static PACGA_REG_REG_REG: Form = Form { mnemonic: "pacga", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x9ac03000, mask: 0xffe0fc00, slots: core_data::SLOTS909, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 493, roles: 0 },
+        Encoding { bits: 0x9ac03000, mask: 0xffe0fc00, slots: core_data::SLOTS909, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 497, roles: 0 },
     ] };
 
     pub static BRAA_REG_REG: Form = Form { mnemonic: "braa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd71f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 494, roles: 1 },
+        Encoding { bits: 0xd71f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 1 },
     ] };
 
     pub static BRAB_REG_REG: Form = Form { mnemonic: "brab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd71f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 494, roles: 1 },
+        Encoding { bits: 0xd71f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 1 },
     ] };
 
     pub static BRAAZ_REG: Form = Form { mnemonic: "braaz", flow: Flow::Jump, reference: None, encodings: &[
@@ -98,11 +98,11 @@ pub(super) mod statics {
     ] };
 
     pub static BLRAA_REG_REG: Form = Form { mnemonic: "blraa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd73f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 1 },
+        Encoding { bits: 0xd73f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 499, roles: 1 },
     ] };
 
     pub static BLRAB_REG_REG: Form = Form { mnemonic: "blrab", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd73f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 1 },
+        Encoding { bits: 0xd73f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 499, roles: 1 },
     ] };
 
     pub static BLRAAZ_REG: Form = Form { mnemonic: "blraaz", flow: Flow::Next, reference: None, encodings: &[
@@ -114,31 +114,31 @@ pub(super) mod statics {
     ] };
 
     pub static RETAA: Form = Form { mnemonic: "retaa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 14 },
+        Encoding { bits: 0xd65f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 500, roles: 14 },
     ] };
 
     pub static RETAB: Form = Form { mnemonic: "retab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 14 },
+        Encoding { bits: 0xd65f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 500, roles: 14 },
     ] };
 
     pub static ERETAA: Form = Form { mnemonic: "eretaa", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 497, roles: 14 },
+        Encoding { bits: 0xd69f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 501, roles: 14 },
     ] };
 
     pub static ERETAB: Form = Form { mnemonic: "eretab", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd69f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 497, roles: 14 },
+        Encoding { bits: 0xd69f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 501, roles: 14 },
     ] };
 
     pub static LDRAA_REG_MEM: Form = Form { mnemonic: "ldraa", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8200400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 19 },
-        Encoding { bits: 0xf8200c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 499, roles: 19 },
-        Encoding { bits: 0xf8200c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 500, roles: 19 },
+        Encoding { bits: 0xf8200400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 502, roles: 19 },
+        Encoding { bits: 0xf8200c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 503, roles: 19 },
+        Encoding { bits: 0xf8200c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 504, roles: 19 },
     ] };
 
     pub static LDRAB_REG_MEM: Form = Form { mnemonic: "ldrab", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xf8a00400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 19 },
-        Encoding { bits: 0xf8a00c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 499, roles: 19 },
-        Encoding { bits: 0xf8a00c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 500, roles: 19 },
+        Encoding { bits: 0xf8a00400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 502, roles: 19 },
+        Encoding { bits: 0xf8a00c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 503, roles: 19 },
+        Encoding { bits: 0xf8a00c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 504, roles: 19 },
     ] };
 
     pub static PACNBIASPPC: Form = Form { mnemonic: "pacnbiasppc", flow: Flow::Next, reference: None, encodings: &[
@@ -150,11 +150,11 @@ pub(super) mod statics {
     ] };
 
     pub static PACIA171615: Form = Form { mnemonic: "pacia171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac18bfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 501, roles: 14 },
+        Encoding { bits: 0xdac18bfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
     pub static PACIB171615: Form = Form { mnemonic: "pacib171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac18ffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 501, roles: 14 },
+        Encoding { bits: 0xdac18ffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
     pub static PACIASPPC: Form = Form { mnemonic: "paciasppc", flow: Flow::Next, reference: None, encodings: &[
@@ -166,43 +166,43 @@ pub(super) mod statics {
     ] };
 
     pub static AUTIA171615: Form = Form { mnemonic: "autia171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1bbfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 501, roles: 14 },
+        Encoding { bits: 0xdac1bbfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
     pub static AUTIB171615: Form = Form { mnemonic: "autib171615", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1bffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 501, roles: 14 },
+        Encoding { bits: 0xdac1bffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
     pub static AUTIASPPC_DESTINATION: Form = Form { mnemonic: "autiasppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0xf380001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 502, roles: 10 },
+        Encoding { bits: 0xf380001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 506, roles: 10 },
     ] };
 
     pub static AUTIBSPPC_DESTINATION: Form = Form { mnemonic: "autibsppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0xf3a0001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 502, roles: 10 },
+        Encoding { bits: 0xf3a0001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 506, roles: 10 },
     ] };
 
     pub static AUTIASPPCR_REG: Form = Form { mnemonic: "autiasppcr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1901e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 503, roles: 13 },
+        Encoding { bits: 0xdac1901e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 507, roles: 13 },
     ] };
 
     pub static AUTIBSPPCR_REG: Form = Form { mnemonic: "autibsppcr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xdac1941e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 503, roles: 13 },
+        Encoding { bits: 0xdac1941e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 507, roles: 13 },
     ] };
 
     pub static RETAASPPC_DESTINATION: Form = Form { mnemonic: "retaasppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0x5500001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 504, roles: 10 },
+        Encoding { bits: 0x5500001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 508, roles: 10 },
     ] };
 
     pub static RETABSPPC_DESTINATION: Form = Form { mnemonic: "retabsppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
-        Encoding { bits: 0x5520001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 504, roles: 10 },
+        Encoding { bits: 0x5520001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 508, roles: 10 },
     ] };
 
     pub static RETAASPPCR_REG: Form = Form { mnemonic: "retaasppcr", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0be0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 13 },
+        Encoding { bits: 0xd65f0be0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 509, roles: 13 },
     ] };
 
     pub static RETABSPPCR_REG: Form = Form { mnemonic: "retabsppcr", flow: Flow::Jump, reference: None, encodings: &[
-        Encoding { bits: 0xd65f0fe0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 13 },
+        Encoding { bits: 0xd65f0fe0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 509, roles: 13 },
     ] };
 }
 

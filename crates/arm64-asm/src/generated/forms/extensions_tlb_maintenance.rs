@@ -6,18 +6,18 @@ pub(super) mod statics {
     use super::*;
 
     pub static TLBIP_TLBI_REG_REG: Form = Form { mnemonic: "tlbip", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS990, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS991, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS992, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS993, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS994, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS995, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS996, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS997, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS998, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS999, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 507, roles: 50 },
-        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS1000, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 506, roles: 49 },
-        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS1001, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 507, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS990, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS991, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 511, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS992, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS993, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 511, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS994, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS995, rules: core_data::RULES1, needs: core_data::NEEDS167, usage: 511, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS996, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS997, rules: core_data::RULES1, needs: core_data::NEEDS168, usage: 511, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS998, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS999, rules: core_data::RULES1, needs: core_data::NEEDS169, usage: 511, roles: 50 },
+        Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS1000, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 510, roles: 49 },
+        Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS1001, rules: core_data::RULES1, needs: core_data::NEEDS170, usage: 511, roles: 50 },
     ] };
 }
 

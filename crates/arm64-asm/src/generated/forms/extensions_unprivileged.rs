@@ -66,145 +66,145 @@ pub(super) mod statics {
     ] };
 
     pub static CAST_REG_REG_MEM: Form = Form { mnemonic: "cast", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9807c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 421, roles: 37 },
+        Encoding { bits: 0xc9807c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
     pub static CASAT_REG_REG_MEM: Form = Form { mnemonic: "casat", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9c07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 421, roles: 37 },
+        Encoding { bits: 0xc9c07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
     pub static CASALT_REG_REG_MEM: Form = Form { mnemonic: "casalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc9c0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 421, roles: 37 },
+        Encoding { bits: 0xc9c0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
     pub static CASLT_REG_REG_MEM: Form = Form { mnemonic: "caslt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0xc980fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 421, roles: 37 },
+        Encoding { bits: 0xc980fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
     pub static CASPT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49807c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 425, roles: 38 },
+        Encoding { bits: 0x49807c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
     pub static CASPAT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspat", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49c07c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 425, roles: 38 },
+        Encoding { bits: 0x49c07c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
     pub static CASPALT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspalt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x49c0fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 425, roles: 38 },
+        Encoding { bits: 0x49c0fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
     pub static CASPLT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x4980fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 425, roles: 38 },
+        Encoding { bits: 0x4980fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
     pub static SWPT_REG_REG_MEM: Form = Form { mnemonic: "swpt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19208400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59208400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19208400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59208400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static SWPTA_REG_REG_MEM: Form = Form { mnemonic: "swpta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59a08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19a08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59a08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static SWPTAL_REG_REG_MEM: Form = Form { mnemonic: "swptal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59e08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19e08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59e08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static SWPTL_REG_REG_MEM: Form = Form { mnemonic: "swptl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19608400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59608400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19608400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59608400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTADD_REG_REG_MEM: Form = Form { mnemonic: "ldtadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19200400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59200400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19200400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59200400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTADDA_REG_REG_MEM: Form = Form { mnemonic: "ldtadda", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59a00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19a00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59a00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59e00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19e00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59e00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTADDL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19600400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59600400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19600400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59600400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTCLR_REG_REG_MEM: Form = Form { mnemonic: "ldtclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19201400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59201400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19201400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59201400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldtclra", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59a01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19a01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59a01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldtclral", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59e01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19e01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59e01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldtclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19601400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59601400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19601400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59601400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTSET_REG_REG_MEM: Form = Form { mnemonic: "ldtset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19203400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59203400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19203400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59203400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTSETA_REG_REG_MEM: Form = Form { mnemonic: "ldtseta", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19a03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59a03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19a03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59a03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetal", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19e03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59e03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19e03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59e03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static LDTSETL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x19603400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 426, roles: 39 },
-        Encoding { bits: 0x59603400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 427, roles: 39 },
+        Encoding { bits: 0x19603400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
+        Encoding { bits: 0x59603400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
     pub static STTADD_REG_MEM: Form = Form { mnemonic: "sttadd", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
     pub static STTADDL_REG_MEM: Form = Form { mnemonic: "sttaddl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
     pub static STTCLR_REG_MEM: Form = Form { mnemonic: "sttclr", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
     pub static STTCLRL_REG_MEM: Form = Form { mnemonic: "sttclrl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
     pub static STTSET_REG_MEM: Form = Form { mnemonic: "sttset", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
     pub static STTSETL_REG_MEM: Form = Form { mnemonic: "sttsetl", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x1960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 20 },
-        Encoding { bits: 0x5960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 431, roles: 20 },
+        Encoding { bits: 0x1960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
+        Encoding { bits: 0x5960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 }
 

@@ -6,173 +6,173 @@ pub(super) mod statics {
     use super::*;
 
     pub static CMPHS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440c000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440c000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPHI_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2400c010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440c010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480c010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2400c010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440c010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480c010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPGE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24004000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24404000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24804000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24004000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24404000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24804000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPGT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24004010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24404010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24804010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24004010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24404010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24804010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPEQ_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2400a000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440a000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480a000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c0a000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24002000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24402000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24802000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x2400a000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440a000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480a000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c0a000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24002000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24402000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24802000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2400a010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440a010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480a010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24c0a010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24002010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24402010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24802010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x2400a010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440a010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480a010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24c0a010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24002010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24402010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24802010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPLS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x2400e010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440e010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480e010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x2400e010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440e010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480e010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPLO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x2400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2440e000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x2480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x2400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2440e000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x2480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPLE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24006010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24406010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24806010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24006010, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24406010, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24806010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPLT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 5 },
-        Encoding { bits: 0x24006000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24406000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
-        Encoding { bits: 0x24806000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 5 },
+        Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
+        Encoding { bits: 0x24006000, mask: 0xffe0e010, slots: sve_data::SLOTS1111, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24406000, mask: 0xffe0e010, slots: sve_data::SLOTS1112, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
+        Encoding { bits: 0x24806000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
     pub static CMPGE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25000000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25400000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25800000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25000000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25400000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25800000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPGT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25000010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25400010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25800010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25000010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25400010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25800010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPLT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25002000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25402000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25802000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c02000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25002000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25402000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25802000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c02000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPLE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25002010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25402010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25802010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c02010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25002010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25402010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25802010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c02010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPEQ_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25008000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25408000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25808000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25008000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25408000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25808000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPNE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x25008010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25408010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25808010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x25c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x25008010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25408010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25808010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x25c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPHS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24200000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24600000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24a00000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24e00000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x24200000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24600000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24a00000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24e00000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPHI_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24200010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24600010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24a00010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24e00010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x24200010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24600010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24a00010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24e00010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPLO_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24202000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24602000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24a02000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24e02000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x24202000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24602000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24a02000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24e02000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
     pub static CMPLS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x24202010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24602010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24a02010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
-        Encoding { bits: 0x24e02010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 9 },
+        Encoding { bits: 0x24202010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24602010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24a02010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
+        Encoding { bits: 0x24e02010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 }
 

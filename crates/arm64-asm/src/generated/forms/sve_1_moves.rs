@@ -6,216 +6,216 @@ pub(super) mod statics {
     use super::*;
 
     pub static MOVPRFX_Z_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
-        Encoding { bits: 0x0420bc00, mask: 0xfffffc00, slots: sve_data::SLOTS1307, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 635, roles: 4 },
+        Encoding { bits: 0x0420bc00, mask: 0xfffffc00, slots: sve_data::SLOTS1307, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 639, roles: 4 },
     ] };
 
     pub static MOVPRFX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
-        Encoding { bits: 0x04102000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 636, roles: 0 },
-        Encoding { bits: 0x04502000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 637, roles: 0 },
-        Encoding { bits: 0x04902000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 638, roles: 0 },
-        Encoding { bits: 0x04d02000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 639, roles: 0 },
-        Encoding { bits: 0x04112000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 640, roles: 33 },
-        Encoding { bits: 0x04512000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 641, roles: 33 },
-        Encoding { bits: 0x04912000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 642, roles: 33 },
-        Encoding { bits: 0x04d12000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 643, roles: 33 },
+        Encoding { bits: 0x04102000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 640, roles: 0 },
+        Encoding { bits: 0x04502000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 641, roles: 0 },
+        Encoding { bits: 0x04902000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 642, roles: 0 },
+        Encoding { bits: 0x04d02000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 643, roles: 0 },
+        Encoding { bits: 0x04112000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 644, roles: 33 },
+        Encoding { bits: 0x04512000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 645, roles: 33 },
+        Encoding { bits: 0x04912000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 33 },
+        Encoding { bits: 0x04d12000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 647, roles: 33 },
     ] };
 
     pub static MOV_Z_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1178, rules: core_data::RULES2, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
+        Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1178, rules: core_data::RULES2, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
     pub static SEL_Z_P_Z_Z: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1308, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 644, roles: 5 },
-        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1309, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 644, roles: 5 },
-        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1310, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 644, roles: 5 },
-        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1311, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 644, roles: 5 },
+        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1308, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
+        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1309, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
+        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1310, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
+        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1311, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1312, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 645, roles: 33 },
-        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1313, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 645, roles: 33 },
-        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1314, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 645, roles: 33 },
-        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1315, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 645, roles: 33 },
+        Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1312, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
+        Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1313, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
+        Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1314, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
+        Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1315, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
     ] };
 
     pub static DUP_Z_REG: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
+        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
     ] };
 
     pub static MOV_Z_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
-        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 646, roles: 4 },
+        Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
+        Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 647, roles: 33 },
-        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 33 },
-        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
-        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 33 },
+        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
+        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
+        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
+        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 647, roles: 33 },
-        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 33 },
-        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
-        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 33 },
+        Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
+        Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
+        Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
+        Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
-        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
-        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
-        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
+        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 33 },
+        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 33 },
+        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 33 },
+        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 33 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
-        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
-        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
-        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
+        Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 33 },
+        Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 33 },
+        Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 33 },
+        Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 33 },
     ] };
 
     pub static DUP_Z_LANE_Z: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
+        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
     pub static MOV_Z_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 4 },
-        Encoding { bits: 0x05222000, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 4 },
-        Encoding { bits: 0x05242000, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 4 },
-        Encoding { bits: 0x05282000, mask: 0xfffffc00, slots: sve_data::SLOTS1336, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 4 },
-        Encoding { bits: 0x05302000, mask: 0xfffffc00, slots: sve_data::SLOTS1337, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 4 },
+        Encoding { bits: 0x05212000, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
+        Encoding { bits: 0x05222000, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
+        Encoding { bits: 0x05242000, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
+        Encoding { bits: 0x05282000, mask: 0xfffffc00, slots: sve_data::SLOTS1336, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
+        Encoding { bits: 0x05302000, mask: 0xfffffc00, slots: sve_data::SLOTS1337, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
     ] };
 
     pub static MOV_Z_LANE_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
-        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 4 },
+        Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05282000, mask: 0xff2ffc00, slots: sve_data::SLOTS1331, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
+        Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
     pub static DUP_Z_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static DUP_Z_SHIFTED_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static MOV_Z_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1346, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1347, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1348, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1349, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1350, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1346, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1347, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1348, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1349, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1350, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static MOV_Z_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 2 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 35 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 2 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 664, roles: 2 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 666, roles: 2 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static CPY_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 2 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 35 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 2 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 664, roles: 2 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 666, roles: 2 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 2 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 35 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 2 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1354, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1355, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 664, roles: 2 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1356, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1357, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 666, roles: 2 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static MOV_SVE_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 2 },
-        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 35 },
-        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 2 },
-        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
-        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
+        Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
+        Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
+        Encoding { bits: 0x05504000, mask: 0xfff0c000, slots: sve_data::SLOTS1362, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05900000, mask: 0xfff0c000, slots: sve_data::SLOTS1363, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 664, roles: 2 },
+        Encoding { bits: 0x05904000, mask: 0xfff0c000, slots: sve_data::SLOTS1364, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d00000, mask: 0xfff0c000, slots: sve_data::SLOTS1365, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 666, roles: 2 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static FDUP_Z_F64: Form = Form { mnemonic: "fdup", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static FMOV_Z_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x2578c000, mask: 0xffffffe0, slots: sve_data::SLOTS1370, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25b8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1371, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x25f8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1372, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x2578c000, mask: 0xffffffe0, slots: sve_data::SLOTS1370, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25b8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1371, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x25f8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1372, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
     pub static FCPY_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fcpy", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static FMOV_SVE_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
-        Encoding { bits: 0x05504000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1376, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 35 },
-        Encoding { bits: 0x05904000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1377, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
-        Encoding { bits: 0x05d04000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1378, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
+        Encoding { bits: 0x05504000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1376, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
+        Encoding { bits: 0x05904000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1377, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
+        Encoding { bits: 0x05d04000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1378, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
     pub static DUPM_Z_IMM: Form = Form { mnemonic: "dupm", flow: Flow::Next, reference: None, encodings: &[
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1379, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1380, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1381, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
-        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1382, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1379, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1380, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1381, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
+        Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1382, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 }
 
