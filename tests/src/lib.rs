@@ -29,6 +29,10 @@ struct TextAssemblerGuide;
 struct HooksGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/effects.md")]
+struct EffectsGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/simulator.md")]
 struct SimulatorGuide;
 

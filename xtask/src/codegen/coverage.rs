@@ -1,10 +1,15 @@
-//! `docs/coverage.md`: what the table has of each extension.
+//! `docs/coverage.md`: what the table has of each extension, and how much of it has been run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use anyhow::{Context, Result};
 
 use super::Output;
 use crate::isa::{Needs, Role, Table};
 
+/// The test that proves effects writes it, and fails if it is stale.
+const EFFECTS_RECORD: &str = "tests/data/effects-run.txt";
 /// So many of a feature's mnemonics are named.
 const EXAMPLES: usize = 5;
 /// Stands for no feature, and sorts before them all.
@@ -17,7 +22,7 @@ struct Counts<'a> {
     registers: usize,
 }
 
-pub fn generate(table: &Table, output: &mut Output) {
+pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let mut all = Counts::default();
     let mut by_feature: BTreeMap<&str, Counts<'_>> = BTreeMap::new();
     for form in &table.forms {
@@ -44,6 +49,7 @@ pub fn generate(table: &Table, output: &mut Output) {
     let rows: String = (by_feature.iter())
         .map(|(feature, counts)| counts.row(feature))
         .collect();
+    let effects = effects_section()?;
     let page = format!(
         "# Instruction set coverage
 
@@ -57,12 +63,55 @@ An encoding is one form at one size, or an alias that the disassembler prints. I
 
 | Feature | Mnemonics | Encodings | System registers | For example |
 |---|--:|--:|--:|---|
-{rows}",
+{rows}
+{effects}",
         all.mnemonics.len(),
         all.encodings,
         all.registers
     );
     output.add("docs/coverage.md", &page);
+    Ok(())
+}
+
+/// What became of the encodings in the recorded run of the test that proves effects.
+fn effects_section() -> Result<String> {
+    let path = crate::workspace_root().join(EFFECTS_RECORD);
+    let record = fs::read_to_string(path).context(EFFECTS_RECORD)?;
+    let values = |name: &'static str| {
+        let lines = record.lines().filter_map(|line| line.split_once(": "));
+        lines.filter_map(move |(key, value)| (key == name).then_some(value))
+    };
+    let field = |name| {
+        let missing = || format!("{EFFECTS_RECORD} has no `{name}`");
+        values(name).next().with_context(missing)
+    };
+    let quoted = |names: &str| format!("`{}`", names.replace(' ', "`, `"));
+    let excuses = values("excuse").filter_map(|line| line.split_once(" | "));
+    let excuses = excuses.map(|(names, reason)| format!("| {} | {reason} |\n", quoted(names)));
+    Ok(format!(
+        "## Effects
+
+Each encoding's [effects](effects.md#the-proof) are checked on QEMU's `max`, in user mode.
+
+| Outcome | Encodings |
+|---|--:|
+| Executed: nothing contradicts its effects, and each of them was seen | {} |
+| Executed, but an effect cannot be seen, for a reason below | {} |
+| Not executed: QEMU does not offer the feature to a program | {} |
+| Not executed: privileged, or turned off for a program | {} |
+
+The last are forms of {}.
+
+| Some forms of | Why an effect cannot be seen |
+|---|---|
+{}",
+        field("proven")?,
+        field("excused")?,
+        field("missing")?,
+        field("refused")?,
+        quoted(field("refusals")?),
+        String::from_iter(excuses),
+    ))
 }
 
 fn features(needs: &Needs) -> BTreeSet<&str> {

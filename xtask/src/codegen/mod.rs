@@ -26,7 +26,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut output = Output::default();
     asm::generate(&table, &mut output)?;
     calls::generate(&table, &mut output);
-    coverage::generate(&table, &mut output);
+    coverage::generate(&table, &mut output)?;
     disasm::generate(&table, &mut output)?;
     effects::generate(&table, &mut output)?;
     parse::generate(&table, &mut output)?;
