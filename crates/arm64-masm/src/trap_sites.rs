@@ -1,7 +1,7 @@
 //! Making every access of a macro a trap site.
 //!
 //! A trap site travels as a mark does, which is enough for a macro that passes its marks to all of
-//! its accesses. The others, such as a prologue, name their extent here.
+//! its accesses. The others, such as `claim`, name their extent here.
 
 use core::ops::Range;
 
@@ -30,6 +30,18 @@ impl MacroAssembler {
     pub(crate) fn cover_accesses(&mut self, sites: WaitingTrapSites) {
         if !sites.requests.is_empty() {
             self.spread_trap_sites(sites);
+        }
+    }
+
+    /// A prologue may be completed only at the end, and no one frame state holds all through it.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn refuse_trap_sites_at_prologue(&mut self) {
+        if !self.raw.buffer.waiting_trap_sites().is_empty() {
+            self.refuse(
+                "`enter_frame` cannot be a trap site: to catch a stack overflow, make a load from \
+                 below the frame one, before the prologue",
+            );
         }
     }
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use arm64_masm::asm::Platform;
 use arm64_masm::prelude::*;
 pub use arm64_sim::{Check, ExternFunction as HostFunction};
-use arm64_sim::{Function, Machine, Options, Simulator};
+use arm64_sim::{Function, Linked, Machine, Options, Simulator};
 
 /// Room for the frames of generated code, and of Rust functions that it calls.
 const STACK_BYTES: usize = 16 << 20;
@@ -91,22 +91,53 @@ pub(super) fn stack_pointer() -> u64 {
     simulated.unwrap_or_else(native) + STACK_BYTES as u64 / 2
 }
 
+/// Code is linked only if it imports something.
+enum Installed {
+    Alone(Function),
+    Linked(Linked),
+}
+
+impl Installed {
+    fn new(code: &Code, symbols: &[(&str, u64)]) -> Self {
+        if code.imports().len() == 0 {
+            return Self::Alone(install(code));
+        }
+        let linker = machine().linker();
+        for &(name, address) in symbols {
+            linker.define(name, address).unwrap();
+        }
+        Self::Linked(
+            linker
+                .link([code])
+                .unwrap_or_else(|error| panic!("{error}")),
+        )
+    }
+
+    fn function(&self) -> &Function {
+        match self {
+            Self::Alone(function) => function,
+            Self::Linked(set) => &set.functions()[0],
+        }
+    }
+}
+
 pub(super) struct Runner {
-    function: Function,
+    installed: Installed,
     end_of_body: u64,
 }
 
 impl Runner {
-    pub fn new(code: &Code, end_of_body: Label) -> Self {
-        let function = install(code);
+    pub fn new(code: &Code, symbols: &[(&str, u64)], end_of_body: Label) -> Self {
+        let installed = Installed::new(code, symbols);
         Self {
-            end_of_body: function.address() + code.offset_of(end_of_body).unwrap() as u64,
-            function,
+            end_of_body: installed.function().address()
+                + code.offset_of(end_of_body).unwrap() as u64,
+            installed,
         }
     }
 
     pub fn address(&self) -> u64 {
-        self.function.address()
+        self.installed.function().address()
     }
 
     /// # Safety
@@ -122,7 +153,7 @@ impl Runner {
                 sim.add_breakpoint(self.end_of_body);
                 sim.set_fuel(Some(FUEL));
             });
-            let result = self.function.call::<()>(());
+            let result = self.installed.function().call::<()>(());
             machine.with_simulator(|sim| sim.remove_breakpoint(self.end_of_body));
             result
         };

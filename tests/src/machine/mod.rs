@@ -42,7 +42,16 @@ impl Program {
 
     /// As [`new`](Self::new), with an assembler of the test's own and its error.
     pub fn try_new(
+        masm: MacroAssembler,
+        body: impl FnOnce(&mut MacroAssembler),
+    ) -> Result<Self, Error> {
+        Self::try_linked(masm, &[], body)
+    }
+
+    /// As [`try_new`](Self::try_new), with the addresses of the symbols that `body` may use.
+    pub fn try_linked(
         mut masm: MacroAssembler,
+        symbols: &[(&str, u64)],
         body: impl FnOnce(&mut MacroAssembler),
     ) -> Result<Self, Error> {
         let blank = State::zero();
@@ -64,7 +73,7 @@ impl Program {
         masm.ret();
         let code = masm.finish()?;
         Ok(Self {
-            runner: execute::Runner::new(&code, end_of_body),
+            runner: execute::Runner::new(&code, symbols, end_of_body),
             code,
             context,
         })

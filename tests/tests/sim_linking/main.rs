@@ -1,10 +1,12 @@
 //! Linking through a `Machine`. On AArch64 each test runs both natively and simulated.
 
+mod cache;
 mod errors;
 mod memory;
 mod random;
 mod sets;
 mod threads;
+mod vm_symbols;
 
 use arm64_masm::prelude::*;
 use arm64_sim::{Check, Error, LinkError, Linked, Machine, Options};

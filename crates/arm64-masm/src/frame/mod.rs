@@ -50,6 +50,7 @@ impl MacroAssembler {
     /// ```
     #[track_caller]
     pub fn enter_frame(&mut self, layout: FrameLayout) -> Frame {
+        self.refuse_trap_sites_at_prologue();
         self.build_frame(layout, false)
     }
 

@@ -108,7 +108,7 @@ impl MacroAssembler {
         let Some(amount) = self.amount("claim", bytes) else {
             return;
         };
-        let state = self.frame_state();
+        let (state, sites) = (self.frame_state(), self.waiting_trap_sites());
         let has_roots = matches!(
             self.frame_kind(state),
             Some(FrameKind::Vm | FrameKind::Entry(_))
@@ -131,6 +131,7 @@ impl MacroAssembler {
                 _ => {}
             }
         }
+        self.cover_accesses(sites);
     }
 
     /// Zeroes the padding above the `bytes` at sp, if there is a word of it.

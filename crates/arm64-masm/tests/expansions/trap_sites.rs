@@ -37,6 +37,7 @@ fn every_access_of_a_macro_is_a_site_and_nothing_else_is() {
         |masm| masm.ldr(D0, SymbolRef::new("far")),
         |masm| masm.stlr(X0, X1.at(8)),
         |masm| masm.push([X0, X1, X2, X3, X4, X5]),
+        |masm| masm.claim(3 << 12),
         |masm| {
             let scope = masm.begin_macro("own", [X0]);
             masm.add(X0, X0, 1);
@@ -71,6 +72,13 @@ fn an_abort_traps_at_its_udf() {
 fn a_macro_that_is_no_access_is_refused() {
     assert_refused("must follow", |masm| {
         guarded(masm, |masm| masm.add(X0, X1, 0x12_3456))
+    });
+    assert_refused("`enter_frame` cannot be a trap site", |masm| {
+        guarded(masm, |masm| _ = masm.enter_frame(FrameLayout::new()));
+    });
+    assert_refused("must follow", |masm| {
+        let frame = masm.enter_frame(FrameLayout::new().uses([X19]));
+        guarded(masm, |masm| masm.leave_frame(frame));
     });
     // It stores the ninth argument.
     let call = (0..9).fold(CCall::new(X9), |call, _| call.arg(X0));
@@ -137,4 +145,27 @@ fn a_register_that_is_lost_on_the_way_to_the_label_is_noticed() {
     };
     emit(false).unwrap();
     assert!(emit(true).unwrap_err().message().contains("return address"));
+}
+
+#[test]
+fn the_stack_pointer_is_unknown_at_the_label_if_the_macro_moves_it_between_accesses() {
+    // At the site's depth, the load at the label would run from the locals into the saved x29.
+    let emit = |access: fn(&mut MacroAssembler)| {
+        assemble(|masm| {
+            let (frame, resume) = (
+                masm.enter_frame(FrameLayout::new().locals(16)),
+                masm.label(),
+            );
+            masm.trap_site(resume);
+            access(masm);
+            masm.return_from(&frame);
+            masm.bind(resume);
+            masm.ldp(X0, X1, SP.at(8));
+            masm.leave_frame(frame);
+            masm.ret();
+        })
+    };
+    let known = emit(|masm| masm.push([X0, X1])).unwrap_err();
+    assert!(known.message().contains("x29"), "{known}");
+    emit(|masm| masm.push([X0, X1, X2, X3])).unwrap();
 }

@@ -44,6 +44,12 @@ pub fn conditional() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "b_cond" Used (cond in cond())
             { masm.b_cond(cond, context.target) } => { model.jumps = model.holds(cond) }
+        "a load at a trap site" Used (faults in any::<bool>(), offset in offset()) {
+            masm.adr(SPARE, context.outside.at(if faults { "guard" } else { "memory" }, 0));
+            masm.sub(SPARE, SPARE, offset);
+            masm.trap_site(context.target);
+            masm.ldr(SPARE, SPARE.at(offset));
+        } => { model.jumps = faults }
         "cbz" Used (rn in r())
             { masm.cbz(rn, context.target) } => { model.jumps = model.get(rn) == 0 }
         "cbnz" Used (rn in r())

@@ -1,12 +1,12 @@
 //! Functions, and the steps that call and leave them.
 
+use arm64_masm::ArgumentLayout;
 use arm64_masm::asm::operand::Destination;
 use arm64_masm::prelude::*;
-use arm64_masm::{ArgumentLayout, Callee};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
-use super::context::Context;
+use super::context::{Context, as_callee};
 use super::model::Model;
 use super::operands::*;
 use super::step::{Kind, Step, kinds};
@@ -184,15 +184,11 @@ enum Via {
 }
 
 impl Via {
-    fn call<C>(self, masm: &mut MacroAssembler, context: &mut Context, callee: C)
-    where
-        C: Into<Callee> + Into<Destination> + Copy,
-    {
-        let destination: Destination = callee.into();
-        masm.adr(SPARE, destination);
+    fn call(self, masm: &mut MacroAssembler, context: &mut Context, callee: Destination) {
+        masm.adr(SPARE, callee);
         context.mark_call(masm);
         match self {
-            Self::Itself => masm.call(callee),
+            Self::Itself => masm.call(as_callee(callee)),
             Self::Register => masm.call(SPARE),
             Self::PatchPoint => masm.patchable_call(callee, context.patch_point()),
         }
@@ -205,27 +201,27 @@ pub fn calls() -> Vec<Kind> {
         "call" Used (index in 0..3_usize, via in via()) {
             let Some(index) = index.checked_rem(context.callees.len()) else { return };
             let callee = context.callees[index];
-            via.call(masm, context, callee);
+            via.call(masm, context, callee.into());
         } => { model.call(index) }
         "call of an address" Kept (via in via()) {
-            let callee = Absolute(context.outside.increment);
+            let callee = context.outside.at("increment", 0);
             via.call(masm, context, callee);
         } => { model.increment() }
         "tail_call" Kept (is_in_register in any::<bool>()) {
-            let (thunk, after, callee) = (masm.label(), masm.label(), Absolute(context.outside.increment));
+            let (thunk, after, callee) = (masm.label(), masm.label(), context.outside.at("increment", 0));
             masm.adr(SPARE, callee);
             masm.call(thunk);
             masm.b(after);
             masm.bind(thunk);
             match is_in_register {
                 true => masm.tail_call(SPARE),
-                false => masm.tail_call(callee),
+                false => masm.tail_call(as_callee(callee)),
             }
             masm.bind(after);
         } => { model.increment() }
         "call_c" Lost (integers in [(); 10].map(|()| integer_value()), float in double_value(), result in x()) {
             let arguments = [&integers[..4], &[float], &integers[4..]].concat();
-            let call = arguments.into_iter().fold(CCall::new(Absolute(context.outside.digest)), CCall::arg);
+            let call = arguments.into_iter().fold(CCall::new(context.outside.callee("digest")), CCall::arg);
             context.mark_call(masm);
             masm.call_c(&call.result(result).preserve(live()));
         } => {
@@ -235,7 +231,7 @@ pub fn calls() -> Vec<Kind> {
             model.clobbered = model.clobbered | (unpreserved() - live());
         }
         "call_c with structures" Lost (from in index(), parts in [integer_value(), integer_value()], to in index()) {
-            let call = CCall::new(Absolute(context.outside.shuffle)).arg_as(TRIPLE, MEMORY.at(from)).arg_parts(PAIR, parts);
+            let call = CCall::new(context.outside.callee("shuffle")).arg_as(TRIPLE, MEMORY.at(from)).arg_parts(PAIR, parts);
             masm.call_c(&call.result_as(TRIPLE, MEMORY.at(to)).preserve(live()));
         } => {
             let [first, second, third] = [0, 8, 16].map(|offset| model.load(from + offset, 8) as u64);
@@ -266,7 +262,7 @@ pub fn calls() -> Vec<Kind> {
         "a branch to an address" Lost ((rn, _, source) in rrs(), cond in cond()) {
             let after = masm.label();
             masm.adr(LR, after);
-            masm.compare_and_branch(rn, source, cond, Absolute(context.outside.increment));
+            masm.compare_and_branch(rn, source, cond, context.outside.at("increment", 0));
             masm.bind(after);
         } => {
             if cond.holds(comparison(model, rn, source, false)) {
@@ -274,10 +270,10 @@ pub fn calls() -> Vec<Kind> {
             }
         }
         "printf" Kept (integer in x(), float in double_value())
-            { masm.printf(Absolute(context.outside.increment), "%lld %g", &[integer.into(), float]) } => {}
+            { masm.printf(context.outside.callee("increment"), "%lld %g", &[integer.into(), float]) } => {}
         "printf_clobbering" Lost (integer in x()) {
             masm.push_list(live(), Element::Q);
-            masm.printf_clobbering(Absolute(context.outside.increment), "%lld", &[integer.into()]);
+            masm.printf_clobbering(context.outside.callee("increment"), "%lld", &[integer.into()]);
             masm.pop_list(live(), Element::Q);
         } => { model.clobbered = model.clobbered | (unpreserved() - live()) }
     }
@@ -294,12 +290,12 @@ pub fn exits() -> Vec<Kind> {
             { context.counted(masm, |masm, context| masm.return_from(context.frame.as_ref().unwrap())) }
             => { model.is_returning = true }
         "tail_call_from" Used (is_in_register in any::<bool>()) {
-            let callee = Absolute(context.outside.increment);
+            let callee = context.outside.at("increment", 0);
             // The epilogue restores this register.
             masm.adr(COUNTERS[0], callee);
             context.counted(masm, |masm, context| match (context.frame.as_ref().unwrap(), is_in_register) {
                 (frame, true) => masm.tail_call_from(frame, COUNTERS[0]),
-                (frame, false) => masm.tail_call_from(frame, callee),
+                (frame, false) => masm.tail_call_from(frame, as_callee(callee)),
             });
         } => {
             model.increment();

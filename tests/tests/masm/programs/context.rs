@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use arm64_masm::Callee;
+use arm64_masm::asm::operand::Destination;
 use arm64_masm::prelude::*;
 
 use super::operands::{LOG, LOGGED, SPARE, VECTORS};
@@ -32,6 +34,44 @@ pub struct Outside {
     pub digest: u64,
     /// That of [`shuffle`](super::calls::shuffle).
     pub shuffle: u64,
+    /// The middle of guarded memory that has nothing accessible.
+    pub guard: u64,
+    /// Whether the code refers to them by symbols.
+    pub are_named: bool,
+}
+
+impl Outside {
+    pub fn symbols(self) -> [(&'static str, u64); 5] {
+        [
+            ("memory", self.memory),
+            ("increment", self.increment),
+            ("digest", self.digest),
+            ("shuffle", self.shuffle),
+            ("guard", self.guard),
+        ]
+    }
+
+    /// So many bytes from the one of the [`symbols`](Self::symbols) that is called `name`.
+    pub fn at(self, name: &'static str, bytes: usize) -> Destination {
+        let (_, address) = self.symbols().into_iter().find(|it| it.0 == name).unwrap();
+        match self.are_named {
+            true => SymbolRef::new(name).plus(bytes as i64).into(),
+            false => Absolute(address + bytes as u64).into(),
+        }
+    }
+
+    pub fn callee(self, name: &'static str) -> Callee {
+        as_callee(self.at(name, 0))
+    }
+}
+
+pub fn as_callee(destination: Destination) -> Callee {
+    match destination {
+        Destination::Label(label) => label.into(),
+        Destination::Absolute(address) => Absolute(address).into(),
+        Destination::Symbol(symbol) => symbol.into(),
+        _ => unreachable!("no step calls by a distance"),
+    }
 }
 
 type Expectation = Box<dyn Fn(&Outcome<'_>)>;

@@ -68,8 +68,18 @@ pub fn accesses() -> Vec<Kind> {
         } => { model.store_registers(&[rt], address) }
         "ldr of an absolute address" Kept (rt in wide_register(), at in aligned_index()) {
             context.mark_access(masm);
-            load_from(masm, rt, Absolute(context.outside.memory + at as u64).into());
+            load_from(masm, rt, context.outside.at("memory", at));
         } => { model.write(rt, model.load(at, rt.bytes())) }
+        "adr of an address" Kept (rd in x(), at in index(), has_page in any::<bool>()) {
+            let address = context.outside.at("memory", at);
+            match has_page {
+                true => {
+                    masm.adrp(rd, address);
+                    masm.add_page_offset(rd, rd, address);
+                }
+                false => masm.adr(rd, address),
+            }
+        } => { model.assign(rd, |it| it.address(at)) }
         "ldp" Kept (pair in pair(), address in address()) {
             let address = address.marked(masm, context);
             with_pair!(masm.ldp(pair, address));

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use arm64_masm::prelude::*;
 use arm64_masm::{Coverage, Erratum};
-use arm64_tests::machine::{Program, State, host_function, install, target};
+use arm64_sim::GuardedMemory;
+use arm64_tests::machine::{Program, State, host_function, install, machine, target};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
@@ -33,6 +34,7 @@ pub struct Options {
     scratch: RegList,
     has_debug_code: bool,
     has_abort_handler: bool,
+    has_symbols: bool,
 }
 
 pub fn options() -> impl Strategy<Value = Options> {
@@ -49,16 +51,19 @@ pub fn options() -> impl Strategy<Value = Options> {
         prop_oneof![Just(vec![]), subsequence(errata, 1..=2)],
         subsequence(features, 0..=4),
         select(scratch),
-        any::<[bool; 2]>(),
+        any::<[bool; 3]>(),
     );
     parts.prop_map(
-        |(coverage, errata, missing, scratch, [has_debug_code, has_abort_handler])| Options {
-            coverage,
-            errata,
-            missing,
-            scratch,
-            has_debug_code,
-            has_abort_handler,
+        |(coverage, errata, missing, scratch, [has_debug_code, has_abort_handler, has_symbols])| {
+            Options {
+                coverage,
+                errata,
+                missing,
+                scratch,
+                has_debug_code,
+                has_abort_handler,
+                has_symbols,
+            }
         },
     )
 }
@@ -86,6 +91,7 @@ pub struct Runner {
     increment: arm64_sim::Function,
     digest: u64,
     shuffle: u64,
+    guard: GuardedMemory,
 }
 
 /// What a program that passed has covered.
@@ -108,6 +114,7 @@ impl Runner {
             increment: install(&asm.finish().unwrap()),
             digest: host_function(digest as Digest),
             shuffle: host_function(shuffle as Shuffle),
+            guard: machine().reserve(2 * GuardedMemory::PAGE_SIZE).unwrap(),
         }
     }
 
@@ -148,6 +155,8 @@ impl Runner {
             increment: self.increment.address(),
             digest: self.digest,
             shuffle: self.shuffle,
+            guard: self.guard.address() + GuardedMemory::PAGE_SIZE as u64,
+            are_named: options.has_symbols,
         };
         let coverage = match options.coverage {
             Recorded::Nothing => Coverage::Off,
@@ -161,7 +170,7 @@ impl Runner {
         let emit = |masm: &mut MacroAssembler| {
             context = Some(options.emit(masm, functions, outside, coverage))
         };
-        let program = Program::try_new(options.assembler(), emit)
+        let program = Program::try_linked(options.assembler(), &outside.symbols(), emit)
             .unwrap_or_else(|error| panic!("the program is refused: {error}"));
         // SAFETY: the code touches only itself, the test's stack and the three vectors, unless a
         // macro is wrong.
@@ -242,10 +251,7 @@ impl Options {
             .for_each(|&erratum| _ = masm.set_workaround(erratum, true));
         masm.set_scratch_registers(self.scratch);
         masm.set_debug_code(self.has_debug_code);
-        masm.set_abort_handler(
-            self.has_abort_handler
-                .then_some(Absolute(outside.increment).into()),
-        );
+        masm.set_abort_handler(self.has_abort_handler.then_some(outside.at("increment", 0)));
         let (labels, end) = (
             Vec::from_iter(functions.iter().map(|_| masm.label())),
             masm.label(),

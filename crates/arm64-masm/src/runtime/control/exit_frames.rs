@@ -386,9 +386,11 @@ impl MacroAssembler {
     pub fn restore_exit_frame_floats(&mut self, floats: SavedFloats) {
         let (list, size) = floats.registers();
         let start = i64::from(CODE_SLOT) - floats.bytes();
+        let sites = self.waiting_trap_sites();
         for slot in slots(members(list, size), Direction::Load) {
             self.access_slot(Direction::Load, slot, FP.at(start + slot.offset));
         }
+        self.cover_accesses(sites);
     }
 
     /// How the innermost frame of `state` was entered, if it is an exit frame.
