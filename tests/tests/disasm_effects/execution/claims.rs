@@ -127,7 +127,11 @@ impl Claims {
         if self.roles.len() != operands.len() {
             return Err(format!("it has the roles {:?}", self.roles));
         }
-        let is_distinct = self.distinct_parts(operands).is_some();
+        // `st64bv` names only the first of eight registers, and another operand may be among them.
+        let mut named = RegisterSet::from_iter(SOMETIMES_IMPLICIT);
+        operands.iter().for_each(|one| named |= one.registers());
+        let names_all = (self.reads | self.writes).without(named).general_mask() == 0;
+        let is_distinct = names_all && self.distinct_parts(operands).is_some();
         for (index, (operand, &role)) in operands.iter().zip(&self.roles).enumerate() {
             let registers = operand.registers();
             let is_tied_to = self.roles.contains(&Role::Tied(index as u8));
