@@ -72,6 +72,10 @@ struct TrapsGuide;
 #[doc = include_str!("../../docs/code-cache.md")]
 struct CodeCacheGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/engine.md")]
+struct EngineGuide;
+
 #[cfg(all(doctest, feature = "elf"))]
 #[doc = include_str!("../../docs/production.md")]
 struct ProductionGuide;

@@ -83,13 +83,8 @@ fn the_hosts_functions_and_data_have_names() {
         linker.define("table", TABLE.as_ptr() as u64).unwrap();
         let code = function("f", |masm| {
             let (table, triple) = (masm.symbol("table"), masm.symbol("triple"));
-            let pointer = masm.label();
-            masm.ldr(X0, pointer);
-            masm.ldr(X0, X0.at(0));
+            masm.ldr(X0, table.plus(8));
             masm.b(triple);
-            masm.align(8);
-            masm.bind(pointer);
-            masm.data_symbol(table.plus(8));
         });
         assert_eq!(run(&linker.link([&code]).unwrap(), "f", 0), 21);
     }
