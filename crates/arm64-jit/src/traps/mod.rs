@@ -82,7 +82,8 @@ pub(crate) fn admit(code: &Code) -> Result<(), Error> {
 /// Makes this thread able to catch the overflow of its stack.
 ///
 /// On Linux and macOS it gives the thread an alternate signal stack, unless it has one. On Windows
-/// it puts back the guard page that an earlier overflow has used up.
+/// it keeps 32 KiB of the stack for handlers, and puts back the guard page that an earlier overflow
+/// has used up.
 ///
 /// [`Function::call`](crate::Function::call) and [`synchronize`](crate::synchronize) do this
 /// themselves once code with trap sites has been installed. Call it if another thread may install

@@ -12,6 +12,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
     AddVectoredExceptionHandler, EXCEPTION_CONTINUE_EXECUTION, EXCEPTION_CONTINUE_SEARCH,
     EXCEPTION_POINTERS,
 };
+use windows_sys::Win32::System::Threading::SetThreadStackGuarantee;
 
 use super::{BRANCH_TYPE, Cause, catch, untagged};
 use crate::Error;
@@ -21,9 +22,13 @@ unsafe extern "C" {
     fn _resetstkoflw() -> c_int;
 }
 
+/// What is kept below the guard page for the handlers. The default is too little for an
+/// unoptimised one.
+const HANDLER_STACK: u32 = 32 << 10;
+
 thread_local! {
-    /// The system reports an overflow only once, as the handler runs on what was the guard page.
-    static LACKS_GUARD_PAGE: Cell<bool> = const { Cell::new(false) };
+    /// An overflow clears this: the system reports only one, as it uses up the guard page.
+    static IS_PREPARED: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn install_handler() -> Result<(), Error> {
@@ -37,14 +42,26 @@ pub(super) fn install_handler() -> Result<(), Error> {
 
 #[inline]
 pub(super) fn prepare_thread() -> Result<(), Error> {
-    if LACKS_GUARD_PAGE.get() {
-        // SAFETY: the stack has overflowed, and the handler has returned.
-        if unsafe { _resetstkoflw() } == 0 {
-            let cause = io::Error::other("too little of the stack is free");
-            return Err(Error::system("restore the stack's guard page")(cause));
-        }
-        LACKS_GUARD_PAGE.set(false);
+    match IS_PREPARED.get() {
+        true => Ok(()),
+        false => place_guard_page(),
     }
+}
+
+#[cold]
+fn place_guard_page() -> Result<(), Error> {
+    let mut bytes = HANDLER_STACK;
+    // SAFETY: the pointer is to a live value. A larger guarantee stays as it is.
+    if unsafe { SetThreadStackGuarantee(&mut bytes) } == 0 {
+        return Err(Error::last_system("keep stack for the exception handler"));
+    }
+    // This is also for the first time, as Wine honours the guarantee only once the guard has moved.
+    // SAFETY: it puts a guard page below sp, and no handler is running.
+    if unsafe { _resetstkoflw() } == 0 {
+        let cause = io::Error::other("too little of the stack is free");
+        return Err(Error::system("restore the stack's guard page")(cause));
+    }
+    IS_PREPARED.set(true);
     Ok(())
 }
 
@@ -78,7 +95,7 @@ unsafe extern "system" fn handle(exception: *mut EXCEPTION_POINTERS) -> i32 {
         return EXCEPTION_CONTINUE_SEARCH;
     };
     if is_overflow {
-        LACKS_GUARD_PAGE.set(true);
+        IS_PREPARED.set(false);
     }
     context.Pc = resume;
     context.Cpsr &= !BRANCH_TYPE;
