@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn udf_and_brk_trap_with_their_numbers() {
+fn udf_brk_and_hlt_trap_with_their_numbers() {
     for machine in machines() {
         // Windows gives each of 0xf000, 0xf001 and 0xf004 an exception code of its own.
         for number in [0_u16, 1, 0x3e8, 0xf000, 0xf001, 0xf004, 0xffff] {
@@ -13,6 +13,8 @@ fn udf_and_brk_trap_with_their_numbers() {
             assert_eq!(run(&machine, &brk, 0), Err(TrapKind::Breakpoint(number)));
             assert_eq!(machine.take_trap(), None);
         }
+        let hlt = install_site(&machine, |asm| asm.hlt(3));
+        assert_eq!(run(&machine, &hlt, 0), Err(TrapKind::Halt(3)));
     }
 }
 

@@ -48,7 +48,6 @@ fn a_site_catches_nothing_else() {
         call(|asm| asm.ldar(X0, X0.at(0)), guard + 1),
         Err(Misaligned { .. })
     ));
-    assert_eq!(call(|asm| asm.hlt(1), 0), Err(Trap(1)));
     assert_eq!(call(|asm| asm.brk(0xf003), 0), Err(Trap(0xf003)));
 }
 

@@ -33,6 +33,9 @@ pub enum TrapKind {
     /// A `brk` with this number.
     #[error("brk #{0:#x}")]
     Breakpoint(u16),
+    /// A `hlt` with this number.
+    #[error("hlt #{0:#x}")]
+    Halt(u16),
 }
 
 impl Trap {
@@ -61,14 +64,13 @@ impl fmt::Display for Trap {
 impl core::error::Error for Trap {}
 
 impl TrapKind {
-    /// The trap of a `udf` or a `brk`, or `None` for another word.
+    /// The trap of a `udf`, `brk` or `hlt`, or `None` for another word.
     pub fn of_instruction(word: u32) -> Option<Self> {
-        match u16::try_from(word) {
-            Ok(number) => Some(Self::Undefined(number)),
-            Err(_) if word & 0xffe0_001f == 0xd420_0000 => {
-                Some(Self::Breakpoint((word >> 5) as u16))
-            }
-            Err(_) => None,
+        let number = (word >> 5) as u16;
+        match word & 0xffe0_001f {
+            0xd420_0000 => Some(Self::Breakpoint(number)),
+            0xd440_0000 => Some(Self::Halt(number)),
+            _ => u16::try_from(word).ok().map(Self::Undefined),
         }
     }
 
