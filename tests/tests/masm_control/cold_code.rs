@@ -301,6 +301,25 @@ fn equal_stubs_are_shared_where_the_frame_state_is_the_same() {
 }
 
 #[test]
+fn a_trap_site_may_resume_in_cold_code_that_has_one_too() {
+    let code = assemble(|masm| {
+        let frame = masm.enter_frame(FrameLayout::new().growing());
+        let slow = masm.cold_in(&frame, |masm, frame| {
+            let done = masm.label();
+            let trap = masm.trap_stub(TrapStub::exit(X0, 9, done));
+            masm.trap_site(trap);
+            masm.udf(2);
+            masm.bind(done);
+            masm.return_from(frame);
+        });
+        masm.trap_site(slow);
+        masm.udf(1);
+        masm.end_frame(frame);
+    });
+    assert_eq!(result_of(&code, 0), 9);
+}
+
+#[test]
 fn a_reset_drops_it_also_from_inside() {
     let mut masm = MacroAssembler::new(Target::linux());
     _ = masm.cold(|_| panic!("it has been dropped"));
