@@ -32,7 +32,7 @@ impl fmt::Debug for Error {
 pub enum ErrorKind {
     /// No encoding or macro takes this operand.
     InvalidOperand,
-    /// Registers overlap in a way that the architecture leaves unpredictable.
+    /// The architecture leaves it unpredictable: registers overlap, or `movprfx` is misused.
     Unpredictable,
     /// The target lacks a feature that the instruction needs.
     MissingFeature,

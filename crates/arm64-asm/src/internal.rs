@@ -14,7 +14,7 @@ pub use crate::notes::SourceLine;
 pub use crate::opcodes::{B, BL, BR, NOP};
 pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
 pub use crate::reference::PAGE;
-pub use crate::table::{Encoding, Flow, Form, Requirement, Rule, Slot, Text};
+pub use crate::table::{Encoding, Form, Requirement, Rule, Sequel, Slot, Text};
 
 /// How operands become bits, and bits operands.
 pub mod codec {

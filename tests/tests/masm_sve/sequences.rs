@@ -136,3 +136,49 @@ fn no_island_follows_a_prefix() {
         assert_eq!(pairs.count(), 5000);
     }
 }
+
+#[test]
+fn a_prefix_that_the_next_instruction_does_not_take_is_refused() {
+    type Emit = fn(&mut Assembler);
+    let cases: [(Emit, Option<&str>); 6] = [
+        (|a| a.abs_sve(Z0.s(), P0.merging(), Z2.s()), None),
+        (|a| a.nop(), Some("takes a prefix")),
+        (
+            |a| a.abs_sve(Z3.s(), P0.merging(), Z2.s()),
+            Some("same destination"),
+        ),
+        (
+            |a| a.abs_sve(Z0.s(), P1.merging(), Z2.s()),
+            Some("same governing predicate"),
+        ),
+        (
+            |a| a.abs_sve(Z0.d(), P0.merging(), Z2.d()),
+            Some("same element size"),
+        ),
+        (
+            |a| a.abs_sve(Z0.s(), P0.merging(), Z0.s()),
+            Some("as another source"),
+        ),
+    ];
+    for (sequel, rule) in cases {
+        let mut asm = Assembler::new(target());
+        let line = line!() + 1;
+        asm.movprfx_sve(Z0.s(), P0.merging(), Z1.s());
+        sequel(&mut asm);
+        let error = asm.finish().err();
+        assert_eq!(error.is_some(), rule.is_some(), "{error:?}");
+        if let Some((error, rule)) = error.zip(rule) {
+            assert_eq!(
+                (error.kind(), error.location().line()),
+                (ErrorKind::Unpredictable, line)
+            );
+            assert!(error.to_string().contains(rule), "{error}");
+        }
+    }
+
+    let error = assemble(|masm| {
+        masm.movprfx(Z0, Z1);
+        masm.ret();
+    });
+    assert_eq!(error.unwrap_err().kind(), ErrorKind::Unpredictable);
+}

@@ -16,7 +16,7 @@ mod variables;
 use std::collections::BTreeMap;
 
 use effects::{EffectTables, Effects};
-pub use notes::{Flow, Needs, Role};
+pub use notes::{Needs, Role, Sequel};
 pub use number::Number;
 pub use operand::{Addressing, Kind, Operand, Value};
 pub use reader::load;
@@ -67,7 +67,7 @@ pub struct Form {
     pub kinds: Vec<Kind>,
     /// The group of its first row, as an index.
     pub group: usize,
-    pub flow: Flow,
+    pub sequel: Sequel,
     /// The variant of `Reference` that holds the last operand.
     pub reference: Option<String>,
     pub encodings: Vec<Encoding>,

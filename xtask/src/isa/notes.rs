@@ -16,13 +16,14 @@ pub enum Role {
     Sibling,
 }
 
-/// As `arm64_asm::internal::Flow`.
+/// As `arm64_asm::internal::Sequel`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Flow {
+pub enum Sequel {
     #[default]
-    Next,
-    Jump,
+    Any,
+    Unreached,
     Keep(u32),
+    Prefixed,
 }
 
 /// Alternatives, each a list of variants of `Feature`. With none, nothing is needed.

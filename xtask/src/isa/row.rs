@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::effects::{EffectNotes, EffectReader, EffectTables, Transfer};
-use super::notes::{Flow, Notes};
+use super::notes::{Notes, Sequel};
 use super::operand::{OperandReader, split_operands};
 use super::pattern::Pattern;
 use super::reader::{Declarations, FileState};
@@ -84,10 +84,11 @@ impl Forms {
                 reference: reader.reference.as_ref(),
             };
             let effects = effect_reader.read(&effect_notes, &mut self.effects)?;
-            let flow = match (effects.transfer, notes.keeps) {
-                (Transfer::Jump | Transfer::Return, _) => Flow::Jump,
-                (_, Some(bytes)) => Flow::Keep(bytes),
-                _ => Flow::Next,
+            let sequel = match (effects.transfer, notes.keeps) {
+                (Transfer::Jump | Transfer::Return, _) => Sequel::Unreached,
+                _ if effects.is_prefix => Sequel::Prefixed,
+                (_, Some(bytes)) => Sequel::Keep(bytes),
+                _ => Sequel::Any,
             };
             let encoding = Encoding {
                 row: self.rows,
@@ -114,7 +115,7 @@ impl Forms {
                 name,
                 kinds,
                 group,
-                flow,
+                sequel,
                 reference,
                 encodings,
             })?;
@@ -132,10 +133,10 @@ impl Forms {
         };
         let form = &mut self.list[place];
         ensure!(
-            (&form.mnemonic, form.flow, &form.reference)
-                == (&new.mnemonic, new.flow, &new.reference)
+            (&form.mnemonic, form.sequel, &form.reference)
+                == (&new.mnemonic, new.sequel, &new.reference)
                 && form.kinds.len() == new.kinds.len(),
-            "the rows of the form `{}` differ in mnemonic, flow or reference",
+            "the rows of the form `{}` differ in mnemonic, sequel or reference",
             form.name
         );
         for (kind, new) in form.kinds.iter_mut().zip(new.kinds) {

@@ -43,6 +43,9 @@ impl Buffer {
         if !self.notes.fall_throughs.is_empty() {
             self.check_fall_throughs();
         }
+        if !self.notes.prefixes.is_empty() {
+            self.check_prefixes();
+        }
         if self.notes.symbols.has_exports() {
             self.check_exports();
         }

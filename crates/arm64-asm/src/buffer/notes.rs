@@ -1,6 +1,7 @@
 //! What a piece of code carries beside its bytes.
 
 mod fall_through;
+mod prefixes;
 
 use alloc::boxed::Box;
 use alloc::format;
@@ -94,6 +95,8 @@ pub(crate) struct NoteLists {
     pub trap_candidates: Vec<(u32, usize)>,
     /// Empty in finished code.
     pub fall_throughs: Vec<FallThrough>,
+    /// The offset of each `movprfx`, and who emitted it.
+    pub prefixes: Vec<(u32, &'static core::panic::Location<'static>)>,
 }
 
 impl NoteLists {
@@ -122,6 +125,7 @@ impl NoteLists {
             trap_requests: Vec::new(),
             trap_candidates: Vec::new(),
             fall_throughs: Vec::new(),
+            prefixes: Vec::new(),
         }
     }
 
@@ -144,6 +148,7 @@ impl NoteLists {
         self.trap_requests.clear();
         self.trap_candidates.clear();
         self.fall_throughs.clear();
+        self.prefixes.clear();
     }
 }
 

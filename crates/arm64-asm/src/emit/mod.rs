@@ -13,7 +13,7 @@ use sink::{Room, Sink};
 
 use crate::buffer::declined;
 use crate::operand::{Destination, Operand};
-use crate::table::{Flow, Form, Text};
+use crate::table::{Form, Sequel, Text};
 use crate::{ErrorKind, Reference, RelocationTarget};
 
 /// The fast path: appends `word` if there is one and the window has room.
@@ -82,17 +82,22 @@ pub fn put_form(sink: &mut dyn Sink, form: &Form, operands: &[Operand]) {
         }
     }
 
-    if let Flow::Keep(bytes) = form.flow {
-        sink.keep_together(bytes);
+    match form.sequel {
+        Sequel::Keep(bytes) => sink.keep_together(bytes),
+        Sequel::Prefixed => sink.keep_together(8),
+        Sequel::Any | Sequel::Unreached => {}
     }
     make_room_for(sink, word);
+    if form.sequel == Sequel::Prefixed {
+        sink.buffer_mut().note_prefix();
+    }
     match (form.reference, operands.last()) {
         (Some(reference), Some(&Operand::Destination(destination))) => {
             put_destination(sink, word, reference, destination, &text);
         }
         _ => sink.buffer_mut().force_put(word),
     }
-    if form.flow == Flow::Jump {
+    if form.sequel == Sequel::Unreached {
         sink.after_jump();
     }
 }

@@ -106,7 +106,7 @@ mod vocabulary {
     pub use crate::operand::parts::{Erased, Size};
     pub use crate::operand::size::{FloatSize, GeneralSize};
     pub use crate::operand::*;
-    pub use crate::table::{Encoding, Flow, Form, Requirement, Rule, Slot};
+    pub use crate::table::{Encoding, Sequel, Form, Requirement, Rule, Slot};
     pub use crate::{Emitter, Feature, Reference};
 }
 

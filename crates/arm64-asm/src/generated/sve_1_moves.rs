@@ -338,9 +338,8 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
     pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>) {
-        sink.keep_together(8);
         let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+        slow_path2(sink, form, Operand::from(a), Operand::from(b))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -380,9 +379,8 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
     pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
-        sink.keep_together(8);
         let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+        slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

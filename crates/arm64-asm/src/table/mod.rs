@@ -18,22 +18,24 @@ pub struct Form {
     /// As in assembly text. A suffix `.cond` stands for the first operand.
     pub mnemonic: &'static str,
     /// What may follow the instruction.
-    pub flow: Flow,
+    pub sequel: Sequel,
     /// The field that holds the last operand, if that is a destination.
     pub reference: Option<Reference>,
     /// The first that fits is used.
     pub encodings: &'static [Encoding],
 }
 
-/// What an instruction means for the place after it.
+/// What an instruction asks of the code that follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
+pub enum Sequel {
     /// Nothing.
-    Next,
-    /// Execution never goes there.
-    Jump,
+    Any,
+    /// Nothing, and execution never goes on to it.
+    Unreached,
     /// So many bytes from the instruction on must stay together.
     Keep(u32),
+    /// It must be an instruction that takes this one as its prefix.
+    Prefixed,
 }
 
 /// One row of the table at one size.

@@ -94,7 +94,9 @@ impl Constants {
 
     /// The form's static.
     pub fn form(&mut self, form: &Form) -> String {
-        let Form { mnemonic, flow, .. } = form;
+        let Form {
+            mnemonic, sequel, ..
+        } = form;
         let reference = form
             .reference
             .as_ref()
@@ -105,7 +107,7 @@ impl Constants {
             .map(|encoding| self.encoding(encoding))
             .collect();
         format!(
-            "\n    pub static {}: Form = Form {{ mnemonic: {mnemonic:?}, flow: Flow::{flow:?}, reference: {reference}, encodings: &[\n{encodings}    ] }};\n",
+            "\n    pub static {}: Form = Form {{ mnemonic: {mnemonic:?}, sequel: Sequel::{sequel:?}, reference: {reference}, encodings: &[\n{encodings}    ] }};\n",
             form.name.to_uppercase()
         )
     }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::{Constants, OPERANDS, encoders};
-use crate::isa::{Flow, Form, Kind};
+use crate::isa::{Form, Kind, Sequel};
 
 /// Where nothing is optimised, inlining would only slow the user's build.
 const INLINE: &str = "    #[cfg_attr(not(debug_assertions), inline(always))]\n    \
@@ -106,10 +106,12 @@ fn putting(form: &Form) -> (String, String) {
         let to_label = slow.replace(&format!("Operand::from({last})"), "label");
         slow = format!("match {last} {{ Destination::Label(label) => {to_label}, _ => {slow} }}");
     }
-    let (before, otherwise) = match form.flow {
-        Flow::Next => (String::new(), ""),
-        Flow::Jump => (String::new(), " else { sink.after_jump() }"),
-        Flow::Keep(bytes) => (format!("        sink.keep_together({bytes});\n"), ""),
+    let (before, otherwise) = match form.sequel {
+        Sequel::Any => (String::new(), ""),
+        Sequel::Unreached => (String::new(), " else { sink.after_jump() }"),
+        // Only the slow path notes it for `finish`.
+        Sequel::Prefixed => return (String::new(), format!("        {slow}\n")),
+        Sequel::Keep(bytes) => (format!("        sink.keep_together({bytes});\n"), ""),
     };
     let after = format!("        if !{put} {{ {slow} }}{otherwise}\n");
     (before, after)

@@ -27,6 +27,7 @@ pub struct Effects {
     pub cases: Vec<(u32, u32, usize)>,
     /// Whether other rows have some of its words, and give them other effects.
     pub is_generic: bool,
+    pub is_prefix: bool,
     pub transfer: Transfer,
 }
 
@@ -105,6 +106,7 @@ impl EffectReader<'_> {
             roles: tables.roles.index_of(roles),
             cases,
             is_generic: common.is_generic,
+            is_prefix: common.is_prefix,
             transfer: common.transfer,
         })
     }

@@ -5,320 +5,320 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADD_REG_REG_REG: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_REG_REG_REG: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8b000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x0b204000, mask: 0xffe0fc00, slots: core_data::SLOTS3, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0x8b206000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static SUB_REG_REG_REG: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_REG_REG_REG: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xcb000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x4b204000, mask: 0xffe0fc00, slots: core_data::SLOTS3, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0xcb206000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static ADDS_REG_REG_REG: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDS_REG_REG_REG: Form = Form { mnemonic: "adds", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xab000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0x2b204000, mask: 0xffe0fc00, slots: core_data::SLOTS5, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xab206000, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static SUBS_REG_REG_REG: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBS_REG_REG_REG: Form = Form { mnemonic: "subs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xeb000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0x6b204000, mask: 0xffe0fc00, slots: core_data::SLOTS5, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xeb206000, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static CMN_REG_REG: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMN_REG_REG: Form = Form { mnemonic: "cmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xab00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0x2b20401f, mask: 0xffe0fc1f, slots: core_data::SLOTS9, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xab20601f, mask: 0xffe0fc1f, slots: core_data::SLOTS10, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static CMP_REG_REG: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMP_REG_REG: Form = Form { mnemonic: "cmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xeb00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0x6b20401f, mask: 0xffe0fc1f, slots: core_data::SLOTS9, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xeb20601f, mask: 0xffe0fc1f, slots: core_data::SLOTS10, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static ADD_REG_REG_SHIFTED: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_REG_REG_SHIFTED: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8b000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x0b204000, mask: 0xffe0e000, slots: core_data::SLOTS13, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0x8b206000, mask: 0xffe0e000, slots: core_data::SLOTS14, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static SUB_REG_REG_SHIFTED: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_REG_REG_SHIFTED: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xcb000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x4b204000, mask: 0xffe0e000, slots: core_data::SLOTS13, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0xcb206000, mask: 0xffe0e000, slots: core_data::SLOTS14, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static ADDS_REG_REG_SHIFTED: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDS_REG_REG_SHIFTED: Form = Form { mnemonic: "adds", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xab000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0x2b204000, mask: 0xffe0e000, slots: core_data::SLOTS15, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xab206000, mask: 0xffe0e000, slots: core_data::SLOTS16, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static SUBS_REG_REG_SHIFTED: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBS_REG_REG_SHIFTED: Form = Form { mnemonic: "subs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b000000, mask: 0xff208000, slots: core_data::SLOTS11, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xeb000000, mask: 0xff200000, slots: core_data::SLOTS12, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0x6b204000, mask: 0xffe0e000, slots: core_data::SLOTS15, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xeb206000, mask: 0xffe0e000, slots: core_data::SLOTS16, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static CMN_REG_SHIFTED: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMN_REG_SHIFTED: Form = Form { mnemonic: "cmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b00001f, mask: 0xff20801f, slots: core_data::SLOTS17, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xab00001f, mask: 0xff20001f, slots: core_data::SLOTS18, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0x2b20401f, mask: 0xffe0e01f, slots: core_data::SLOTS19, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xab20601f, mask: 0xffe0e01f, slots: core_data::SLOTS20, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static CMP_REG_SHIFTED: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMP_REG_SHIFTED: Form = Form { mnemonic: "cmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b00001f, mask: 0xff20801f, slots: core_data::SLOTS17, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xeb00001f, mask: 0xff20001f, slots: core_data::SLOTS18, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0x6b20401f, mask: 0xffe0e01f, slots: core_data::SLOTS19, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xeb20601f, mask: 0xffe0e01f, slots: core_data::SLOTS20, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static ADD_REG_REG_EXTENDED: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_REG_REG_EXTENDED: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0b200000, mask: 0xffe00000, slots: core_data::SLOTS21, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0x8b200000, mask: 0xffe00000, slots: core_data::SLOTS22, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static SUB_REG_REG_EXTENDED: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_REG_REG_EXTENDED: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4b200000, mask: 0xffe00000, slots: core_data::SLOTS21, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
         Encoding { bits: 0xcb200000, mask: 0xffe00000, slots: core_data::SLOTS22, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 3, roles: 0 },
     ] };
 
-    pub static ADDS_REG_REG_EXTENDED: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDS_REG_REG_EXTENDED: Form = Form { mnemonic: "adds", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b200000, mask: 0xffe00000, slots: core_data::SLOTS23, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xab200000, mask: 0xffe00000, slots: core_data::SLOTS24, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static SUBS_REG_REG_EXTENDED: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBS_REG_REG_EXTENDED: Form = Form { mnemonic: "subs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b200000, mask: 0xffe00000, slots: core_data::SLOTS23, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
         Encoding { bits: 0xeb200000, mask: 0xffe00000, slots: core_data::SLOTS24, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 4, roles: 0 },
     ] };
 
-    pub static CMN_REG_EXTENDED: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMN_REG_EXTENDED: Form = Form { mnemonic: "cmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2b20001f, mask: 0xffe0001f, slots: core_data::SLOTS25, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xab20001f, mask: 0xffe0001f, slots: core_data::SLOTS26, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static CMP_REG_EXTENDED: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMP_REG_EXTENDED: Form = Form { mnemonic: "cmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b20001f, mask: 0xffe0001f, slots: core_data::SLOTS25, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
         Encoding { bits: 0xeb20001f, mask: 0xffe0001f, slots: core_data::SLOTS26, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 5, roles: 1 },
     ] };
 
-    pub static ADD_REG_REG_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_REG_REG_IMM: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS27, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS28, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS29, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS30, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
     ] };
 
-    pub static SUB_REG_REG_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_REG_REG_IMM: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS27, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS28, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS29, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS30, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
     ] };
 
-    pub static ADDS_REG_REG_IMM: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDS_REG_REG_IMM: Form = Form { mnemonic: "adds", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS31, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS32, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS33, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS34, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
     ] };
 
-    pub static SUBS_REG_REG_IMM: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBS_REG_REG_IMM: Form = Form { mnemonic: "subs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS31, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS32, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS33, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS34, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
     ] };
 
-    pub static CMN_REG_IMM: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMN_REG_IMM: Form = Form { mnemonic: "cmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS35, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS36, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS37, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS38, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
     ] };
 
-    pub static CMP_REG_IMM: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMP_REG_IMM: Form = Form { mnemonic: "cmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS35, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS36, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS37, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS38, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
     ] };
 
-    pub static ADD_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS39, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS40, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS41, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS42, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
     ] };
 
-    pub static SUB_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x51000000, mask: 0xff800000, slots: core_data::SLOTS39, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0xd1000000, mask: 0xff800000, slots: core_data::SLOTS40, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x11000000, mask: 0xff800000, slots: core_data::SLOTS41, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
         Encoding { bits: 0x91000000, mask: 0xff800000, slots: core_data::SLOTS42, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 2 },
     ] };
 
-    pub static ADDS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "adds", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "adds", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS43, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS44, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS45, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS46, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
     ] };
 
-    pub static SUBS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "subs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBS_REG_REG_SHIFTED_IMM: Form = Form { mnemonic: "subs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x71000000, mask: 0xff800000, slots: core_data::SLOTS43, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xf1000000, mask: 0xff800000, slots: core_data::SLOTS44, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0x31000000, mask: 0xff800000, slots: core_data::SLOTS45, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
         Encoding { bits: 0xb1000000, mask: 0xff800000, slots: core_data::SLOTS46, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 7, roles: 2 },
     ] };
 
-    pub static CMN_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMN_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS47, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS48, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS49, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS50, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
     ] };
 
-    pub static CMP_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMP_REG_SHIFTED_IMM: Form = Form { mnemonic: "cmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7100001f, mask: 0xff80001f, slots: core_data::SLOTS47, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xf100001f, mask: 0xff80001f, slots: core_data::SLOTS48, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0x3100001f, mask: 0xff80001f, slots: core_data::SLOTS49, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
         Encoding { bits: 0xb100001f, mask: 0xff80001f, slots: core_data::SLOTS50, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 8, roles: 3 },
     ] };
 
-    pub static NEG_REG_REG: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEG_REG_REG: Form = Form { mnemonic: "neg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4b0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0xcb0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
     ] };
 
-    pub static NEGS_REG_REG: Form = Form { mnemonic: "negs", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEGS_REG_REG: Form = Form { mnemonic: "negs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 10, roles: 4 },
         Encoding { bits: 0xeb0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 10, roles: 4 },
     ] };
 
-    pub static NEG_REG_SHIFTED: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEG_REG_SHIFTED: Form = Form { mnemonic: "neg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4b0003e0, mask: 0xff2083e0, slots: core_data::SLOTS53, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0xcb0003e0, mask: 0xff2003e0, slots: core_data::SLOTS54, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
     ] };
 
-    pub static NEGS_REG_SHIFTED: Form = Form { mnemonic: "negs", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEGS_REG_SHIFTED: Form = Form { mnemonic: "negs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6b0003e0, mask: 0xff2083e0, slots: core_data::SLOTS53, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 10, roles: 4 },
         Encoding { bits: 0xeb0003e0, mask: 0xff2003e0, slots: core_data::SLOTS54, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 10, roles: 4 },
     ] };
 
-    pub static ADC_REG_REG_REG: Form = Form { mnemonic: "adc", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADC_REG_REG_REG: Form = Form { mnemonic: "adc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 0 },
         Encoding { bits: 0x9a000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 0 },
     ] };
 
-    pub static ADCS_REG_REG_REG: Form = Form { mnemonic: "adcs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADCS_REG_REG_REG: Form = Form { mnemonic: "adcs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 12, roles: 0 },
         Encoding { bits: 0xba000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 12, roles: 0 },
     ] };
 
-    pub static SBC_REG_REG_REG: Form = Form { mnemonic: "sbc", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBC_REG_REG_REG: Form = Form { mnemonic: "sbc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 0 },
         Encoding { bits: 0xda000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 0 },
     ] };
 
-    pub static SBCS_REG_REG_REG: Form = Form { mnemonic: "sbcs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBCS_REG_REG_REG: Form = Form { mnemonic: "sbcs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 12, roles: 0 },
         Encoding { bits: 0xfa000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 12, roles: 0 },
     ] };
 
-    pub static NGC_REG_REG: Form = Form { mnemonic: "ngc", flow: Flow::Next, reference: None, encodings: &[
+    pub static NGC_REG_REG: Form = Form { mnemonic: "ngc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 13, roles: 4 },
         Encoding { bits: 0xda0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 13, roles: 4 },
     ] };
 
-    pub static NGCS_REG_REG: Form = Form { mnemonic: "ngcs", flow: Flow::Next, reference: None, encodings: &[
+    pub static NGCS_REG_REG: Form = Form { mnemonic: "ngcs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 14, roles: 4 },
         Encoding { bits: 0xfa0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 14, roles: 4 },
     ] };
 
-    pub static MUL_REG_REG_REG: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_REG_REG_REG: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1b007c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9b007c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static MNEG_REG_REG_REG: Form = Form { mnemonic: "mneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static MNEG_REG_REG_REG: Form = Form { mnemonic: "mneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1b00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9b00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static MADD_REG_REG_REG_REG: Form = Form { mnemonic: "madd", flow: Flow::Next, reference: None, encodings: &[
+    pub static MADD_REG_REG_REG_REG: Form = Form { mnemonic: "madd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1b000000, mask: 0xffe08000, slots: core_data::SLOTS55, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
         Encoding { bits: 0x9b000000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static MSUB_REG_REG_REG_REG: Form = Form { mnemonic: "msub", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSUB_REG_REG_REG_REG: Form = Form { mnemonic: "msub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1b008000, mask: 0xffe08000, slots: core_data::SLOTS55, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
         Encoding { bits: 0x9b008000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static SMULL_REG_REG_REG: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULL_REG_REG_REG: Form = Form { mnemonic: "smull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b207c00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static UMULL_REG_REG_REG: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULL_REG_REG_REG: Form = Form { mnemonic: "umull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ba07c00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static SMNEGL_REG_REG_REG: Form = Form { mnemonic: "smnegl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMNEGL_REG_REG_REG: Form = Form { mnemonic: "smnegl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static UMNEGL_REG_REG_REG: Form = Form { mnemonic: "umnegl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMNEGL_REG_REG_REG: Form = Form { mnemonic: "umnegl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ba0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS57, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static SMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "smaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "smaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b200000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static UMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "umaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMADDL_REG_REG_REG_REG: Form = Form { mnemonic: "umaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ba00000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static SMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "smsubl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "smsubl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b208000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static UMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "umsubl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMSUBL_REG_REG_REG_REG: Form = Form { mnemonic: "umsubl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ba08000, mask: 0xffe08000, slots: core_data::SLOTS58, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 15, roles: 5 },
     ] };
 
-    pub static SMULH_REG_REG_REG: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULH_REG_REG_REG: Form = Form { mnemonic: "smulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b407c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static UMULH_REG_REG_REG: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULH_REG_REG_REG: Form = Form { mnemonic: "umulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9bc07c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static UDIV_REG_REG_REG: Form = Form { mnemonic: "udiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDIV_REG_REG_REG: Form = Form { mnemonic: "udiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac00800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac00800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static SDIV_REG_REG_REG: Form = Form { mnemonic: "sdiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDIV_REG_REG_REG: Form = Form { mnemonic: "sdiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac00c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac00c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };

@@ -5,182 +5,182 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SXTB_REG_REG: Form = Form { mnemonic: "sxtb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTB_REG_REG: Form = Form { mnemonic: "sxtb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13001c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x93401c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static SXTH_REG_REG: Form = Form { mnemonic: "sxth", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTH_REG_REG: Form = Form { mnemonic: "sxth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13003c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x93403c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static SXTW_REG_REG: Form = Form { mnemonic: "sxtw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTW_REG_REG: Form = Form { mnemonic: "sxtw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x93407c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static UXTB_REG_REG: Form = Form { mnemonic: "uxtb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTB_REG_REG: Form = Form { mnemonic: "uxtb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x53001c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static UXTH_REG_REG: Form = Form { mnemonic: "uxth", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTH_REG_REG: Form = Form { mnemonic: "uxth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0x53003c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static UXTW_REG_REG: Form = Form { mnemonic: "uxtw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTW_REG_REG: Form = Form { mnemonic: "uxtw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: core_data::SLOTS60, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xd3407c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static LSL_REG_REG_REG: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_REG_REG_REG: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static LSR_REG_REG_REG: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_REG_REG_REG: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ASR_REG_REG_REG: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_REG_REG_REG: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ROR_REG_REG_REG: Form = Form { mnemonic: "ror", flow: Flow::Next, reference: None, encodings: &[
+    pub static ROR_REG_REG_REG: Form = Form { mnemonic: "ror", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static LSLV_REG_REG_REG: Form = Form { mnemonic: "lslv", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSLV_REG_REG_REG: Form = Form { mnemonic: "lslv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static LSRV_REG_REG_REG: Form = Form { mnemonic: "lsrv", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSRV_REG_REG_REG: Form = Form { mnemonic: "lsrv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ASRV_REG_REG_REG: Form = Form { mnemonic: "asrv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASRV_REG_REG_REG: Form = Form { mnemonic: "asrv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static RORV_REG_REG_REG: Form = Form { mnemonic: "rorv", flow: Flow::Next, reference: None, encodings: &[
+    pub static RORV_REG_REG_REG: Form = Form { mnemonic: "rorv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac02c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ASR_REG_REG_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_REG_REG_IMM: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13007c00, mask: 0xffe0fc00, slots: core_data::SLOTS62, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
         Encoding { bits: 0x9340fc00, mask: 0xffc0fc00, slots: core_data::SLOTS63, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
     ] };
 
-    pub static LSR_REG_REG_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_REG_REG_IMM: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53007c00, mask: 0xffe0fc00, slots: core_data::SLOTS62, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
         Encoding { bits: 0xd340fc00, mask: 0xffc0fc00, slots: core_data::SLOTS63, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
     ] };
 
-    pub static LSL_REG_REG_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_REG_REG_IMM: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS64, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
         Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS65, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 2 },
     ] };
 
-    pub static SBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfiz", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfiz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static BFI_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfi", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFI_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
         Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
     ] };
 
-    pub static UBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfiz", flow: Flow::Next, reference: None, encodings: &[
+    pub static UBFIZ_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfiz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS66, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS67, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static BFC_REG_IMM_IMM: Form = Form { mnemonic: "bfc", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFC_REG_IMM_IMM: Form = Form { mnemonic: "bfc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x330003e0, mask: 0xffe083e0, slots: core_data::SLOTS68, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 8 },
         Encoding { bits: 0xb34003e0, mask: 0xffc003e0, slots: core_data::SLOTS69, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 8 },
     ] };
 
-    pub static SBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfx", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static BFXIL_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfxil", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFXIL_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfxil", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
         Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
     ] };
 
-    pub static UBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfx", flow: Flow::Next, reference: None, encodings: &[
+    pub static UBFX_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS70, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS71, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static SBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "sbfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0x93400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static BFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "bfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x33000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
         Encoding { bits: 0xb3400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 17, roles: 7 },
     ] };
 
-    pub static UBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static UBFM_REG_REG_IMM_IMM: Form = Form { mnemonic: "ubfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x53000000, mask: 0xffe08000, slots: core_data::SLOTS72, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
         Encoding { bits: 0xd3400000, mask: 0xffc00000, slots: core_data::SLOTS73, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 6 },
     ] };
 
-    pub static ROR_REG_REG_IMM: Form = Form { mnemonic: "ror", flow: Flow::Next, reference: None, encodings: &[
+    pub static ROR_REG_REG_IMM: Form = Form { mnemonic: "ror", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13800000, mask: 0xffe08000, slots: core_data::SLOTS74, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 16, roles: 2 },
         Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: core_data::SLOTS75, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 16, roles: 2 },
     ] };
 
-    pub static EXTR_REG_REG_REG_IMM: Form = Form { mnemonic: "extr", flow: Flow::Next, reference: None, encodings: &[
+    pub static EXTR_REG_REG_REG_IMM: Form = Form { mnemonic: "extr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x13800000, mask: 0xffe08000, slots: core_data::SLOTS76, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 9 },
         Encoding { bits: 0x93c00000, mask: 0xffe00000, slots: core_data::SLOTS77, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 9 },
     ] };
 
-    pub static RBIT_REG_REG: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
+    pub static RBIT_REG_REG: Form = Form { mnemonic: "rbit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac00000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xdac00000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static REV16_REG_REG: Form = Form { mnemonic: "rev16", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV16_REG_REG: Form = Form { mnemonic: "rev16", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac00400, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xdac00400, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static REV32_REG_REG: Form = Form { mnemonic: "rev32", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV32_REG_REG: Form = Form { mnemonic: "rev32", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac00800, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static REV_REG_REG: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV_REG_REG: Form = Form { mnemonic: "rev", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac00800, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static REV64_REG_REG: Form = Form { mnemonic: "rev64", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV64_REG_REG: Form = Form { mnemonic: "rev64", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac00c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static CLZ_REG_REG: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLZ_REG_REG: Form = Form { mnemonic: "clz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac01000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xdac01000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };
 
-    pub static CLS_REG_REG: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLS_REG_REG: Form = Form { mnemonic: "cls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac01400, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
         Encoding { bits: 0xdac01400, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 16, roles: 4 },
     ] };

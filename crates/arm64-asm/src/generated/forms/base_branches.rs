@@ -5,51 +5,51 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static B_DESTINATION: Form = Form { mnemonic: "b", flow: Flow::Jump, reference: Some(Reference::Branch26), encodings: &[
+    pub static B_DESTINATION: Form = Form { mnemonic: "b", sequel: Sequel::Unreached, reference: Some(Reference::Branch26), encodings: &[
         Encoding { bits: 0x14000000, mask: 0xfc000000, slots: core_data::SLOTS78, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 19, roles: 10 },
     ] };
 
-    pub static BL_DESTINATION: Form = Form { mnemonic: "bl", flow: Flow::Next, reference: Some(Reference::Branch26), encodings: &[
+    pub static BL_DESTINATION: Form = Form { mnemonic: "bl", sequel: Sequel::Any, reference: Some(Reference::Branch26), encodings: &[
         Encoding { bits: 0x94000000, mask: 0xfc000000, slots: core_data::SLOTS78, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 20, roles: 10 },
     ] };
 
-    pub static B_COND_COND_DESTINATION: Form = Form { mnemonic: "b.cond", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
+    pub static B_COND_COND_DESTINATION: Form = Form { mnemonic: "b.cond", sequel: Sequel::Any, reference: Some(Reference::Branch19), encodings: &[
         Encoding { bits: 0x54000000, mask: 0xff000010, slots: core_data::SLOTS79, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 21, roles: 11 },
     ] };
 
-    pub static CBZ_REG_DESTINATION: Form = Form { mnemonic: "cbz", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
+    pub static CBZ_REG_DESTINATION: Form = Form { mnemonic: "cbz", sequel: Sequel::Any, reference: Some(Reference::Branch19), encodings: &[
         Encoding { bits: 0x34000000, mask: 0xff000000, slots: core_data::SLOTS80, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 22, roles: 3 },
         Encoding { bits: 0xb4000000, mask: 0xff000000, slots: core_data::SLOTS81, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 22, roles: 3 },
     ] };
 
-    pub static CBNZ_REG_DESTINATION: Form = Form { mnemonic: "cbnz", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
+    pub static CBNZ_REG_DESTINATION: Form = Form { mnemonic: "cbnz", sequel: Sequel::Any, reference: Some(Reference::Branch19), encodings: &[
         Encoding { bits: 0x35000000, mask: 0xff000000, slots: core_data::SLOTS80, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 22, roles: 3 },
         Encoding { bits: 0xb5000000, mask: 0xff000000, slots: core_data::SLOTS81, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 22, roles: 3 },
     ] };
 
-    pub static TBZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbz", flow: Flow::Next, reference: Some(Reference::Branch14), encodings: &[
+    pub static TBZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbz", sequel: Sequel::Any, reference: Some(Reference::Branch14), encodings: &[
         Encoding { bits: 0x36000000, mask: 0xff000000, slots: core_data::SLOTS82, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 23, roles: 12 },
         Encoding { bits: 0x36000000, mask: 0x7f000000, slots: core_data::SLOTS83, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 23, roles: 12 },
     ] };
 
-    pub static TBNZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbnz", flow: Flow::Next, reference: Some(Reference::Branch14), encodings: &[
+    pub static TBNZ_REG_IMM_DESTINATION: Form = Form { mnemonic: "tbnz", sequel: Sequel::Any, reference: Some(Reference::Branch14), encodings: &[
         Encoding { bits: 0x37000000, mask: 0xff000000, slots: core_data::SLOTS82, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 23, roles: 12 },
         Encoding { bits: 0x37000000, mask: 0x7f000000, slots: core_data::SLOTS83, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 23, roles: 12 },
     ] };
 
-    pub static BR_REG: Form = Form { mnemonic: "br", flow: Flow::Jump, reference: None, encodings: &[
+    pub static BR_REG: Form = Form { mnemonic: "br", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd61f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 24, roles: 13 },
     ] };
 
-    pub static BLR_REG: Form = Form { mnemonic: "blr", flow: Flow::Next, reference: None, encodings: &[
+    pub static BLR_REG: Form = Form { mnemonic: "blr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd63f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 25, roles: 13 },
     ] };
 
-    pub static RET: Form = Form { mnemonic: "ret", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RET: Form = Form { mnemonic: "ret", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f03c0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 26, roles: 14 },
     ] };
 
-    pub static RET_WITH_REG: Form = Form { mnemonic: "ret", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RET_WITH_REG: Form = Form { mnemonic: "ret", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f0000, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 27, roles: 13 },
     ] };
 }

@@ -5,67 +5,67 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CSEL_REG_REG_REG_COND: Form = Form { mnemonic: "csel", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSEL_REG_REG_REG_COND: Form = Form { mnemonic: "csel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1a800000, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
         Encoding { bits: 0x9a800000, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
     ] };
 
-    pub static CSINC_REG_REG_REG_COND: Form = Form { mnemonic: "csinc", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSINC_REG_REG_REG_COND: Form = Form { mnemonic: "csinc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
         Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
     ] };
 
-    pub static CSINV_REG_REG_REG_COND: Form = Form { mnemonic: "csinv", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSINV_REG_REG_REG_COND: Form = Form { mnemonic: "csinv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
         Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
     ] };
 
-    pub static CSNEG_REG_REG_REG_COND: Form = Form { mnemonic: "csneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSNEG_REG_REG_REG_COND: Form = Form { mnemonic: "csneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: core_data::SLOTS86, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
         Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: core_data::SLOTS87, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 11, roles: 9 },
     ] };
 
-    pub static CSET_REG_COND: Form = Form { mnemonic: "cset", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSET_REG_COND: Form = Form { mnemonic: "cset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1a9f07e0, mask: 0xffff0fe0, slots: core_data::SLOTS88, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 28, roles: 15 },
         Encoding { bits: 0x9a9f07e0, mask: 0xffff0fe0, slots: core_data::SLOTS89, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 28, roles: 15 },
     ] };
 
-    pub static CSETM_REG_COND: Form = Form { mnemonic: "csetm", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSETM_REG_COND: Form = Form { mnemonic: "csetm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a9f03e0, mask: 0xffff0fe0, slots: core_data::SLOTS88, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 28, roles: 15 },
         Encoding { bits: 0xda9f03e0, mask: 0xffff0fe0, slots: core_data::SLOTS89, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 28, roles: 15 },
     ] };
 
-    pub static CINC_REG_REG_COND: Form = Form { mnemonic: "cinc", flow: Flow::Next, reference: None, encodings: &[
+    pub static CINC_REG_REG_COND: Form = Form { mnemonic: "cinc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1a800400, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
         Encoding { bits: 0x9a800400, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
     ] };
 
-    pub static CINV_REG_REG_COND: Form = Form { mnemonic: "cinv", flow: Flow::Next, reference: None, encodings: &[
+    pub static CINV_REG_REG_COND: Form = Form { mnemonic: "cinv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a800000, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
         Encoding { bits: 0xda800000, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
     ] };
 
-    pub static CNEG_REG_REG_COND: Form = Form { mnemonic: "cneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNEG_REG_REG_COND: Form = Form { mnemonic: "cneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5a800400, mask: 0xffe00c00, slots: core_data::SLOTS90, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
         Encoding { bits: 0xda800400, mask: 0xffe00c00, slots: core_data::SLOTS91, rules: core_data::RULES2, needs: core_data::NEEDS1, usage: 29, roles: 2 },
     ] };
 
-    pub static CCMN_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CCMN_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3a400000, mask: 0xffe00c10, slots: core_data::SLOTS92, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 30, roles: 16 },
         Encoding { bits: 0xba400000, mask: 0xffe00c10, slots: core_data::SLOTS93, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 30, roles: 16 },
     ] };
 
-    pub static CCMP_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CCMP_REG_REG_NZCV_COND: Form = Form { mnemonic: "ccmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7a400000, mask: 0xffe00c10, slots: core_data::SLOTS92, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 30, roles: 16 },
         Encoding { bits: 0xfa400000, mask: 0xffe00c10, slots: core_data::SLOTS93, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 30, roles: 16 },
     ] };
 
-    pub static CCMN_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CCMN_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3a400800, mask: 0xffe00c10, slots: core_data::SLOTS94, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 31, roles: 17 },
         Encoding { bits: 0xba400800, mask: 0xffe00c10, slots: core_data::SLOTS95, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 31, roles: 17 },
     ] };
 
-    pub static CCMP_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CCMP_REG_IMM_NZCV_COND: Form = Form { mnemonic: "ccmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7a400800, mask: 0xffe00c10, slots: core_data::SLOTS94, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 31, roles: 17 },
         Encoding { bits: 0xfa400800, mask: 0xffe00c10, slots: core_data::SLOTS95, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 31, roles: 17 },
     ] };

@@ -5,147 +5,147 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static NOP: Form = Form { mnemonic: "nop", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOP: Form = Form { mnemonic: "nop", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503201f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static YIELD_: Form = Form { mnemonic: "yield", flow: Flow::Next, reference: None, encodings: &[
+    pub static YIELD_: Form = Form { mnemonic: "yield", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503203f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static WFE: Form = Form { mnemonic: "wfe", flow: Flow::Next, reference: None, encodings: &[
+    pub static WFE: Form = Form { mnemonic: "wfe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503205f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static WFI: Form = Form { mnemonic: "wfi", flow: Flow::Next, reference: None, encodings: &[
+    pub static WFI: Form = Form { mnemonic: "wfi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503207f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static SEV: Form = Form { mnemonic: "sev", flow: Flow::Next, reference: None, encodings: &[
+    pub static SEV: Form = Form { mnemonic: "sev", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503209f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static SEVL: Form = Form { mnemonic: "sevl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SEVL: Form = Form { mnemonic: "sevl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50320bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static DGH: Form = Form { mnemonic: "dgh", flow: Flow::Next, reference: None, encodings: &[
+    pub static DGH: Form = Form { mnemonic: "dgh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50320df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static ESB: Form = Form { mnemonic: "esb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ESB: Form = Form { mnemonic: "esb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503221f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static CSDB: Form = Form { mnemonic: "csdb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CSDB: Form = Form { mnemonic: "csdb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503229f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static CLRBHB: Form = Form { mnemonic: "clrbhb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLRBHB: Form = Form { mnemonic: "clrbhb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50322df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static PACIASP: Form = Form { mnemonic: "paciasp", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIASP: Form = Form { mnemonic: "paciasp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503233f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 33, roles: 14 },
     ] };
 
-    pub static PACIAZ: Form = Form { mnemonic: "paciaz", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIAZ: Form = Form { mnemonic: "paciaz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503231f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 34, roles: 14 },
     ] };
 
-    pub static PACIA1716: Form = Form { mnemonic: "pacia1716", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIA1716: Form = Form { mnemonic: "pacia1716", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503211f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 35, roles: 14 },
     ] };
 
-    pub static PACIBSP: Form = Form { mnemonic: "pacibsp", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIBSP: Form = Form { mnemonic: "pacibsp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503237f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 33, roles: 14 },
     ] };
 
-    pub static PACIBZ: Form = Form { mnemonic: "pacibz", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIBZ: Form = Form { mnemonic: "pacibz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503235f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 34, roles: 14 },
     ] };
 
-    pub static PACIB1716: Form = Form { mnemonic: "pacib1716", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIB1716: Form = Form { mnemonic: "pacib1716", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503215f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 35, roles: 14 },
     ] };
 
-    pub static AUTIASP: Form = Form { mnemonic: "autiasp", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIASP: Form = Form { mnemonic: "autiasp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50323bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 33, roles: 14 },
     ] };
 
-    pub static AUTIAZ: Form = Form { mnemonic: "autiaz", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIAZ: Form = Form { mnemonic: "autiaz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503239f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 34, roles: 14 },
     ] };
 
-    pub static AUTIA1716: Form = Form { mnemonic: "autia1716", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIA1716: Form = Form { mnemonic: "autia1716", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503219f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 35, roles: 14 },
     ] };
 
-    pub static AUTIBSP: Form = Form { mnemonic: "autibsp", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIBSP: Form = Form { mnemonic: "autibsp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50323ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 33, roles: 14 },
     ] };
 
-    pub static AUTIBZ: Form = Form { mnemonic: "autibz", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIBZ: Form = Form { mnemonic: "autibz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50323df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 34, roles: 14 },
     ] };
 
-    pub static AUTIB1716: Form = Form { mnemonic: "autib1716", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIB1716: Form = Form { mnemonic: "autib1716", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50321df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 35, roles: 14 },
     ] };
 
-    pub static XPACLRI: Form = Form { mnemonic: "xpaclri", flow: Flow::Next, reference: None, encodings: &[
+    pub static XPACLRI: Form = Form { mnemonic: "xpaclri", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50320ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 34, roles: 14 },
     ] };
 
-    pub static PACM: Form = Form { mnemonic: "pacm", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACM: Form = Form { mnemonic: "pacm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50324ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static BTI_BTI: Form = Form { mnemonic: "bti", flow: Flow::Next, reference: None, encodings: &[
+    pub static BTI_BTI: Form = Form { mnemonic: "bti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503241f, mask: 0xffffff3f, slots: core_data::SLOTS96, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static BTI_NONE: Form = Form { mnemonic: "bti", flow: Flow::Next, reference: None, encodings: &[
+    pub static BTI_NONE: Form = Form { mnemonic: "bti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503241f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static CHKFEAT_REG: Form = Form { mnemonic: "chkfeat", flow: Flow::Next, reference: None, encodings: &[
+    pub static CHKFEAT_REG: Form = Form { mnemonic: "chkfeat", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503251f, mask: 0xffffffff, slots: core_data::SLOTS97, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 36, roles: 18 },
     ] };
 
-    pub static PSB_SYNC_KIND: Form = Form { mnemonic: "psb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSB_SYNC_KIND: Form = Form { mnemonic: "psb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503223f, mask: 0xffffffff, slots: core_data::SLOTS98, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static TSB_SYNC_KIND: Form = Form { mnemonic: "tsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static TSB_SYNC_KIND: Form = Form { mnemonic: "tsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503225f, mask: 0xffffffff, slots: core_data::SLOTS98, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static GCSB_SYNC_KIND: Form = Form { mnemonic: "gcsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSB_SYNC_KIND: Form = Form { mnemonic: "gcsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503227f, mask: 0xffffffff, slots: core_data::SLOTS99, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static STSHH_RETENTION: Form = Form { mnemonic: "stshh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSHH_RETENTION: Form = Form { mnemonic: "stshh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: core_data::SLOTS100, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static STSHH_IMM: Form = Form { mnemonic: "stshh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSHH_IMM: Form = Form { mnemonic: "stshh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503261f, mask: 0xffffff1f, slots: core_data::SLOTS101, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static SHUH: Form = Form { mnemonic: "shuh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHUH: Form = Form { mnemonic: "shuh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503265f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static SHUH_WITH_UPDATE_PRIORITY: Form = Form { mnemonic: "shuh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHUH_WITH_UPDATE_PRIORITY: Form = Form { mnemonic: "shuh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503265f, mask: 0xffffffdf, slots: core_data::SLOTS102, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static STCPH: Form = Form { mnemonic: "stcph", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCPH: Form = Form { mnemonic: "stcph", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503269f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static HINT_IMM: Form = Form { mnemonic: "hint", flow: Flow::Next, reference: None, encodings: &[
+    pub static HINT_IMM: Form = Form { mnemonic: "hint", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503201f, mask: 0xfffff01f, slots: core_data::SLOTS103, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 10 },
     ] };
 }

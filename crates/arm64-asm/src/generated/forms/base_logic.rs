@@ -5,147 +5,147 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static AND_REG_REG_REG: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_REG_REG_REG: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8a000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static BIC_REG_REG_REG: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_REG_REG_REG: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8a200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ORR_REG_REG_REG: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_REG_REG_REG: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xaa000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ORN_REG_REG_REG: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_REG_REG_REG: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xaa200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static EOR_REG_REG_REG: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_REG_REG_REG: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xca000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static EON_REG_REG_REG: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
+    pub static EON_REG_REG_REG: Form = Form { mnemonic: "eon", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xca200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ANDS_REG_REG_REG: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDS_REG_REG_REG: Form = Form { mnemonic: "ands", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a000000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xea000000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
     ] };
 
-    pub static BICS_REG_REG_REG: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
+    pub static BICS_REG_REG_REG: Form = Form { mnemonic: "bics", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a200000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xea200000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
     ] };
 
-    pub static TST_REG_REG: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
+    pub static TST_REG_REG: Form = Form { mnemonic: "tst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xea00001f, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
     ] };
 
-    pub static MVN_REG_REG: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
+    pub static MVN_REG_REG: Form = Form { mnemonic: "mvn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a2003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0xaa2003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
     ] };
 
-    pub static AND_REG_REG_SHIFTED: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_REG_REG_SHIFTED: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8a000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static BIC_REG_REG_SHIFTED: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_REG_REG_SHIFTED: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0x8a200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ORR_REG_REG_SHIFTED: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_REG_REG_SHIFTED: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xaa000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ORN_REG_REG_SHIFTED: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_REG_REG_SHIFTED: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xaa200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static EOR_REG_REG_SHIFTED: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_REG_REG_SHIFTED: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xca000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static EON_REG_REG_SHIFTED: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
+    pub static EON_REG_REG_SHIFTED: Form = Form { mnemonic: "eon", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
         Encoding { bits: 0xca200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 0, roles: 0 },
     ] };
 
-    pub static ANDS_REG_REG_SHIFTED: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDS_REG_REG_SHIFTED: Form = Form { mnemonic: "ands", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a000000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xea000000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
     ] };
 
-    pub static BICS_REG_REG_SHIFTED: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
+    pub static BICS_REG_REG_SHIFTED: Form = Form { mnemonic: "bics", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a200000, mask: 0xff208000, slots: core_data::SLOTS104, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
         Encoding { bits: 0xea200000, mask: 0xff200000, slots: core_data::SLOTS105, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 1, roles: 0 },
     ] };
 
-    pub static TST_REG_SHIFTED: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
+    pub static TST_REG_SHIFTED: Form = Form { mnemonic: "tst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6a00001f, mask: 0xff20801f, slots: core_data::SLOTS106, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
         Encoding { bits: 0xea00001f, mask: 0xff20001f, slots: core_data::SLOTS107, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 2, roles: 1 },
     ] };
 
-    pub static MVN_REG_SHIFTED: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
+    pub static MVN_REG_SHIFTED: Form = Form { mnemonic: "mvn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a2003e0, mask: 0xff2083e0, slots: core_data::SLOTS108, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0xaa2003e0, mask: 0xff2003e0, slots: core_data::SLOTS109, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
     ] };
 
-    pub static AND_REG_REG_IMM: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_REG_REG_IMM: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x12000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0x92000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static ORR_REG_REG_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_REG_REG_IMM: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x32000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0xb2000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static EOR_REG_REG_IMM: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_REG_REG_IMM: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x52000000, mask: 0xffc00000, slots: core_data::SLOTS110, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0xd2000000, mask: 0xff800000, slots: core_data::SLOTS111, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static ANDS_REG_REG_IMM: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDS_REG_REG_IMM: Form = Form { mnemonic: "ands", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x72000000, mask: 0xffc00000, slots: core_data::SLOTS112, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 38, roles: 2 },
         Encoding { bits: 0xf2000000, mask: 0xff800000, slots: core_data::SLOTS113, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 38, roles: 2 },
     ] };
 
-    pub static TST_REG_IMM: Form = Form { mnemonic: "tst", flow: Flow::Next, reference: None, encodings: &[
+    pub static TST_REG_IMM: Form = Form { mnemonic: "tst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7200001f, mask: 0xffc0001f, slots: core_data::SLOTS114, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 39, roles: 3 },
         Encoding { bits: 0xf200001f, mask: 0xff80001f, slots: core_data::SLOTS115, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 39, roles: 3 },
     ] };
 
-    pub static BIC_REG_REG_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_REG_REG_IMM: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x12000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0x92000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static ORN_REG_REG_IMM: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_REG_REG_IMM: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x32000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0xb2000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static EON_REG_REG_IMM: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
+    pub static EON_REG_REG_IMM: Form = Form { mnemonic: "eon", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x52000000, mask: 0xffc00000, slots: core_data::SLOTS116, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
         Encoding { bits: 0xd2000000, mask: 0xff800000, slots: core_data::SLOTS117, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 37, roles: 2 },
     ] };
 
-    pub static BICS_REG_REG_IMM: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
+    pub static BICS_REG_REG_IMM: Form = Form { mnemonic: "bics", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x72000000, mask: 0xffc00000, slots: core_data::SLOTS118, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 38, roles: 2 },
         Encoding { bits: 0xf2000000, mask: 0xff800000, slots: core_data::SLOTS119, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 38, roles: 2 },
     ] };

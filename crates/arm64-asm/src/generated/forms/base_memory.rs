@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDR_REG_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDR_REG_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb9400000, mask: 0xffc00000, slots: core_data::SLOTS120, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 40, roles: 19 },
         Encoding { bits: 0xf9400000, mask: 0xffc00000, slots: core_data::SLOTS121, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 41, roles: 19 },
         Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
@@ -18,7 +18,7 @@ pub(super) mod statics {
         Encoding { bits: 0xf8400c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 57, roles: 19 },
     ] };
 
-    pub static STR_REG_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
+    pub static STR_REG_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb9000000, mask: 0xffc00000, slots: core_data::SLOTS120, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 42, roles: 20 },
         Encoding { bits: 0xf9000000, mask: 0xffc00000, slots: core_data::SLOTS121, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 43, roles: 20 },
         Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 46, roles: 20 },
@@ -31,27 +31,27 @@ pub(super) mod statics {
         Encoding { bits: 0xf8000c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 59, roles: 20 },
     ] };
 
-    pub static LDUR_REG_MEM: Form = Form { mnemonic: "ldur", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUR_REG_MEM: Form = Form { mnemonic: "ldur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
         Encoding { bits: 0xf8400000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 45, roles: 19 },
     ] };
 
-    pub static STUR_REG_MEM: Form = Form { mnemonic: "stur", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUR_REG_MEM: Form = Form { mnemonic: "stur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 46, roles: 20 },
         Encoding { bits: 0xf8000000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 47, roles: 20 },
     ] };
 
-    pub static LDTR_REG_MEM: Form = Form { mnemonic: "ldtr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTR_REG_MEM: Form = Form { mnemonic: "ldtr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
         Encoding { bits: 0xf8400800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 45, roles: 19 },
     ] };
 
-    pub static STTR_REG_MEM: Form = Form { mnemonic: "sttr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTR_REG_MEM: Form = Form { mnemonic: "sttr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 46, roles: 20 },
         Encoding { bits: 0xf8000800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 47, roles: 20 },
     ] };
 
-    pub static LDRB_REG_MEM: Form = Form { mnemonic: "ldrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRB_REG_MEM: Form = Form { mnemonic: "ldrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x39400000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 60, roles: 19 },
         Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
         Encoding { bits: 0x38600800, mask: 0xffe00c00, slots: core_data::SLOTS131, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 68, roles: 19 },
@@ -59,7 +59,7 @@ pub(super) mod statics {
         Encoding { bits: 0x38400c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 76, roles: 19 },
     ] };
 
-    pub static LDRH_REG_MEM: Form = Form { mnemonic: "ldrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRH_REG_MEM: Form = Form { mnemonic: "ldrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x79400000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 61, roles: 19 },
         Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
         Encoding { bits: 0x78600800, mask: 0xffe00c00, slots: core_data::SLOTS133, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 69, roles: 19 },
@@ -67,7 +67,7 @@ pub(super) mod statics {
         Encoding { bits: 0x78400c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 77, roles: 19 },
     ] };
 
-    pub static STRB_REG_MEM: Form = Form { mnemonic: "strb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STRB_REG_MEM: Form = Form { mnemonic: "strb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x39000000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 62, roles: 20 },
         Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 66, roles: 20 },
         Encoding { bits: 0x38200800, mask: 0xffe00c00, slots: core_data::SLOTS131, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 70, roles: 20 },
@@ -75,7 +75,7 @@ pub(super) mod statics {
         Encoding { bits: 0x38000c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 78, roles: 20 },
     ] };
 
-    pub static STRH_REG_MEM: Form = Form { mnemonic: "strh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STRH_REG_MEM: Form = Form { mnemonic: "strh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x79000000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 63, roles: 20 },
         Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 67, roles: 20 },
         Encoding { bits: 0x78200800, mask: 0xffe00c00, slots: core_data::SLOTS133, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 71, roles: 20 },
@@ -83,39 +83,39 @@ pub(super) mod statics {
         Encoding { bits: 0x78000c00, mask: 0xffe00c00, slots: core_data::SLOTS128, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 79, roles: 20 },
     ] };
 
-    pub static LDURB_REG_MEM: Form = Form { mnemonic: "ldurb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDURB_REG_MEM: Form = Form { mnemonic: "ldurb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
     ] };
 
-    pub static LDURH_REG_MEM: Form = Form { mnemonic: "ldurh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDURH_REG_MEM: Form = Form { mnemonic: "ldurh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
     ] };
 
-    pub static STURB_REG_MEM: Form = Form { mnemonic: "sturb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STURB_REG_MEM: Form = Form { mnemonic: "sturb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 66, roles: 20 },
     ] };
 
-    pub static STURH_REG_MEM: Form = Form { mnemonic: "sturh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STURH_REG_MEM: Form = Form { mnemonic: "sturh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 67, roles: 20 },
     ] };
 
-    pub static LDTRB_REG_MEM: Form = Form { mnemonic: "ldtrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTRB_REG_MEM: Form = Form { mnemonic: "ldtrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
     ] };
 
-    pub static LDTRH_REG_MEM: Form = Form { mnemonic: "ldtrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTRH_REG_MEM: Form = Form { mnemonic: "ldtrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78400800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
     ] };
 
-    pub static STTRB_REG_MEM: Form = Form { mnemonic: "sttrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTRB_REG_MEM: Form = Form { mnemonic: "sttrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 66, roles: 20 },
     ] };
 
-    pub static STTRH_REG_MEM: Form = Form { mnemonic: "sttrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTRH_REG_MEM: Form = Form { mnemonic: "sttrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78000800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 67, roles: 20 },
     ] };
 
-    pub static LDRSB_REG_MEM: Form = Form { mnemonic: "ldrsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRSB_REG_MEM: Form = Form { mnemonic: "ldrsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x39c00000, mask: 0xffc00000, slots: core_data::SLOTS130, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 60, roles: 19 },
         Encoding { bits: 0x39800000, mask: 0xffc00000, slots: core_data::SLOTS134, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 60, roles: 19 },
         Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
@@ -128,7 +128,7 @@ pub(super) mod statics {
         Encoding { bits: 0x38800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 76, roles: 19 },
     ] };
 
-    pub static LDRSH_REG_MEM: Form = Form { mnemonic: "ldrsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRSH_REG_MEM: Form = Form { mnemonic: "ldrsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x79c00000, mask: 0xffc00000, slots: core_data::SLOTS132, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 61, roles: 19 },
         Encoding { bits: 0x79800000, mask: 0xffc00000, slots: core_data::SLOTS136, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 61, roles: 19 },
         Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
@@ -141,27 +141,27 @@ pub(super) mod statics {
         Encoding { bits: 0x78800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 77, roles: 19 },
     ] };
 
-    pub static LDURSB_REG_MEM: Form = Form { mnemonic: "ldursb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDURSB_REG_MEM: Form = Form { mnemonic: "ldursb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
         Encoding { bits: 0x38800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
     ] };
 
-    pub static LDURSH_REG_MEM: Form = Form { mnemonic: "ldursh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDURSH_REG_MEM: Form = Form { mnemonic: "ldursh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
         Encoding { bits: 0x78800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
     ] };
 
-    pub static LDTRSB_REG_MEM: Form = Form { mnemonic: "ldtrsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTRSB_REG_MEM: Form = Form { mnemonic: "ldtrsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38c00800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
         Encoding { bits: 0x38800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 64, roles: 19 },
     ] };
 
-    pub static LDTRSH_REG_MEM: Form = Form { mnemonic: "ldtrsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTRSH_REG_MEM: Form = Form { mnemonic: "ldtrsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78c00800, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
         Encoding { bits: 0x78800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 65, roles: 19 },
     ] };
 
-    pub static LDRSW_REG_MEM: Form = Form { mnemonic: "ldrsw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRSW_REG_MEM: Form = Form { mnemonic: "ldrsw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb9800000, mask: 0xffc00000, slots: core_data::SLOTS138, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 40, roles: 19 },
         Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
         Encoding { bits: 0xb8a00800, mask: 0xffe00c00, slots: core_data::SLOTS139, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 48, roles: 19 },
@@ -169,24 +169,24 @@ pub(super) mod statics {
         Encoding { bits: 0xb8800c00, mask: 0xffe00c00, slots: core_data::SLOTS129, rules: core_data::RULES3, needs: core_data::NEEDS1, usage: 56, roles: 19 },
     ] };
 
-    pub static LDURSW_REG_MEM: Form = Form { mnemonic: "ldursw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDURSW_REG_MEM: Form = Form { mnemonic: "ldursw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
     ] };
 
-    pub static LDTRSW_REG_MEM: Form = Form { mnemonic: "ldtrsw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTRSW_REG_MEM: Form = Form { mnemonic: "ldtrsw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8800800, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 44, roles: 19 },
     ] };
 
-    pub static LDR_REG_DESTINATION: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
+    pub static LDR_REG_DESTINATION: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: Some(Reference::Literal19), encodings: &[
         Encoding { bits: 0x18000000, mask: 0xff000000, slots: core_data::SLOTS140, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 80, roles: 15 },
         Encoding { bits: 0x58000000, mask: 0xff000000, slots: core_data::SLOTS141, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 81, roles: 15 },
     ] };
 
-    pub static LDRSW_REG_DESTINATION: Form = Form { mnemonic: "ldrsw", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
+    pub static LDRSW_REG_DESTINATION: Form = Form { mnemonic: "ldrsw", sequel: Sequel::Any, reference: Some(Reference::Literal19), encodings: &[
         Encoding { bits: 0x98000000, mask: 0xff000000, slots: core_data::SLOTS141, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 80, roles: 15 },
     ] };
 
-    pub static LDR_FP_REG_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDR_FP_REG_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3d400000, mask: 0xffc00000, slots: core_data::SLOTS142, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 82, roles: 19 },
         Encoding { bits: 0x7d400000, mask: 0xffc00000, slots: core_data::SLOTS143, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 83, roles: 19 },
         Encoding { bits: 0xbd400000, mask: 0xffc00000, slots: core_data::SLOTS144, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 84, roles: 19 },
@@ -214,7 +214,7 @@ pub(super) mod statics {
         Encoding { bits: 0x3cc00c00, mask: 0xffe00c00, slots: core_data::SLOTS166, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 126, roles: 19 },
     ] };
 
-    pub static STR_FP_REG_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
+    pub static STR_FP_REG_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3d000000, mask: 0xffc00000, slots: core_data::SLOTS142, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 87, roles: 20 },
         Encoding { bits: 0x7d000000, mask: 0xffc00000, slots: core_data::SLOTS143, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 88, roles: 20 },
         Encoding { bits: 0xbd000000, mask: 0xffc00000, slots: core_data::SLOTS144, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 89, roles: 20 },
@@ -242,7 +242,7 @@ pub(super) mod statics {
         Encoding { bits: 0x3c800c00, mask: 0xffe00c00, slots: core_data::SLOTS166, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 131, roles: 20 },
     ] };
 
-    pub static LDUR_FP_REG_MEM: Form = Form { mnemonic: "ldur", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUR_FP_REG_MEM: Form = Form { mnemonic: "ldur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c400000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 92, roles: 19 },
         Encoding { bits: 0x7c400000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 93, roles: 19 },
         Encoding { bits: 0xbc400000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 94, roles: 19 },
@@ -250,7 +250,7 @@ pub(super) mod statics {
         Encoding { bits: 0x3cc00000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 96, roles: 19 },
     ] };
 
-    pub static STUR_FP_REG_MEM: Form = Form { mnemonic: "stur", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUR_FP_REG_MEM: Form = Form { mnemonic: "stur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c000000, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 97, roles: 20 },
         Encoding { bits: 0x7c000000, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 98, roles: 20 },
         Encoding { bits: 0xbc000000, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 99, roles: 20 },
@@ -258,45 +258,45 @@ pub(super) mod statics {
         Encoding { bits: 0x3c800000, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 101, roles: 20 },
     ] };
 
-    pub static LDR_FP_REG_DESTINATION: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
+    pub static LDR_FP_REG_DESTINATION: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: Some(Reference::Literal19), encodings: &[
         Encoding { bits: 0x1c000000, mask: 0xff000000, slots: core_data::SLOTS167, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 132, roles: 15 },
         Encoding { bits: 0x5c000000, mask: 0xff000000, slots: core_data::SLOTS168, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 133, roles: 15 },
         Encoding { bits: 0x9c000000, mask: 0xff000000, slots: core_data::SLOTS169, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 134, roles: 15 },
     ] };
 
-    pub static PRFM_PREFETCH_MEM: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFM_PREFETCH_MEM: Form = Form { mnemonic: "prfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: core_data::SLOTS170, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
         Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS171, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
         Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: core_data::SLOTS172, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 136, roles: 21 },
     ] };
 
-    pub static PRFM_PREFETCH_DESTINATION: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
+    pub static PRFM_PREFETCH_DESTINATION: Form = Form { mnemonic: "prfm", sequel: Sequel::Any, reference: Some(Reference::Literal19), encodings: &[
         Encoding { bits: 0xd8000000, mask: 0xff000000, slots: core_data::SLOTS173, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 137, roles: 11 },
     ] };
 
-    pub static PRFUM_PREFETCH_MEM: Form = Form { mnemonic: "prfum", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFUM_PREFETCH_MEM: Form = Form { mnemonic: "prfum", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS171, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
     ] };
 
-    pub static PRFM_IMM_MEM: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFM_IMM_MEM: Form = Form { mnemonic: "prfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf9800000, mask: 0xffc00000, slots: core_data::SLOTS174, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
         Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS175, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
         Encoding { bits: 0xf8a00800, mask: 0xffe00c00, slots: core_data::SLOTS176, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 136, roles: 21 },
     ] };
 
-    pub static PRFM_IMM_DESTINATION: Form = Form { mnemonic: "prfm", flow: Flow::Next, reference: Some(Reference::Literal19), encodings: &[
+    pub static PRFM_IMM_DESTINATION: Form = Form { mnemonic: "prfm", sequel: Sequel::Any, reference: Some(Reference::Literal19), encodings: &[
         Encoding { bits: 0xd8000000, mask: 0xff000000, slots: core_data::SLOTS177, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 137, roles: 11 },
     ] };
 
-    pub static PRFUM_IMM_MEM: Form = Form { mnemonic: "prfum", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFUM_IMM_MEM: Form = Form { mnemonic: "prfum", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8800000, mask: 0xffe00c00, slots: core_data::SLOTS175, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 135, roles: 21 },
     ] };
 
-    pub static RPRFM_RANGE_PREFETCH_REG_MEM: Form = Form { mnemonic: "rprfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static RPRFM_RANGE_PREFETCH_REG_MEM: Form = Form { mnemonic: "rprfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: core_data::SLOTS178, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 138, roles: 22 },
     ] };
 
-    pub static RPRFM_IMM_REG_MEM: Form = Form { mnemonic: "rprfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static RPRFM_IMM_REG_MEM: Form = Form { mnemonic: "rprfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8a04818, mask: 0xffe04c18, slots: core_data::SLOTS179, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 138, roles: 22 },
     ] };
 }

@@ -5,14 +5,14 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static MOV_REG_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_REG_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2a0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS51, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0xaa0003e0, mask: 0xffe0ffe0, slots: core_data::SLOTS52, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 9, roles: 4 },
         Encoding { bits: 0x11000000, mask: 0xfffffc00, slots: core_data::SLOTS180, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 4 },
         Encoding { bits: 0x91000000, mask: 0xfffffc00, slots: core_data::SLOTS181, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 6, roles: 4 },
     ] };
 
-    pub static MOV_REG_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_REG_IMM: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x52800000, mask: 0xffc00000, slots: core_data::SLOTS182, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0xd2800000, mask: 0xff800000, slots: core_data::SLOTS183, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0x12800000, mask: 0xffc00000, slots: core_data::SLOTS184, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
@@ -21,41 +21,41 @@ pub(super) mod statics {
         Encoding { bits: 0xb20003e0, mask: 0xff8003e0, slots: core_data::SLOTS187, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 140, roles: 15 },
     ] };
 
-    pub static MOVN_REG_IMM: Form = Form { mnemonic: "movn", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVN_REG_IMM: Form = Form { mnemonic: "movn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x12800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0x92800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
     ] };
 
-    pub static MOVZ_REG_IMM: Form = Form { mnemonic: "movz", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVZ_REG_IMM: Form = Form { mnemonic: "movz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x52800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0xd2800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
     ] };
 
-    pub static MOVK_REG_IMM: Form = Form { mnemonic: "movk", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVK_REG_IMM: Form = Form { mnemonic: "movk", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x72800000, mask: 0xffe00000, slots: core_data::SLOTS188, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 23 },
         Encoding { bits: 0xf2800000, mask: 0xffe00000, slots: core_data::SLOTS189, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 23 },
     ] };
 
-    pub static MOVN_REG_SHIFTED_IMM: Form = Form { mnemonic: "movn", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVN_REG_SHIFTED_IMM: Form = Form { mnemonic: "movn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x12800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0x92800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
     ] };
 
-    pub static MOVZ_REG_SHIFTED_IMM: Form = Form { mnemonic: "movz", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVZ_REG_SHIFTED_IMM: Form = Form { mnemonic: "movz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x52800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
         Encoding { bits: 0xd2800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 139, roles: 15 },
     ] };
 
-    pub static MOVK_REG_SHIFTED_IMM: Form = Form { mnemonic: "movk", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVK_REG_SHIFTED_IMM: Form = Form { mnemonic: "movk", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x72800000, mask: 0xffc00000, slots: core_data::SLOTS190, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 23 },
         Encoding { bits: 0xf2800000, mask: 0xff800000, slots: core_data::SLOTS191, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 18, roles: 23 },
     ] };
 
-    pub static ADR_REG_DESTINATION: Form = Form { mnemonic: "adr", flow: Flow::Next, reference: Some(Reference::Address21), encodings: &[
+    pub static ADR_REG_DESTINATION: Form = Form { mnemonic: "adr", sequel: Sequel::Any, reference: Some(Reference::Address21), encodings: &[
         Encoding { bits: 0x10000000, mask: 0x9f000000, slots: core_data::SLOTS192, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 141, roles: 15 },
     ] };
 
-    pub static ADRP_REG_DESTINATION: Form = Form { mnemonic: "adrp", flow: Flow::Next, reference: Some(Reference::Page21), encodings: &[
+    pub static ADRP_REG_DESTINATION: Form = Form { mnemonic: "adrp", sequel: Sequel::Any, reference: Some(Reference::Page21), encodings: &[
         Encoding { bits: 0x90000000, mask: 0x9f000000, slots: core_data::SLOTS193, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 142, roles: 15 },
     ] };
 }

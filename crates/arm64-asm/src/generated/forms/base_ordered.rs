@@ -5,102 +5,102 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDAR_REG_MEM: Form = Form { mnemonic: "ldar", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAR_REG_MEM: Form = Form { mnemonic: "ldar", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 143, roles: 19 },
         Encoding { bits: 0xc8dffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 144, roles: 19 },
     ] };
 
-    pub static LDARB_REG_MEM: Form = Form { mnemonic: "ldarb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDARB_REG_MEM: Form = Form { mnemonic: "ldarb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 145, roles: 19 },
     ] };
 
-    pub static LDARH_REG_MEM: Form = Form { mnemonic: "ldarh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDARH_REG_MEM: Form = Form { mnemonic: "ldarh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48dffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 146, roles: 19 },
     ] };
 
-    pub static STLR_REG_MEM: Form = Form { mnemonic: "stlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLR_REG_MEM: Form = Form { mnemonic: "stlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x889ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 147, roles: 20 },
         Encoding { bits: 0xc89ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 148, roles: 20 },
         Encoding { bits: 0x99800800, mask: 0xfffffc00, slots: core_data::SLOTS196, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 484, roles: 20 },
         Encoding { bits: 0xd9800800, mask: 0xfffffc00, slots: core_data::SLOTS197, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 485, roles: 20 },
     ] };
 
-    pub static STLRB_REG_MEM: Form = Form { mnemonic: "stlrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLRB_REG_MEM: Form = Form { mnemonic: "stlrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x089ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 149, roles: 20 },
     ] };
 
-    pub static STLRH_REG_MEM: Form = Form { mnemonic: "stlrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLRH_REG_MEM: Form = Form { mnemonic: "stlrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x489ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 150, roles: 20 },
     ] };
 
-    pub static LDXR_REG_MEM: Form = Form { mnemonic: "ldxr", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDXR_REG_MEM: Form = Form { mnemonic: "ldxr", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x885f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 143, roles: 19 },
         Encoding { bits: 0xc85f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 144, roles: 19 },
     ] };
 
-    pub static LDAXR_REG_MEM: Form = Form { mnemonic: "ldaxr", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDAXR_REG_MEM: Form = Form { mnemonic: "ldaxr", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x885ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 143, roles: 19 },
         Encoding { bits: 0xc85ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 144, roles: 19 },
     ] };
 
-    pub static LDXRB_REG_MEM: Form = Form { mnemonic: "ldxrb", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDXRB_REG_MEM: Form = Form { mnemonic: "ldxrb", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x085f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 145, roles: 19 },
     ] };
 
-    pub static LDXRH_REG_MEM: Form = Form { mnemonic: "ldxrh", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDXRH_REG_MEM: Form = Form { mnemonic: "ldxrh", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x485f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 146, roles: 19 },
     ] };
 
-    pub static LDAXRB_REG_MEM: Form = Form { mnemonic: "ldaxrb", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDAXRB_REG_MEM: Form = Form { mnemonic: "ldaxrb", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x085ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 145, roles: 19 },
     ] };
 
-    pub static LDAXRH_REG_MEM: Form = Form { mnemonic: "ldaxrh", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDAXRH_REG_MEM: Form = Form { mnemonic: "ldaxrh", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x485ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 146, roles: 19 },
     ] };
 
-    pub static LDXP_REG_REG_MEM: Form = Form { mnemonic: "ldxp", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDXP_REG_REG_MEM: Form = Form { mnemonic: "ldxp", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x887f0000, mask: 0xffff8000, slots: core_data::SLOTS198, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 151, roles: 24 },
         Encoding { bits: 0xc87f0000, mask: 0xffff8000, slots: core_data::SLOTS199, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 152, roles: 24 },
     ] };
 
-    pub static LDAXP_REG_REG_MEM: Form = Form { mnemonic: "ldaxp", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDAXP_REG_REG_MEM: Form = Form { mnemonic: "ldaxp", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x887f8000, mask: 0xffff8000, slots: core_data::SLOTS198, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 151, roles: 24 },
         Encoding { bits: 0xc87f8000, mask: 0xffff8000, slots: core_data::SLOTS199, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 152, roles: 24 },
     ] };
 
-    pub static STXR_REG_REG_MEM: Form = Form { mnemonic: "stxr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STXR_REG_REG_MEM: Form = Form { mnemonic: "stxr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 153, roles: 25 },
         Encoding { bits: 0xc8007c00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 154, roles: 25 },
     ] };
 
-    pub static STLXR_REG_REG_MEM: Form = Form { mnemonic: "stlxr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLXR_REG_REG_MEM: Form = Form { mnemonic: "stlxr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 153, roles: 25 },
         Encoding { bits: 0xc800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 154, roles: 25 },
     ] };
 
-    pub static STXRB_REG_REG_MEM: Form = Form { mnemonic: "stxrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STXRB_REG_REG_MEM: Form = Form { mnemonic: "stxrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 155, roles: 25 },
     ] };
 
-    pub static STXRH_REG_REG_MEM: Form = Form { mnemonic: "stxrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STXRH_REG_REG_MEM: Form = Form { mnemonic: "stxrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 156, roles: 25 },
     ] };
 
-    pub static STLXRB_REG_REG_MEM: Form = Form { mnemonic: "stlxrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLXRB_REG_REG_MEM: Form = Form { mnemonic: "stlxrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 155, roles: 25 },
     ] };
 
-    pub static STLXRH_REG_REG_MEM: Form = Form { mnemonic: "stlxrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLXRH_REG_REG_MEM: Form = Form { mnemonic: "stlxrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4800fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS1, usage: 156, roles: 25 },
     ] };
 
-    pub static STXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88200000, mask: 0xffe08000, slots: core_data::SLOTS202, rules: core_data::RULES6, needs: core_data::NEEDS1, usage: 157, roles: 26 },
         Encoding { bits: 0xc8200000, mask: 0xffe08000, slots: core_data::SLOTS203, rules: core_data::RULES6, needs: core_data::NEEDS1, usage: 158, roles: 26 },
     ] };
 
-    pub static STLXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stlxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLXP_REG_REG_REG_MEM: Form = Form { mnemonic: "stlxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88208000, mask: 0xffe08000, slots: core_data::SLOTS202, rules: core_data::RULES6, needs: core_data::NEEDS1, usage: 157, roles: 26 },
         Encoding { bits: 0xc8208000, mask: 0xffe08000, slots: core_data::SLOTS203, rules: core_data::RULES6, needs: core_data::NEEDS1, usage: 158, roles: 26 },
     ] };

@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDP_REG_REG_MEM: Form = Form { mnemonic: "ldp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDP_REG_REG_MEM: Form = Form { mnemonic: "ldp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x29400000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 159, roles: 24 },
         Encoding { bits: 0xa9400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 160, roles: 24 },
         Encoding { bits: 0x28c00000, mask: 0xffc00000, slots: core_data::SLOTS206, rules: core_data::RULES7, needs: core_data::NEEDS1, usage: 161, roles: 24 },
@@ -14,12 +14,12 @@ pub(super) mod statics {
         Encoding { bits: 0xa9c00000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES7, needs: core_data::NEEDS1, usage: 164, roles: 24 },
     ] };
 
-    pub static LDNP_REG_REG_MEM: Form = Form { mnemonic: "ldnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNP_REG_REG_MEM: Form = Form { mnemonic: "ldnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x28400000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 159, roles: 24 },
         Encoding { bits: 0xa8400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 160, roles: 24 },
     ] };
 
-    pub static STP_REG_REG_MEM: Form = Form { mnemonic: "stp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STP_REG_REG_MEM: Form = Form { mnemonic: "stp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x29000000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 165, roles: 27 },
         Encoding { bits: 0xa9000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 166, roles: 27 },
         Encoding { bits: 0x28800000, mask: 0xffc00000, slots: core_data::SLOTS206, rules: core_data::RULES8, needs: core_data::NEEDS1, usage: 167, roles: 27 },
@@ -28,18 +28,18 @@ pub(super) mod statics {
         Encoding { bits: 0xa9800000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES8, needs: core_data::NEEDS1, usage: 170, roles: 27 },
     ] };
 
-    pub static STNP_REG_REG_MEM: Form = Form { mnemonic: "stnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNP_REG_REG_MEM: Form = Form { mnemonic: "stnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x28000000, mask: 0xffc00000, slots: core_data::SLOTS204, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 165, roles: 27 },
         Encoding { bits: 0xa8000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 166, roles: 27 },
     ] };
 
-    pub static LDPSW_REG_REG_MEM: Form = Form { mnemonic: "ldpsw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDPSW_REG_REG_MEM: Form = Form { mnemonic: "ldpsw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x69400000, mask: 0xffc00000, slots: core_data::SLOTS210, rules: core_data::RULES4, needs: core_data::NEEDS1, usage: 159, roles: 24 },
         Encoding { bits: 0x68c00000, mask: 0xffc00000, slots: core_data::SLOTS211, rules: core_data::RULES7, needs: core_data::NEEDS1, usage: 161, roles: 24 },
         Encoding { bits: 0x69c00000, mask: 0xffc00000, slots: core_data::SLOTS212, rules: core_data::RULES7, needs: core_data::NEEDS1, usage: 163, roles: 24 },
     ] };
 
-    pub static LDP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2d400000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 171, roles: 24 },
         Encoding { bits: 0x6d400000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 172, roles: 24 },
         Encoding { bits: 0xad400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 173, roles: 24 },
@@ -51,13 +51,13 @@ pub(super) mod statics {
         Encoding { bits: 0xadc00000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 179, roles: 24 },
     ] };
 
-    pub static LDNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2c400000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 171, roles: 24 },
         Encoding { bits: 0x6c400000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 172, roles: 24 },
         Encoding { bits: 0xac400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS2, usage: 173, roles: 24 },
     ] };
 
-    pub static STP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2d000000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 180, roles: 27 },
         Encoding { bits: 0x6d000000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 181, roles: 27 },
         Encoding { bits: 0xad000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 182, roles: 27 },
@@ -69,7 +69,7 @@ pub(super) mod statics {
         Encoding { bits: 0xad800000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 188, roles: 27 },
     ] };
 
-    pub static STNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "stnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2c000000, mask: 0xffc00000, slots: core_data::SLOTS213, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 180, roles: 27 },
         Encoding { bits: 0x6c000000, mask: 0xffc00000, slots: core_data::SLOTS214, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 181, roles: 27 },
         Encoding { bits: 0xac000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 182, roles: 27 },

@@ -5,113 +5,113 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static UDF_IMM: Form = Form { mnemonic: "udf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDF_IMM: Form = Form { mnemonic: "udf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x00000000, mask: 0xffff0000, slots: core_data::SLOTS222, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static SVC_IMM: Form = Form { mnemonic: "svc", flow: Flow::Next, reference: None, encodings: &[
+    pub static SVC_IMM: Form = Form { mnemonic: "svc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4000001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
-    pub static HVC_IMM: Form = Form { mnemonic: "hvc", flow: Flow::Next, reference: None, encodings: &[
+    pub static HVC_IMM: Form = Form { mnemonic: "hvc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4000002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
-    pub static SMC_IMM: Form = Form { mnemonic: "smc", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMC_IMM: Form = Form { mnemonic: "smc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4000003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 190, roles: 10 },
     ] };
 
-    pub static BRK_IMM: Form = Form { mnemonic: "brk", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRK_IMM: Form = Form { mnemonic: "brk", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4200000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static HLT_IMM: Form = Form { mnemonic: "hlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static HLT_IMM: Form = Form { mnemonic: "hlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4400000, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static DCPS1: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS1: Form = Form { mnemonic: "dcps1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00001, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
-    pub static DCPS2: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS2: Form = Form { mnemonic: "dcps2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00002, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
-    pub static DCPS3: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS3: Form = Form { mnemonic: "dcps3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00003, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
-    pub static DCPS1_WITH_IMM: Form = Form { mnemonic: "dcps1", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS1_WITH_IMM: Form = Form { mnemonic: "dcps1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00001, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static DCPS2_WITH_IMM: Form = Form { mnemonic: "dcps2", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS2_WITH_IMM: Form = Form { mnemonic: "dcps2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00002, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static DCPS3_WITH_IMM: Form = Form { mnemonic: "dcps3", flow: Flow::Next, reference: None, encodings: &[
+    pub static DCPS3_WITH_IMM: Form = Form { mnemonic: "dcps3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4a00003, mask: 0xffe0001f, slots: core_data::SLOTS223, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 10 },
     ] };
 
-    pub static ERET: Form = Form { mnemonic: "eret", flow: Flow::Jump, reference: None, encodings: &[
+    pub static ERET: Form = Form { mnemonic: "eret", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd69f03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 191, roles: 14 },
     ] };
 
-    pub static DRPS: Form = Form { mnemonic: "drps", flow: Flow::Next, reference: None, encodings: &[
+    pub static DRPS: Form = Form { mnemonic: "drps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd6bf03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 189, roles: 14 },
     ] };
 
-    pub static DMB_BARRIER: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DMB_BARRIER: Form = Form { mnemonic: "dmb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static DMB_IMM: Form = Form { mnemonic: "dmb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DMB_IMM: Form = Form { mnemonic: "dmb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50330bf, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static DSB_BARRIER: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DSB_BARRIER: Form = Form { mnemonic: "dsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS224, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
         Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS226, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
     ] };
 
-    pub static DSB_IMM: Form = Form { mnemonic: "dsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DSB_IMM: Form = Form { mnemonic: "dsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503309f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
         Encoding { bits: 0xd503323f, mask: 0xfffff3ff, slots: core_data::SLOTS227, rules: core_data::RULES1, needs: core_data::NEEDS4, usage: 32, roles: 10 },
     ] };
 
-    pub static SSBB: Form = Form { mnemonic: "ssbb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSBB: Form = Form { mnemonic: "ssbb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503309f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static PSSBB: Form = Form { mnemonic: "pssbb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSSBB: Form = Form { mnemonic: "pssbb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503349f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static DFB: Form = Form { mnemonic: "dfb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DFB: Form = Form { mnemonic: "dfb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5033c9f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static ISB: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ISB: Form = Form { mnemonic: "isb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5033fdf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static ISB_WITH_BARRIER: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ISB_WITH_BARRIER: Form = Form { mnemonic: "isb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS228, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static ISB_WITH_IMM: Form = Form { mnemonic: "isb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ISB_WITH_IMM: Form = Form { mnemonic: "isb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50330df, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static CLREX: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLREX: Form = Form { mnemonic: "clrex", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5033f5f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 14 },
     ] };
 
-    pub static CLREX_WITH_IMM: Form = Form { mnemonic: "clrex", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLREX_WITH_IMM: Form = Form { mnemonic: "clrex", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503305f, mask: 0xfffff0ff, slots: core_data::SLOTS225, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static DC_DC_REG: Form = Form { mnemonic: "dc", flow: Flow::Next, reference: None, encodings: &[
+    pub static DC_DC_REG: Form = Form { mnemonic: "dc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS229, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS230, rules: core_data::RULES1, needs: core_data::NEEDS5, usage: 193, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS231, rules: core_data::RULES1, needs: core_data::NEEDS6, usage: 193, roles: 28 },
@@ -125,20 +125,20 @@ pub(super) mod statics {
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS239, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, roles: 28 },
     ] };
 
-    pub static IC_IC: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
+    pub static IC_IC: Form = Form { mnemonic: "ic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS240, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
     ] };
 
-    pub static IC_WITH_IC_REG: Form = Form { mnemonic: "ic", flow: Flow::Next, reference: None, encodings: &[
+    pub static IC_WITH_IC_REG: Form = Form { mnemonic: "ic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS241, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
     ] };
 
-    pub static AT_AT_REG: Form = Form { mnemonic: "at", flow: Flow::Next, reference: None, encodings: &[
+    pub static AT_AT_REG: Form = Form { mnemonic: "at", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS242, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS243, rules: core_data::RULES1, needs: core_data::NEEDS15, usage: 193, roles: 28 },
     ] };
 
-    pub static TLBI_TLBI: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static TLBI_TLBI: Form = Form { mnemonic: "tlbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS244, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 32, roles: 10 },
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS245, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 32, roles: 10 },
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS246, rules: core_data::RULES1, needs: core_data::NEEDS16, usage: 32, roles: 10 },
@@ -152,7 +152,7 @@ pub(super) mod statics {
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS254, rules: core_data::RULES1, needs: core_data::NEEDS20, usage: 32, roles: 10 },
     ] };
 
-    pub static TLBI_WITH_TLBI_REG: Form = Form { mnemonic: "tlbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static TLBI_WITH_TLBI_REG: Form = Form { mnemonic: "tlbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS255, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS256, rules: core_data::RULES1, needs: core_data::NEEDS21, usage: 193, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS257, rules: core_data::RULES1, needs: core_data::NEEDS14, usage: 193, roles: 28 },
@@ -172,23 +172,23 @@ pub(super) mod statics {
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS271, rules: core_data::RULES1, needs: core_data::NEEDS28, usage: 193, roles: 28 },
     ] };
 
-    pub static APAS_REG: Form = Form { mnemonic: "apas", flow: Flow::Next, reference: None, encodings: &[
+    pub static APAS_REG: Form = Form { mnemonic: "apas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50e7000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 193, roles: 13 },
     ] };
 
-    pub static SYS_IMM_CR_CR_IMM: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
+    pub static SYS_IMM_CR_CR_IMM: Form = Form { mnemonic: "sys", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 29 },
     ] };
 
-    pub static SYS_WITH_IMM_CR_CR_IMM_REG: Form = Form { mnemonic: "sys", flow: Flow::Next, reference: None, encodings: &[
+    pub static SYS_WITH_IMM_CR_CR_IMM_REG: Form = Form { mnemonic: "sys", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS274, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 30 },
     ] };
 
-    pub static SYSL_REG_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SYSL_REG_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5280000, mask: 0xfff80000, slots: core_data::SLOTS275, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 31 },
     ] };
 
-    pub static MSR_P_STATE_IMM: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSR_P_STATE_IMM: Form = Form { mnemonic: "msr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS276, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 11 },
         Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS277, rules: core_data::RULES1, needs: core_data::NEEDS29, usage: 32, roles: 11 },
         Encoding { bits: 0xd500401f, mask: 0xfff8f01f, slots: core_data::SLOTS278, rules: core_data::RULES1, needs: core_data::NEEDS30, usage: 32, roles: 11 },
@@ -200,7 +200,7 @@ pub(super) mod statics {
         Encoding { bits: 0xd503407f, mask: 0xfffff0ff, slots: core_data::SLOTS284, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: Encoding::USAGE_BY_WORD, roles: 11 },
     ] };
 
-    pub static MSR_SYS_REG_REG: Form = Form { mnemonic: "msr", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSR_SYS_REG_REG: Form = Form { mnemonic: "msr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS285, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 28 },
         Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS286, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, roles: 28 },
         Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS287, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, roles: 28 },
@@ -237,7 +237,7 @@ pub(super) mod statics {
         Encoding { bits: 0xd5000000, mask: 0xffe00000, slots: core_data::SLOTS318, rules: core_data::RULES1, needs: core_data::NEEDS57, usage: Encoding::USAGE_BY_WORD, roles: 28 },
     ] };
 
-    pub static MRS_REG_SYS_REG: Form = Form { mnemonic: "mrs", flow: Flow::Next, reference: None, encodings: &[
+    pub static MRS_REG_SYS_REG: Form = Form { mnemonic: "mrs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS319, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 15 },
         Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS320, rules: core_data::RULES1, needs: core_data::NEEDS35, usage: Encoding::USAGE_BY_WORD, roles: 15 },
         Encoding { bits: 0xd5200000, mask: 0xffe00000, slots: core_data::SLOTS321, rules: core_data::RULES1, needs: core_data::NEEDS36, usage: Encoding::USAGE_BY_WORD, roles: 15 },

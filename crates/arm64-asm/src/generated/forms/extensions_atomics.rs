@@ -5,1099 +5,1099 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CAS_REG_REG_MEM: Form = Form { mnemonic: "cas", flow: Flow::Next, reference: None, encodings: &[
+    pub static CAS_REG_REG_MEM: Form = Form { mnemonic: "cas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88a07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 423, roles: 37 },
         Encoding { bits: 0xc8a07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 424, roles: 37 },
     ] };
 
-    pub static CASA_REG_REG_MEM: Form = Form { mnemonic: "casa", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASA_REG_REG_MEM: Form = Form { mnemonic: "casa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88e07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 423, roles: 37 },
         Encoding { bits: 0xc8e07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 424, roles: 37 },
     ] };
 
-    pub static CASAL_REG_REG_MEM: Form = Form { mnemonic: "casal", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASAL_REG_REG_MEM: Form = Form { mnemonic: "casal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88e0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 423, roles: 37 },
         Encoding { bits: 0xc8e0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 424, roles: 37 },
     ] };
 
-    pub static CASL_REG_REG_MEM: Form = Form { mnemonic: "casl", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASL_REG_REG_MEM: Form = Form { mnemonic: "casl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88a0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 423, roles: 37 },
         Encoding { bits: 0xc8a0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 424, roles: 37 },
     ] };
 
-    pub static CASB_REG_REG_MEM: Form = Form { mnemonic: "casb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASB_REG_REG_MEM: Form = Form { mnemonic: "casb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08a07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 425, roles: 37 },
     ] };
 
-    pub static CASH_REG_REG_MEM: Form = Form { mnemonic: "cash", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASH_REG_REG_MEM: Form = Form { mnemonic: "cash", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48a07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 426, roles: 37 },
     ] };
 
-    pub static CASAB_REG_REG_MEM: Form = Form { mnemonic: "casab", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASAB_REG_REG_MEM: Form = Form { mnemonic: "casab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08e07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 425, roles: 37 },
     ] };
 
-    pub static CASAH_REG_REG_MEM: Form = Form { mnemonic: "casah", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASAH_REG_REG_MEM: Form = Form { mnemonic: "casah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48e07c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 426, roles: 37 },
     ] };
 
-    pub static CASALB_REG_REG_MEM: Form = Form { mnemonic: "casalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASALB_REG_REG_MEM: Form = Form { mnemonic: "casalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08e0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 425, roles: 37 },
     ] };
 
-    pub static CASALH_REG_REG_MEM: Form = Form { mnemonic: "casalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASALH_REG_REG_MEM: Form = Form { mnemonic: "casalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48e0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 426, roles: 37 },
     ] };
 
-    pub static CASLB_REG_REG_MEM: Form = Form { mnemonic: "caslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASLB_REG_REG_MEM: Form = Form { mnemonic: "caslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08a0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 425, roles: 37 },
     ] };
 
-    pub static CASLH_REG_REG_MEM: Form = Form { mnemonic: "caslh", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASLH_REG_REG_MEM: Form = Form { mnemonic: "caslh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48a0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 426, roles: 37 },
     ] };
 
-    pub static CASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08207c00, mask: 0xffe1fc01, slots: core_data::SLOTS840, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 427, roles: 38 },
         Encoding { bits: 0x48207c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspa", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08607c00, mask: 0xffe1fc01, slots: core_data::SLOTS840, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 427, roles: 38 },
         Encoding { bits: 0x48607c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspal", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0860fc00, mask: 0xffe1fc01, slots: core_data::SLOTS840, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 427, roles: 38 },
         Encoding { bits: 0x4860fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspl", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0820fc00, mask: 0xffe1fc01, slots: core_data::SLOTS840, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 427, roles: 38 },
         Encoding { bits: 0x4820fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 428, roles: 38 },
     ] };
 
-    pub static SWP_REG_REG_MEM: Form = Form { mnemonic: "swp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWP_REG_REG_MEM: Form = Form { mnemonic: "swp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8208000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8208000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPA_REG_REG_MEM: Form = Form { mnemonic: "swpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPA_REG_REG_MEM: Form = Form { mnemonic: "swpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a08000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPAL_REG_REG_MEM: Form = Form { mnemonic: "swpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPAL_REG_REG_MEM: Form = Form { mnemonic: "swpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e08000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPL_REG_REG_MEM: Form = Form { mnemonic: "swpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPL_REG_REG_MEM: Form = Form { mnemonic: "swpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8608000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8608000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPB_REG_REG_MEM: Form = Form { mnemonic: "swpb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPB_REG_REG_MEM: Form = Form { mnemonic: "swpb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38208000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static SWPH_REG_REG_MEM: Form = Form { mnemonic: "swph", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPH_REG_REG_MEM: Form = Form { mnemonic: "swph", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78208000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static SWPAB_REG_REG_MEM: Form = Form { mnemonic: "swpab", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPAB_REG_REG_MEM: Form = Form { mnemonic: "swpab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static SWPAH_REG_REG_MEM: Form = Form { mnemonic: "swpah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPAH_REG_REG_MEM: Form = Form { mnemonic: "swpah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static SWPALB_REG_REG_MEM: Form = Form { mnemonic: "swpalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPALB_REG_REG_MEM: Form = Form { mnemonic: "swpalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static SWPALH_REG_REG_MEM: Form = Form { mnemonic: "swpalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPALH_REG_REG_MEM: Form = Form { mnemonic: "swpalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e08000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static SWPLB_REG_REG_MEM: Form = Form { mnemonic: "swplb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPLB_REG_REG_MEM: Form = Form { mnemonic: "swplb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38608000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static SWPLH_REG_REG_MEM: Form = Form { mnemonic: "swplh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPLH_REG_REG_MEM: Form = Form { mnemonic: "swplh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78608000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDADD_REG_REG_MEM: Form = Form { mnemonic: "ldadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADD_REG_REG_MEM: Form = Form { mnemonic: "ldadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8200000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8200000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDADDA_REG_REG_MEM: Form = Form { mnemonic: "ldadda", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDA_REG_REG_MEM: Form = Form { mnemonic: "ldadda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a00000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldaddal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldaddal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e00000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDADDL_REG_REG_MEM: Form = Form { mnemonic: "ldaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDL_REG_REG_MEM: Form = Form { mnemonic: "ldaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8600000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8600000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDCLR_REG_REG_MEM: Form = Form { mnemonic: "ldclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLR_REG_REG_MEM: Form = Form { mnemonic: "ldclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8201000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8201000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldclra", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldclra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a01000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldclral", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldclral", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e01000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8601000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8601000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDEOR_REG_REG_MEM: Form = Form { mnemonic: "ldeor", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEOR_REG_REG_MEM: Form = Form { mnemonic: "ldeor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8202000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8202000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDEORA_REG_REG_MEM: Form = Form { mnemonic: "ldeora", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORA_REG_REG_MEM: Form = Form { mnemonic: "ldeora", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a02000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDEORAL_REG_REG_MEM: Form = Form { mnemonic: "ldeoral", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORAL_REG_REG_MEM: Form = Form { mnemonic: "ldeoral", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e02000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDEORL_REG_REG_MEM: Form = Form { mnemonic: "ldeorl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORL_REG_REG_MEM: Form = Form { mnemonic: "ldeorl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8602000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8602000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSET_REG_REG_MEM: Form = Form { mnemonic: "ldset", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSET_REG_REG_MEM: Form = Form { mnemonic: "ldset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8203000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8203000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSETA_REG_REG_MEM: Form = Form { mnemonic: "ldseta", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETA_REG_REG_MEM: Form = Form { mnemonic: "ldseta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a03000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldsetal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldsetal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e03000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSETL_REG_REG_MEM: Form = Form { mnemonic: "ldsetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETL_REG_REG_MEM: Form = Form { mnemonic: "ldsetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8603000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8603000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMAX_REG_REG_MEM: Form = Form { mnemonic: "ldsmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAX_REG_REG_MEM: Form = Form { mnemonic: "ldsmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8204000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8204000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMAXA_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXA_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a04000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMAXAL_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXAL_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e04000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMAXL_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXL_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8604000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8604000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMIN_REG_REG_MEM: Form = Form { mnemonic: "ldsmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMIN_REG_REG_MEM: Form = Form { mnemonic: "ldsmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8205000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8205000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMINA_REG_REG_MEM: Form = Form { mnemonic: "ldsmina", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINA_REG_REG_MEM: Form = Form { mnemonic: "ldsmina", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a05000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMINAL_REG_REG_MEM: Form = Form { mnemonic: "ldsminal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINAL_REG_REG_MEM: Form = Form { mnemonic: "ldsminal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e05000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDSMINL_REG_REG_MEM: Form = Form { mnemonic: "ldsminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINL_REG_REG_MEM: Form = Form { mnemonic: "ldsminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8605000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8605000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMAX_REG_REG_MEM: Form = Form { mnemonic: "ldumax", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAX_REG_REG_MEM: Form = Form { mnemonic: "ldumax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8206000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8206000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMAXA_REG_REG_MEM: Form = Form { mnemonic: "ldumaxa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXA_REG_REG_MEM: Form = Form { mnemonic: "ldumaxa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a06000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMAXAL_REG_REG_MEM: Form = Form { mnemonic: "ldumaxal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXAL_REG_REG_MEM: Form = Form { mnemonic: "ldumaxal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e06000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMAXL_REG_REG_MEM: Form = Form { mnemonic: "ldumaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXL_REG_REG_MEM: Form = Form { mnemonic: "ldumaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8606000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8606000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMIN_REG_REG_MEM: Form = Form { mnemonic: "ldumin", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMIN_REG_REG_MEM: Form = Form { mnemonic: "ldumin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8207000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8207000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMINA_REG_REG_MEM: Form = Form { mnemonic: "ldumina", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINA_REG_REG_MEM: Form = Form { mnemonic: "ldumina", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8a07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8a07000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMINAL_REG_REG_MEM: Form = Form { mnemonic: "lduminal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINAL_REG_REG_MEM: Form = Form { mnemonic: "lduminal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8e07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8e07000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDUMINL_REG_REG_MEM: Form = Form { mnemonic: "lduminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINL_REG_REG_MEM: Form = Form { mnemonic: "lduminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8607000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 429, roles: 39 },
         Encoding { bits: 0xf8607000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 430, roles: 39 },
     ] };
 
-    pub static LDADDB_REG_REG_MEM: Form = Form { mnemonic: "ldaddb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDB_REG_REG_MEM: Form = Form { mnemonic: "ldaddb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38200000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDADDH_REG_REG_MEM: Form = Form { mnemonic: "ldaddh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDH_REG_REG_MEM: Form = Form { mnemonic: "ldaddh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78200000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDADDAB_REG_REG_MEM: Form = Form { mnemonic: "ldaddab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDAB_REG_REG_MEM: Form = Form { mnemonic: "ldaddab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDADDAH_REG_REG_MEM: Form = Form { mnemonic: "ldaddah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDAH_REG_REG_MEM: Form = Form { mnemonic: "ldaddah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDADDALB_REG_REG_MEM: Form = Form { mnemonic: "ldaddalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDALB_REG_REG_MEM: Form = Form { mnemonic: "ldaddalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDADDALH_REG_REG_MEM: Form = Form { mnemonic: "ldaddalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDALH_REG_REG_MEM: Form = Form { mnemonic: "ldaddalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e00000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDADDLB_REG_REG_MEM: Form = Form { mnemonic: "ldaddlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDLB_REG_REG_MEM: Form = Form { mnemonic: "ldaddlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38600000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDADDLH_REG_REG_MEM: Form = Form { mnemonic: "ldaddlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDADDLH_REG_REG_MEM: Form = Form { mnemonic: "ldaddlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78600000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDCLRB_REG_REG_MEM: Form = Form { mnemonic: "ldclrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRB_REG_REG_MEM: Form = Form { mnemonic: "ldclrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38201000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDCLRH_REG_REG_MEM: Form = Form { mnemonic: "ldclrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRH_REG_REG_MEM: Form = Form { mnemonic: "ldclrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78201000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDCLRAB_REG_REG_MEM: Form = Form { mnemonic: "ldclrab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRAB_REG_REG_MEM: Form = Form { mnemonic: "ldclrab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDCLRAH_REG_REG_MEM: Form = Form { mnemonic: "ldclrah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRAH_REG_REG_MEM: Form = Form { mnemonic: "ldclrah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDCLRALB_REG_REG_MEM: Form = Form { mnemonic: "ldclralb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRALB_REG_REG_MEM: Form = Form { mnemonic: "ldclralb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDCLRALH_REG_REG_MEM: Form = Form { mnemonic: "ldclralh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRALH_REG_REG_MEM: Form = Form { mnemonic: "ldclralh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e01000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDCLRLB_REG_REG_MEM: Form = Form { mnemonic: "ldclrlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRLB_REG_REG_MEM: Form = Form { mnemonic: "ldclrlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38601000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDCLRLH_REG_REG_MEM: Form = Form { mnemonic: "ldclrlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRLH_REG_REG_MEM: Form = Form { mnemonic: "ldclrlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78601000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDEORB_REG_REG_MEM: Form = Form { mnemonic: "ldeorb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORB_REG_REG_MEM: Form = Form { mnemonic: "ldeorb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38202000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDEORH_REG_REG_MEM: Form = Form { mnemonic: "ldeorh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORH_REG_REG_MEM: Form = Form { mnemonic: "ldeorh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78202000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDEORAB_REG_REG_MEM: Form = Form { mnemonic: "ldeorab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORAB_REG_REG_MEM: Form = Form { mnemonic: "ldeorab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDEORAH_REG_REG_MEM: Form = Form { mnemonic: "ldeorah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORAH_REG_REG_MEM: Form = Form { mnemonic: "ldeorah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDEORALB_REG_REG_MEM: Form = Form { mnemonic: "ldeoralb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORALB_REG_REG_MEM: Form = Form { mnemonic: "ldeoralb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDEORALH_REG_REG_MEM: Form = Form { mnemonic: "ldeoralh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORALH_REG_REG_MEM: Form = Form { mnemonic: "ldeoralh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e02000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDEORLB_REG_REG_MEM: Form = Form { mnemonic: "ldeorlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORLB_REG_REG_MEM: Form = Form { mnemonic: "ldeorlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38602000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDEORLH_REG_REG_MEM: Form = Form { mnemonic: "ldeorlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDEORLH_REG_REG_MEM: Form = Form { mnemonic: "ldeorlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78602000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSETB_REG_REG_MEM: Form = Form { mnemonic: "ldsetb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETB_REG_REG_MEM: Form = Form { mnemonic: "ldsetb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38203000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSETH_REG_REG_MEM: Form = Form { mnemonic: "ldseth", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETH_REG_REG_MEM: Form = Form { mnemonic: "ldseth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78203000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSETAB_REG_REG_MEM: Form = Form { mnemonic: "ldsetab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETAB_REG_REG_MEM: Form = Form { mnemonic: "ldsetab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSETAH_REG_REG_MEM: Form = Form { mnemonic: "ldsetah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETAH_REG_REG_MEM: Form = Form { mnemonic: "ldsetah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSETALB_REG_REG_MEM: Form = Form { mnemonic: "ldsetalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETALB_REG_REG_MEM: Form = Form { mnemonic: "ldsetalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSETALH_REG_REG_MEM: Form = Form { mnemonic: "ldsetalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETALH_REG_REG_MEM: Form = Form { mnemonic: "ldsetalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e03000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSETLB_REG_REG_MEM: Form = Form { mnemonic: "ldsetlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETLB_REG_REG_MEM: Form = Form { mnemonic: "ldsetlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38603000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSETLH_REG_REG_MEM: Form = Form { mnemonic: "ldsetlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETLH_REG_REG_MEM: Form = Form { mnemonic: "ldsetlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78603000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMAXB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38204000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMAXH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78204000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMAXAB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXAB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMAXAH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXAH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMAXALB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXALB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMAXALH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXALH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e04000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMAXLB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXLB_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38604000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMAXLH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMAXLH_REG_REG_MEM: Form = Form { mnemonic: "ldsmaxlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78604000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMINB_REG_REG_MEM: Form = Form { mnemonic: "ldsminb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINB_REG_REG_MEM: Form = Form { mnemonic: "ldsminb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38205000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMINH_REG_REG_MEM: Form = Form { mnemonic: "ldsminh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINH_REG_REG_MEM: Form = Form { mnemonic: "ldsminh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78205000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMINAB_REG_REG_MEM: Form = Form { mnemonic: "ldsminab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINAB_REG_REG_MEM: Form = Form { mnemonic: "ldsminab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMINAH_REG_REG_MEM: Form = Form { mnemonic: "ldsminah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINAH_REG_REG_MEM: Form = Form { mnemonic: "ldsminah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMINALB_REG_REG_MEM: Form = Form { mnemonic: "ldsminalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINALB_REG_REG_MEM: Form = Form { mnemonic: "ldsminalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMINALH_REG_REG_MEM: Form = Form { mnemonic: "ldsminalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINALH_REG_REG_MEM: Form = Form { mnemonic: "ldsminalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e05000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDSMINLB_REG_REG_MEM: Form = Form { mnemonic: "ldsminlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINLB_REG_REG_MEM: Form = Form { mnemonic: "ldsminlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38605000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDSMINLH_REG_REG_MEM: Form = Form { mnemonic: "ldsminlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSMINLH_REG_REG_MEM: Form = Form { mnemonic: "ldsminlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78605000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMAXB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38206000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMAXH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78206000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMAXAB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXAB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMAXAH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXAH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMAXALB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXALB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMAXALH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXALH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e06000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMAXLB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXLB_REG_REG_MEM: Form = Form { mnemonic: "ldumaxlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38606000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMAXLH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMAXLH_REG_REG_MEM: Form = Form { mnemonic: "ldumaxlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78606000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMINB_REG_REG_MEM: Form = Form { mnemonic: "lduminb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINB_REG_REG_MEM: Form = Form { mnemonic: "lduminb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38207000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMINH_REG_REG_MEM: Form = Form { mnemonic: "lduminh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINH_REG_REG_MEM: Form = Form { mnemonic: "lduminh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78207000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMINAB_REG_REG_MEM: Form = Form { mnemonic: "lduminab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINAB_REG_REG_MEM: Form = Form { mnemonic: "lduminab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMINAH_REG_REG_MEM: Form = Form { mnemonic: "lduminah", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINAH_REG_REG_MEM: Form = Form { mnemonic: "lduminah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMINALB_REG_REG_MEM: Form = Form { mnemonic: "lduminalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINALB_REG_REG_MEM: Form = Form { mnemonic: "lduminalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMINALH_REG_REG_MEM: Form = Form { mnemonic: "lduminalh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINALH_REG_REG_MEM: Form = Form { mnemonic: "lduminalh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e07000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static LDUMINLB_REG_REG_MEM: Form = Form { mnemonic: "lduminlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINLB_REG_REG_MEM: Form = Form { mnemonic: "lduminlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38607000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 431, roles: 39 },
     ] };
 
-    pub static LDUMINLH_REG_REG_MEM: Form = Form { mnemonic: "lduminlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDUMINLH_REG_REG_MEM: Form = Form { mnemonic: "lduminlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78607000, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 432, roles: 39 },
     ] };
 
-    pub static STADD_REG_MEM: Form = Form { mnemonic: "stadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADD_REG_MEM: Form = Form { mnemonic: "stadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820001f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STADDL_REG_MEM: Form = Form { mnemonic: "staddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADDL_REG_MEM: Form = Form { mnemonic: "staddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860001f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STCLR_REG_MEM: Form = Form { mnemonic: "stclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLR_REG_MEM: Form = Form { mnemonic: "stclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820101f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STCLRL_REG_MEM: Form = Form { mnemonic: "stclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLRL_REG_MEM: Form = Form { mnemonic: "stclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860101f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STEOR_REG_MEM: Form = Form { mnemonic: "steor", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEOR_REG_MEM: Form = Form { mnemonic: "steor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820201f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STEORL_REG_MEM: Form = Form { mnemonic: "steorl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEORL_REG_MEM: Form = Form { mnemonic: "steorl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860201f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSET_REG_MEM: Form = Form { mnemonic: "stset", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSET_REG_MEM: Form = Form { mnemonic: "stset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820301f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSETL_REG_MEM: Form = Form { mnemonic: "stsetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSETL_REG_MEM: Form = Form { mnemonic: "stsetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860301f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSMAX_REG_MEM: Form = Form { mnemonic: "stsmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAX_REG_MEM: Form = Form { mnemonic: "stsmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820401f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSMAXL_REG_MEM: Form = Form { mnemonic: "stsmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAXL_REG_MEM: Form = Form { mnemonic: "stsmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860401f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSMIN_REG_MEM: Form = Form { mnemonic: "stsmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMIN_REG_MEM: Form = Form { mnemonic: "stsmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820501f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STSMINL_REG_MEM: Form = Form { mnemonic: "stsminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMINL_REG_MEM: Form = Form { mnemonic: "stsminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860501f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STUMAX_REG_MEM: Form = Form { mnemonic: "stumax", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAX_REG_MEM: Form = Form { mnemonic: "stumax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820601f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STUMAXL_REG_MEM: Form = Form { mnemonic: "stumaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAXL_REG_MEM: Form = Form { mnemonic: "stumaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860601f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STUMIN_REG_MEM: Form = Form { mnemonic: "stumin", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMIN_REG_MEM: Form = Form { mnemonic: "stumin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb820701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf820701f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STUMINL_REG_MEM: Form = Form { mnemonic: "stuminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMINL_REG_MEM: Form = Form { mnemonic: "stuminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb860701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 433, roles: 20 },
         Encoding { bits: 0xf860701f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 434, roles: 20 },
     ] };
 
-    pub static STADDB_REG_MEM: Form = Form { mnemonic: "staddb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADDB_REG_MEM: Form = Form { mnemonic: "staddb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STADDH_REG_MEM: Form = Form { mnemonic: "staddh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADDH_REG_MEM: Form = Form { mnemonic: "staddh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STADDLB_REG_MEM: Form = Form { mnemonic: "staddlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADDLB_REG_MEM: Form = Form { mnemonic: "staddlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STADDLH_REG_MEM: Form = Form { mnemonic: "staddlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STADDLH_REG_MEM: Form = Form { mnemonic: "staddlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860001f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STCLRB_REG_MEM: Form = Form { mnemonic: "stclrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLRB_REG_MEM: Form = Form { mnemonic: "stclrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STCLRH_REG_MEM: Form = Form { mnemonic: "stclrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLRH_REG_MEM: Form = Form { mnemonic: "stclrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STCLRLB_REG_MEM: Form = Form { mnemonic: "stclrlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLRLB_REG_MEM: Form = Form { mnemonic: "stclrlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STCLRLH_REG_MEM: Form = Form { mnemonic: "stclrlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STCLRLH_REG_MEM: Form = Form { mnemonic: "stclrlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860101f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STEORB_REG_MEM: Form = Form { mnemonic: "steorb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEORB_REG_MEM: Form = Form { mnemonic: "steorb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STEORH_REG_MEM: Form = Form { mnemonic: "steorh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEORH_REG_MEM: Form = Form { mnemonic: "steorh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STEORLB_REG_MEM: Form = Form { mnemonic: "steorlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEORLB_REG_MEM: Form = Form { mnemonic: "steorlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STEORLH_REG_MEM: Form = Form { mnemonic: "steorlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STEORLH_REG_MEM: Form = Form { mnemonic: "steorlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860201f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSETB_REG_MEM: Form = Form { mnemonic: "stsetb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSETB_REG_MEM: Form = Form { mnemonic: "stsetb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSETH_REG_MEM: Form = Form { mnemonic: "stseth", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSETH_REG_MEM: Form = Form { mnemonic: "stseth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSETLB_REG_MEM: Form = Form { mnemonic: "stsetlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSETLB_REG_MEM: Form = Form { mnemonic: "stsetlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSETLH_REG_MEM: Form = Form { mnemonic: "stsetlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSETLH_REG_MEM: Form = Form { mnemonic: "stsetlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860301f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSMAXB_REG_MEM: Form = Form { mnemonic: "stsmaxb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAXB_REG_MEM: Form = Form { mnemonic: "stsmaxb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSMAXH_REG_MEM: Form = Form { mnemonic: "stsmaxh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAXH_REG_MEM: Form = Form { mnemonic: "stsmaxh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSMAXLB_REG_MEM: Form = Form { mnemonic: "stsmaxlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAXLB_REG_MEM: Form = Form { mnemonic: "stsmaxlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSMAXLH_REG_MEM: Form = Form { mnemonic: "stsmaxlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMAXLH_REG_MEM: Form = Form { mnemonic: "stsmaxlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860401f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSMINB_REG_MEM: Form = Form { mnemonic: "stsminb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMINB_REG_MEM: Form = Form { mnemonic: "stsminb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSMINH_REG_MEM: Form = Form { mnemonic: "stsminh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMINH_REG_MEM: Form = Form { mnemonic: "stsminh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STSMINLB_REG_MEM: Form = Form { mnemonic: "stsminlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMINLB_REG_MEM: Form = Form { mnemonic: "stsminlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STSMINLH_REG_MEM: Form = Form { mnemonic: "stsminlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STSMINLH_REG_MEM: Form = Form { mnemonic: "stsminlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860501f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STUMAXB_REG_MEM: Form = Form { mnemonic: "stumaxb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAXB_REG_MEM: Form = Form { mnemonic: "stumaxb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STUMAXH_REG_MEM: Form = Form { mnemonic: "stumaxh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAXH_REG_MEM: Form = Form { mnemonic: "stumaxh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STUMAXLB_REG_MEM: Form = Form { mnemonic: "stumaxlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAXLB_REG_MEM: Form = Form { mnemonic: "stumaxlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STUMAXLH_REG_MEM: Form = Form { mnemonic: "stumaxlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMAXLH_REG_MEM: Form = Form { mnemonic: "stumaxlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860601f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STUMINB_REG_MEM: Form = Form { mnemonic: "stuminb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMINB_REG_MEM: Form = Form { mnemonic: "stuminb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STUMINH_REG_MEM: Form = Form { mnemonic: "stuminh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMINH_REG_MEM: Form = Form { mnemonic: "stuminh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static STUMINLB_REG_MEM: Form = Form { mnemonic: "stuminlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMINLB_REG_MEM: Form = Form { mnemonic: "stuminlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 435, roles: 20 },
     ] };
 
-    pub static STUMINLH_REG_MEM: Form = Form { mnemonic: "stuminlh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STUMINLH_REG_MEM: Form = Form { mnemonic: "stuminlh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860701f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS94, usage: 436, roles: 20 },
     ] };
 
-    pub static LDCLRP_REG_REG_MEM: Form = Form { mnemonic: "ldclrp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRP_REG_REG_MEM: Form = Form { mnemonic: "ldclrp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19201000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDCLRPA_REG_REG_MEM: Form = Form { mnemonic: "ldclrpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRPA_REG_REG_MEM: Form = Form { mnemonic: "ldclrpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a01000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "ldclrpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "ldclrpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e01000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDCLRPL_REG_REG_MEM: Form = Form { mnemonic: "ldclrpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDCLRPL_REG_REG_MEM: Form = Form { mnemonic: "ldclrpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19601000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDSETP_REG_REG_MEM: Form = Form { mnemonic: "ldsetp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETP_REG_REG_MEM: Form = Form { mnemonic: "ldsetp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19203000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDSETPA_REG_REG_MEM: Form = Form { mnemonic: "ldsetpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETPA_REG_REG_MEM: Form = Form { mnemonic: "ldsetpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a03000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDSETPAL_REG_REG_MEM: Form = Form { mnemonic: "ldsetpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETPAL_REG_REG_MEM: Form = Form { mnemonic: "ldsetpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e03000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDSETPL_REG_REG_MEM: Form = Form { mnemonic: "ldsetpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDSETPL_REG_REG_MEM: Form = Form { mnemonic: "ldsetpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19603000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static SWPP_REG_REG_MEM: Form = Form { mnemonic: "swpp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPP_REG_REG_MEM: Form = Form { mnemonic: "swpp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19208000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static SWPPA_REG_REG_MEM: Form = Form { mnemonic: "swppa", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPPA_REG_REG_MEM: Form = Form { mnemonic: "swppa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a08000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static SWPPAL_REG_REG_MEM: Form = Form { mnemonic: "swppal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPPAL_REG_REG_MEM: Form = Form { mnemonic: "swppal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e08000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static SWPPL_REG_REG_MEM: Form = Form { mnemonic: "swppl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPPL_REG_REG_MEM: Form = Form { mnemonic: "swppl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19608000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS95, usage: 437, roles: 40 },
     ] };
 
-    pub static LDFADD_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFADD_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c200000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc200000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc200000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFADDA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfadda", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFADDA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfadda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ca00000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbca00000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfca00000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFADDAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfaddal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFADDAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfaddal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ce00000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbce00000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfce00000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFADDL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFADDL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c600000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc600000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc600000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAX_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAX_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c204000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc204000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc204000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ca04000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbca04000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfca04000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ce04000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbce04000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfce04000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c604000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc604000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc604000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMIN_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMIN_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c205000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc205000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc205000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmina", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmina", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ca05000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbca05000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfca05000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ce05000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbce05000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfce05000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c605000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc605000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc605000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c206000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc206000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc206000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnma", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnma", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ca06000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbca06000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfca06000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnmal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnmal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ce06000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbce06000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfce06000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMAXNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMAXNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfmaxnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c606000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc606000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc606000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c207000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc207000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc207000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnma", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnma", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ca07000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbca07000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfca07000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnmal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnmal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ce07000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbce07000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfce07000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDFMINNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFMINNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldfminnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c607000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
         Encoding { bits: 0xbc607000, mask: 0xffe0fc00, slots: core_data::SLOTS846, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 439, roles: 39 },
         Encoding { bits: 0xfc607000, mask: 0xffe0fc00, slots: core_data::SLOTS847, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 440, roles: 39 },
     ] };
 
-    pub static LDBFADD_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFADD_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c200000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFADDA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfadda", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFADDA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfadda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ca00000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFADDAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfaddal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFADDAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfaddal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ce00000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFADDL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFADDL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c600000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAX_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAX_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c204000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ca04000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ce04000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c604000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMIN_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMIN_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c205000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmina", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmina", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ca05000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ce05000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c605000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c206000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnma", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnma", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ca06000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnmal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnmal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ce06000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMAXNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMAXNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfmaxnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c606000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINNM_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c207000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnma", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINNMA_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnma", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ca07000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnmal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINNMAL_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnmal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3ce07000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static LDBFMINNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDBFMINNML_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldbfminnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c607000, mask: 0xffe0fc00, slots: core_data::SLOTS845, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 438, roles: 39 },
     ] };
 
-    pub static STFADD_FP_REG_MEM: Form = Form { mnemonic: "stfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFADD_FP_REG_MEM: Form = Form { mnemonic: "stfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c20801f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc20801f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc20801f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFADDL_FP_REG_MEM: Form = Form { mnemonic: "stfaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFADDL_FP_REG_MEM: Form = Form { mnemonic: "stfaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c60801f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc60801f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc60801f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMAX_FP_REG_MEM: Form = Form { mnemonic: "stfmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMAX_FP_REG_MEM: Form = Form { mnemonic: "stfmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c20c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc20c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc20c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMAXL_FP_REG_MEM: Form = Form { mnemonic: "stfmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMAXL_FP_REG_MEM: Form = Form { mnemonic: "stfmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c60c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc60c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc60c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMIN_FP_REG_MEM: Form = Form { mnemonic: "stfmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMIN_FP_REG_MEM: Form = Form { mnemonic: "stfmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c20d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc20d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc20d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMINL_FP_REG_MEM: Form = Form { mnemonic: "stfminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMINL_FP_REG_MEM: Form = Form { mnemonic: "stfminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c60d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc60d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc60d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMAXNM_FP_REG_MEM: Form = Form { mnemonic: "stfmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMAXNM_FP_REG_MEM: Form = Form { mnemonic: "stfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c20e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc20e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc20e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMAXNML_FP_REG_MEM: Form = Form { mnemonic: "stfmaxnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMAXNML_FP_REG_MEM: Form = Form { mnemonic: "stfmaxnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c60e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc60e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc60e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMINNM_FP_REG_MEM: Form = Form { mnemonic: "stfminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMINNM_FP_REG_MEM: Form = Form { mnemonic: "stfminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c20f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc20f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc20f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STFMINNML_FP_REG_MEM: Form = Form { mnemonic: "stfminnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static STFMINNML_FP_REG_MEM: Form = Form { mnemonic: "stfminnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7c60f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
         Encoding { bits: 0xbc60f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS849, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 442, roles: 20 },
         Encoding { bits: 0xfc60f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS850, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 443, roles: 20 },
     ] };
 
-    pub static STBFADD_FP_REG_MEM: Form = Form { mnemonic: "stbfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFADD_FP_REG_MEM: Form = Form { mnemonic: "stbfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c20801f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFADDL_FP_REG_MEM: Form = Form { mnemonic: "stbfaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFADDL_FP_REG_MEM: Form = Form { mnemonic: "stbfaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c60801f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMAX_FP_REG_MEM: Form = Form { mnemonic: "stbfmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMAX_FP_REG_MEM: Form = Form { mnemonic: "stbfmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c20c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMAXL_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMAXL_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c60c01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMIN_FP_REG_MEM: Form = Form { mnemonic: "stbfmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMIN_FP_REG_MEM: Form = Form { mnemonic: "stbfmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c20d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMINL_FP_REG_MEM: Form = Form { mnemonic: "stbfminl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMINL_FP_REG_MEM: Form = Form { mnemonic: "stbfminl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c60d01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMAXNM_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMAXNM_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c20e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMAXNML_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMAXNML_FP_REG_MEM: Form = Form { mnemonic: "stbfmaxnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c60e01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMINNM_FP_REG_MEM: Form = Form { mnemonic: "stbfminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMINNM_FP_REG_MEM: Form = Form { mnemonic: "stbfminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c20f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 
-    pub static STBFMINNML_FP_REG_MEM: Form = Form { mnemonic: "stbfminnml", flow: Flow::Next, reference: None, encodings: &[
+    pub static STBFMINNML_FP_REG_MEM: Form = Form { mnemonic: "stbfminnml", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3c60f01f, mask: 0xffe0fc1f, slots: core_data::SLOTS848, rules: core_data::RULES1, needs: core_data::NEEDS96, usage: 441, roles: 20 },
     ] };
 }

@@ -5,186 +5,186 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static BC_COND_COND_DESTINATION: Form = Form { mnemonic: "bc.cond", flow: Flow::Next, reference: Some(Reference::Branch19), encodings: &[
+    pub static BC_COND_COND_DESTINATION: Form = Form { mnemonic: "bc.cond", sequel: Sequel::Any, reference: Some(Reference::Branch19), encodings: &[
         Encoding { bits: 0x54000010, mask: 0xff000010, slots: core_data::SLOTS79, rules: core_data::RULES1, needs: core_data::NEEDS97, usage: 21, roles: 11 },
     ] };
 
-    pub static CBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbgt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbge", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhi", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhs", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbeq", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74c00000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4c00000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbne", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74e00000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
         Encoding { bits: 0xf4e00000, mask: 0xffe0c000, slots: core_data::SLOTS852, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cblt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74000000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
         Encoding { bits: 0xf4000000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cble", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74200000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
         Encoding { bits: 0xf4200000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cblo", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74400000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
         Encoding { bits: 0xf4400000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbls", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74600000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
         Encoding { bits: 0xf4600000, mask: 0xffe0c000, slots: core_data::SLOTS854, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbgt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbge", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhi", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbhs", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbeq", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74c08000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbne", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74e08000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHGT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhgt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHGE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhge", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHHI_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhi", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHHS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhhs", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbheq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHEQ_REG_REG_DESTINATION: Form = Form { mnemonic: "cbheq", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74c0c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBHNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHNE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhne", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74e0c000, mask: 0xffe0c000, slots: core_data::SLOTS851, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 444, roles: 41 },
     ] };
 
-    pub static CBBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74008000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbble", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74208000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbblo", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74408000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBBLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbbls", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x74608000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBHLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHLT_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7400c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBHLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhle", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHLE_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhle", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7420c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBHLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHLO_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhlo", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7440c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBHLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHLS_REG_REG_DESTINATION: Form = Form { mnemonic: "cbhls", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x7460c000, mask: 0xffe0c000, slots: core_data::SLOTS853, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 445, roles: 41 },
     ] };
 
-    pub static CBGT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbgt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBGT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbgt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75000000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBLT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblt", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLT_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblt", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75200000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBHI_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhi", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHI_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhi", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75400000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBLO_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblo", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLO_REG_IMM_DESTINATION: Form = Form { mnemonic: "cblo", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75600000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBEQ_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbeq", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBEQ_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbeq", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75c00000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5c00000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBNE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbne", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBNE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbne", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75e00000, mask: 0xffe04000, slots: core_data::SLOTS855, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5e00000, mask: 0xffe04000, slots: core_data::SLOTS856, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBGE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbge", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBGE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbge", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75000000, mask: 0xffe04000, slots: core_data::SLOTS857, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5000000, mask: 0xffe04000, slots: core_data::SLOTS858, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBHS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhs", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBHS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbhs", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75400000, mask: 0xffe04000, slots: core_data::SLOTS857, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5400000, mask: 0xffe04000, slots: core_data::SLOTS858, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBLE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cble", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLE_REG_IMM_DESTINATION: Form = Form { mnemonic: "cble", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75200000, mask: 0xffe04000, slots: core_data::SLOTS859, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5200000, mask: 0xffe04000, slots: core_data::SLOTS860, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };
 
-    pub static CBLS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbls", flow: Flow::Next, reference: Some(Reference::Branch9), encodings: &[
+    pub static CBLS_REG_IMM_DESTINATION: Form = Form { mnemonic: "cbls", sequel: Sequel::Any, reference: Some(Reference::Branch9), encodings: &[
         Encoding { bits: 0x75600000, mask: 0xffe04000, slots: core_data::SLOTS859, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
         Encoding { bits: 0xf5600000, mask: 0xffe04000, slots: core_data::SLOTS860, rules: core_data::RULES1, needs: core_data::NEEDS98, usage: 446, roles: 12 },
     ] };

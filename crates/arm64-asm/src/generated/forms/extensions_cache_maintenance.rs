@@ -5,27 +5,27 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CFP_RESTRICTION_REG: Form = Form { mnemonic: "cfp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CFP_RESTRICTION_REG: Form = Form { mnemonic: "cfp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7300, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99, usage: 193, roles: 28 },
     ] };
 
-    pub static DVP_RESTRICTION_REG: Form = Form { mnemonic: "dvp", flow: Flow::Next, reference: None, encodings: &[
+    pub static DVP_RESTRICTION_REG: Form = Form { mnemonic: "dvp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7320, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99, usage: 193, roles: 28 },
     ] };
 
-    pub static COSP_RESTRICTION_REG: Form = Form { mnemonic: "cosp", flow: Flow::Next, reference: None, encodings: &[
+    pub static COSP_RESTRICTION_REG: Form = Form { mnemonic: "cosp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7340, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS100, usage: 193, roles: 28 },
     ] };
 
-    pub static CPP_RESTRICTION_REG: Form = Form { mnemonic: "cpp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPP_RESTRICTION_REG: Form = Form { mnemonic: "cpp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7360, mask: 0xffffff60, slots: core_data::SLOTS861, rules: core_data::RULES1, needs: core_data::NEEDS99, usage: 193, roles: 28 },
     ] };
 
-    pub static MLBI_MLBI: Form = Form { mnemonic: "mlbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLBI_MLBI: Form = Form { mnemonic: "mlbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50c701f, mask: 0xffffff1f, slots: core_data::SLOTS862, rules: core_data::RULES1, needs: core_data::NEEDS101, usage: 32, roles: 10 },
     ] };
 
-    pub static MLBI_WITH_MLBI_REG: Form = Form { mnemonic: "mlbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLBI_WITH_MLBI_REG: Form = Form { mnemonic: "mlbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50c7000, mask: 0xffffff00, slots: core_data::SLOTS863, rules: core_data::RULES1, needs: core_data::NEEDS101, usage: 193, roles: 28 },
     ] };
 }

@@ -5,30 +5,30 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FJCVTZS_REG_FP_REG: Form = Form { mnemonic: "fjcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FJCVTZS_REG_FP_REG: Form = Form { mnemonic: "fjcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e7e0000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS102, usage: 447, roles: 4 },
     ] };
 
-    pub static BFCVT_FP_REG_FP_REG: Form = Form { mnemonic: "bfcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCVT_FP_REG_FP_REG: Form = Form { mnemonic: "bfcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e634000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT32Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint32z", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT32Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint32z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e284000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
         Encoding { bits: 0x1e684000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT32X_FP_REG_FP_REG: Form = Form { mnemonic: "frint32x", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT32X_FP_REG_FP_REG: Form = Form { mnemonic: "frint32x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e28c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
         Encoding { bits: 0x1e68c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT64Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint64z", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT64Z_FP_REG_FP_REG: Form = Form { mnemonic: "frint64z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e294000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
         Encoding { bits: 0x1e694000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT64X_FP_REG_FP_REG: Form = Form { mnemonic: "frint64x", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT64X_FP_REG_FP_REG: Form = Form { mnemonic: "frint64x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e29c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
         Encoding { bits: 0x1e69c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS103, usage: 211, roles: 4 },
     ] };

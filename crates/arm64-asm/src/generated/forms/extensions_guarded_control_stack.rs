@@ -5,43 +5,43 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static GCSPUSHM_REG: Form = Form { mnemonic: "gcspushm", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPUSHM_REG: Form = Form { mnemonic: "gcspushm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7700, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 448, roles: 13 },
     ] };
 
-    pub static GCSPOPM: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPOPM: Form = Form { mnemonic: "gcspopm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd52b773f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 449, roles: 14 },
     ] };
 
-    pub static GCSPOPM_WITH_REG: Form = Form { mnemonic: "gcspopm", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPOPM_WITH_REG: Form = Form { mnemonic: "gcspopm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd52b7720, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 450, roles: 18 },
     ] };
 
-    pub static GCSSS1_REG: Form = Form { mnemonic: "gcsss1", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSSS1_REG: Form = Form { mnemonic: "gcsss1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b7740, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 451, roles: 13 },
     ] };
 
-    pub static GCSSS2_REG: Form = Form { mnemonic: "gcsss2", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSSS2_REG: Form = Form { mnemonic: "gcsss2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd52b7760, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 452, roles: 18 },
     ] };
 
-    pub static GCSPUSHX: Form = Form { mnemonic: "gcspushx", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPUSHX: Form = Form { mnemonic: "gcspushx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508779f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 453, roles: 14 },
     ] };
 
-    pub static GCSPOPCX: Form = Form { mnemonic: "gcspopcx", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPOPCX: Form = Form { mnemonic: "gcspopcx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50877bf, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 454, roles: 14 },
     ] };
 
-    pub static GCSPOPX: Form = Form { mnemonic: "gcspopx", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSPOPX: Form = Form { mnemonic: "gcspopx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50877df, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 455, roles: 14 },
     ] };
 
-    pub static GCSSTR_REG_MEM: Form = Form { mnemonic: "gcsstr", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSSTR_REG_MEM: Form = Form { mnemonic: "gcsstr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd91f0c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, roles: 20 },
     ] };
 
-    pub static GCSSTTR_REG_MEM: Form = Form { mnemonic: "gcssttr", flow: Flow::Next, reference: None, encodings: &[
+    pub static GCSSTTR_REG_MEM: Form = Form { mnemonic: "gcssttr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd91f1c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS104, usage: 148, roles: 20 },
     ] };
 }

@@ -5,130 +5,130 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CRC32B_REG_REG_REG: Form = Form { mnemonic: "crc32b", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32B_REG_REG_REG: Form = Form { mnemonic: "crc32b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac04000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32H_REG_REG_REG: Form = Form { mnemonic: "crc32h", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32H_REG_REG_REG: Form = Form { mnemonic: "crc32h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac04400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32W_REG_REG_REG: Form = Form { mnemonic: "crc32w", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32W_REG_REG_REG: Form = Form { mnemonic: "crc32w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac04800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32X_REG_REG_REG: Form = Form { mnemonic: "crc32x", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32X_REG_REG_REG: Form = Form { mnemonic: "crc32x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac04c00, mask: 0xffe0fc00, slots: core_data::SLOTS864, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32CB_REG_REG_REG: Form = Form { mnemonic: "crc32cb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32CB_REG_REG_REG: Form = Form { mnemonic: "crc32cb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac05000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32CH_REG_REG_REG: Form = Form { mnemonic: "crc32ch", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32CH_REG_REG_REG: Form = Form { mnemonic: "crc32ch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac05400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32CW_REG_REG_REG: Form = Form { mnemonic: "crc32cw", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32CW_REG_REG_REG: Form = Form { mnemonic: "crc32cw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac05800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CRC32CX_REG_REG_REG: Form = Form { mnemonic: "crc32cx", flow: Flow::Next, reference: None, encodings: &[
+    pub static CRC32CX_REG_REG_REG: Form = Form { mnemonic: "crc32cx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac05c00, mask: 0xffe0fc00, slots: core_data::SLOTS864, rules: core_data::RULES1, needs: core_data::NEEDS105, usage: 0, roles: 0 },
     ] };
 
-    pub static CTZ_REG_REG: Form = Form { mnemonic: "ctz", flow: Flow::Next, reference: None, encodings: &[
+    pub static CTZ_REG_REG: Form = Form { mnemonic: "ctz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac01800, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
         Encoding { bits: 0xdac01800, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
     ] };
 
-    pub static CNT_REG_REG: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNT_REG_REG: Form = Form { mnemonic: "cnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac01c00, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
         Encoding { bits: 0xdac01c00, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
     ] };
 
-    pub static ABS_REG_REG: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ABS_REG_REG: Form = Form { mnemonic: "abs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ac02000, mask: 0xfffffc00, slots: core_data::SLOTS59, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
         Encoding { bits: 0xdac02000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 4 },
     ] };
 
-    pub static SMAX_REG_REG_REG: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_REG_REG_REG: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac06000, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac06000, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
     ] };
 
-    pub static SMIN_REG_REG_REG: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_REG_REG_REG: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac06800, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac06800, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
     ] };
 
-    pub static UMAX_REG_REG_REG: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_REG_REG_REG: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac06400, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac06400, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
     ] };
 
-    pub static UMIN_REG_REG_REG: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_REG_REG_REG: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ac06c00, mask: 0xffe0fc00, slots: core_data::SLOTS1, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
         Encoding { bits: 0x9ac06c00, mask: 0xffe0fc00, slots: core_data::SLOTS2, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 0, roles: 0 },
     ] };
 
-    pub static SMAX_REG_REG_IMM: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_REG_REG_IMM: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11c00000, mask: 0xfffc0000, slots: core_data::SLOTS865, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
         Encoding { bits: 0x91c00000, mask: 0xfffc0000, slots: core_data::SLOTS866, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
     ] };
 
-    pub static SMIN_REG_REG_IMM: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_REG_REG_IMM: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11c80000, mask: 0xfffc0000, slots: core_data::SLOTS865, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
         Encoding { bits: 0x91c80000, mask: 0xfffc0000, slots: core_data::SLOTS866, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
     ] };
 
-    pub static UMAX_REG_REG_IMM: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_REG_REG_IMM: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11c40000, mask: 0xfffc0000, slots: core_data::SLOTS867, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
         Encoding { bits: 0x91c40000, mask: 0xfffc0000, slots: core_data::SLOTS868, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
     ] };
 
-    pub static UMIN_REG_REG_IMM: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_REG_REG_IMM: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x11cc0000, mask: 0xfffc0000, slots: core_data::SLOTS867, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
         Encoding { bits: 0x91cc0000, mask: 0xfffc0000, slots: core_data::SLOTS868, rules: core_data::RULES1, needs: core_data::NEEDS106, usage: 16, roles: 2 },
     ] };
 
-    pub static ADDPT_REG_REG_SHIFTED: Form = Form { mnemonic: "addpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDPT_REG_REG_SHIFTED: Form = Form { mnemonic: "addpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9a002000, mask: 0xffe0e000, slots: core_data::SLOTS869, rules: core_data::RULES1, needs: core_data::NEEDS107, usage: 3, roles: 0 },
     ] };
 
-    pub static SUBPT_REG_REG_SHIFTED: Form = Form { mnemonic: "subpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBPT_REG_REG_SHIFTED: Form = Form { mnemonic: "subpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xda002000, mask: 0xffe0e000, slots: core_data::SLOTS869, rules: core_data::RULES1, needs: core_data::NEEDS107, usage: 3, roles: 0 },
     ] };
 
-    pub static MADDPT_REG_REG_REG_REG: Form = Form { mnemonic: "maddpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static MADDPT_REG_REG_REG_REG: Form = Form { mnemonic: "maddpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b600000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS107, usage: 15, roles: 5 },
     ] };
 
-    pub static MSUBPT_REG_REG_REG_REG: Form = Form { mnemonic: "msubpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSUBPT_REG_REG_REG_REG: Form = Form { mnemonic: "msubpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9b608000, mask: 0xffe08000, slots: core_data::SLOTS56, rules: core_data::RULES1, needs: core_data::NEEDS107, usage: 15, roles: 5 },
     ] };
 
-    pub static CFINV: Form = Form { mnemonic: "cfinv", flow: Flow::Next, reference: None, encodings: &[
+    pub static CFINV: Form = Form { mnemonic: "cfinv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd500401f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 456, roles: 14 },
     ] };
 
-    pub static RMIF_REG_IMM_NZCV: Form = Form { mnemonic: "rmif", flow: Flow::Next, reference: None, encodings: &[
+    pub static RMIF_REG_IMM_NZCV: Form = Form { mnemonic: "rmif", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xba000400, mask: 0xffe07c10, slots: core_data::SLOTS870, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 31, roles: 12 },
     ] };
 
-    pub static SETF8_REG: Form = Form { mnemonic: "setf8", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETF8_REG: Form = Form { mnemonic: "setf8", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3a00080d, mask: 0xfffffc1f, slots: core_data::SLOTS871, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 31, roles: 13 },
     ] };
 
-    pub static SETF16_REG: Form = Form { mnemonic: "setf16", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETF16_REG: Form = Form { mnemonic: "setf16", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3a00480d, mask: 0xfffffc1f, slots: core_data::SLOTS871, rules: core_data::RULES1, needs: core_data::NEEDS108, usage: 31, roles: 13 },
     ] };
 
-    pub static XAFLAG: Form = Form { mnemonic: "xaflag", flow: Flow::Next, reference: None, encodings: &[
+    pub static XAFLAG: Form = Form { mnemonic: "xaflag", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd500403f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 456, roles: 14 },
     ] };
 
-    pub static AXFLAG: Form = Form { mnemonic: "axflag", flow: Flow::Next, reference: None, encodings: &[
+    pub static AXFLAG: Form = Form { mnemonic: "axflag", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd500405f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS109, usage: 456, roles: 14 },
     ] };
 }

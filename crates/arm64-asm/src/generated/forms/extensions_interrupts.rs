@@ -5,19 +5,19 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static GIC_GIC: Form = Form { mnemonic: "gic", flow: Flow::Next, reference: None, encodings: &[
+    pub static GIC_GIC: Form = Form { mnemonic: "gic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS872, rules: core_data::RULES1, needs: core_data::NEEDS110, usage: 32, roles: 10 },
     ] };
 
-    pub static GIC_WITH_GIC_REG: Form = Form { mnemonic: "gic", flow: Flow::Next, reference: None, encodings: &[
+    pub static GIC_WITH_GIC_REG: Form = Form { mnemonic: "gic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS873, rules: core_data::RULES1, needs: core_data::NEEDS110, usage: 193, roles: 28 },
     ] };
 
-    pub static GICR_REG_GICR: Form = Form { mnemonic: "gicr", flow: Flow::Next, reference: None, encodings: &[
+    pub static GICR_REG_GICR: Form = Form { mnemonic: "gicr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd528c300, mask: 0xffffffc0, slots: core_data::SLOTS874, rules: core_data::RULES1, needs: core_data::NEEDS110, usage: 139, roles: 15 },
     ] };
 
-    pub static GSB_GSB: Form = Form { mnemonic: "gsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static GSB_GSB: Form = Form { mnemonic: "gsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508c01f, mask: 0xffffffdf, slots: core_data::SLOTS875, rules: core_data::RULES1, needs: core_data::NEEDS110, usage: 32, roles: 10 },
     ] };
 }

@@ -5,547 +5,547 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CPYFP_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfp", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFP_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfp", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19000400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19004400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19008400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19001400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19005400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19009400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpwtn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19002400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19006400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfprtn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfpt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19003400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19007400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFPTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYFPTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfptn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1900f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYP_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyp", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYP_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyp", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d000400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d004400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d008400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d001400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d005400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d009400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypwtn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d002400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d006400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyprtn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpypt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d003400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptwn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptwn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d007400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptrn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptrn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYPTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static CPYPTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyptn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1d00f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 457, roles: 42 },
     ] };
 
-    pub static CPYFM_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfm", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFM_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19400400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19404400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19408400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19401400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19405400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19409400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmwtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19402400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19406400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmrtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19403400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19407400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFMTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFMTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfmtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1940f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFE_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfe", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFE_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19800400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19804400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFERN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfern", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFERN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfern", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19808400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfen", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfen", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19801400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19805400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19809400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFEWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFEWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfewtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFERT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfert", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFERT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfert", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19802400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFERTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFERTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19806400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFERTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFERTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFERTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFERTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfertn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFET_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfet", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFET_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfet", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19803400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFETWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFETWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19807400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFETRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFETRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYFETN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYFETN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyfetn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1980f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYM_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpym", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYM_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpym", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d400400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d404400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d408400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d401400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d405400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d409400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymwtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMRT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d402400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMRTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d406400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMRTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMRTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymrtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d403400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d407400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYMTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYMTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpymtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d40f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYE_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpye", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYE_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpye", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d800400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d804400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYERN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyern", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYERN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyern", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d808400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyen", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyen", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80c400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEWT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d801400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEWTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d805400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEWTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d809400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYEWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYEWTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyewtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80d400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYERT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyert", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYERT_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyert", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d802400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYERTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYERTWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d806400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYERTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYERTRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80a400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYERTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYERTN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyertn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80e400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYET_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyet", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYET_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyet", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d803400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYETWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetwn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYETWN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetwn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d807400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYETRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYETRN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80b400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static CPYETN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetn", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPYETN_MEM_MEM_UPDATED: Form = Form { mnemonic: "cpyetn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d80f400, mask: 0xffe0fc00, slots: core_data::SLOTS876, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 458, roles: 42 },
     ] };
 
-    pub static SETP_MEM_UPDATED_REG: Form = Form { mnemonic: "setp", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETP_MEM_UPDATED_REG: Form = Form { mnemonic: "setp", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19c00400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 459, roles: 43 },
     ] };
 
-    pub static SETPT_MEM_UPDATED_REG: Form = Form { mnemonic: "setpt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETPT_MEM_UPDATED_REG: Form = Form { mnemonic: "setpt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19c01400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 459, roles: 43 },
     ] };
 
-    pub static SETPN_MEM_UPDATED_REG: Form = Form { mnemonic: "setpn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETPN_MEM_UPDATED_REG: Form = Form { mnemonic: "setpn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19c02400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 459, roles: 43 },
     ] };
 
-    pub static SETPTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setptn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETPTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setptn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x19c03400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 459, roles: 43 },
     ] };
 
-    pub static SETGP_MEM_UPDATED_REG: Form = Form { mnemonic: "setgp", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGP_MEM_UPDATED_REG: Form = Form { mnemonic: "setgp", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1dc00400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 459, roles: 43 },
     ] };
 
-    pub static SETGPT_MEM_UPDATED_REG: Form = Form { mnemonic: "setgpt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGPT_MEM_UPDATED_REG: Form = Form { mnemonic: "setgpt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1dc01400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 459, roles: 43 },
     ] };
 
-    pub static SETGPN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgpn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGPN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgpn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1dc02400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 459, roles: 43 },
     ] };
 
-    pub static SETGPTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgptn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGPTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgptn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1dc03400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 459, roles: 43 },
     ] };
 
-    pub static SETM_MEM_UPDATED_REG: Form = Form { mnemonic: "setm", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETM_MEM_UPDATED_REG: Form = Form { mnemonic: "setm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c04400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETMT_MEM_UPDATED_REG: Form = Form { mnemonic: "setmt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETMT_MEM_UPDATED_REG: Form = Form { mnemonic: "setmt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c05400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETMN_MEM_UPDATED_REG: Form = Form { mnemonic: "setmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETMN_MEM_UPDATED_REG: Form = Form { mnemonic: "setmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c06400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETMTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setmtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETMTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setmtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c07400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETE_MEM_UPDATED_REG: Form = Form { mnemonic: "sete", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETE_MEM_UPDATED_REG: Form = Form { mnemonic: "sete", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c08400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETET_MEM_UPDATED_REG: Form = Form { mnemonic: "setet", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETET_MEM_UPDATED_REG: Form = Form { mnemonic: "setet", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c09400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETEN_MEM_UPDATED_REG: Form = Form { mnemonic: "seten", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETEN_MEM_UPDATED_REG: Form = Form { mnemonic: "seten", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c0a400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETETN_MEM_UPDATED_REG: Form = Form { mnemonic: "setetn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETETN_MEM_UPDATED_REG: Form = Form { mnemonic: "setetn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c0b400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS111, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGM_MEM_UPDATED_REG: Form = Form { mnemonic: "setgm", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGM_MEM_UPDATED_REG: Form = Form { mnemonic: "setgm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc04400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGMT_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGMT_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc05400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGMN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGMN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc06400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGMTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGMTN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgmtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc07400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGE_MEM_UPDATED_REG: Form = Form { mnemonic: "setge", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGE_MEM_UPDATED_REG: Form = Form { mnemonic: "setge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc08400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGET_MEM_UPDATED_REG: Form = Form { mnemonic: "setget", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGET_MEM_UPDATED_REG: Form = Form { mnemonic: "setget", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc09400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGEN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgen", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGEN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgen", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc0a400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGETN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgetn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGETN_MEM_UPDATED_REG: Form = Form { mnemonic: "setgetn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1dc0b400, mask: 0xffe0fc00, slots: core_data::SLOTS877, rules: core_data::RULES10, needs: core_data::NEEDS112, usage: 460, roles: 43 },
     ] };
 
-    pub static SETGOP_MEM_UPDATED: Form = Form { mnemonic: "setgop", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGOP_MEM_UPDATED: Form = Form { mnemonic: "setgop", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1ddf0000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 461, roles: 44 },
     ] };
 
-    pub static SETGOPT_MEM_UPDATED: Form = Form { mnemonic: "setgopt", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGOPT_MEM_UPDATED: Form = Form { mnemonic: "setgopt", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1ddf1000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 461, roles: 44 },
     ] };
 
-    pub static SETGOPN_MEM_UPDATED: Form = Form { mnemonic: "setgopn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGOPN_MEM_UPDATED: Form = Form { mnemonic: "setgopn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1ddf2000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 461, roles: 44 },
     ] };
 
-    pub static SETGOPTN_MEM_UPDATED: Form = Form { mnemonic: "setgoptn", flow: Flow::Keep(12), reference: None, encodings: &[
+    pub static SETGOPTN_MEM_UPDATED: Form = Form { mnemonic: "setgoptn", sequel: Sequel::Keep(12), reference: None, encodings: &[
         Encoding { bits: 0x1ddf3000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 461, roles: 44 },
     ] };
 
-    pub static SETGOM_MEM_UPDATED: Form = Form { mnemonic: "setgom", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOM_MEM_UPDATED: Form = Form { mnemonic: "setgom", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf4000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOMT_MEM_UPDATED: Form = Form { mnemonic: "setgomt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOMT_MEM_UPDATED: Form = Form { mnemonic: "setgomt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf5000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOMN_MEM_UPDATED: Form = Form { mnemonic: "setgomn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOMN_MEM_UPDATED: Form = Form { mnemonic: "setgomn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf6000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOMTN_MEM_UPDATED: Form = Form { mnemonic: "setgomtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOMTN_MEM_UPDATED: Form = Form { mnemonic: "setgomtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf7000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOE_MEM_UPDATED: Form = Form { mnemonic: "setgoe", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOE_MEM_UPDATED: Form = Form { mnemonic: "setgoe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf8000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOET_MEM_UPDATED: Form = Form { mnemonic: "setgoet", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOET_MEM_UPDATED: Form = Form { mnemonic: "setgoet", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddf9000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOEN_MEM_UPDATED: Form = Form { mnemonic: "setgoen", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOEN_MEM_UPDATED: Form = Form { mnemonic: "setgoen", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddfa000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static SETGOETN_MEM_UPDATED: Form = Form { mnemonic: "setgoetn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETGOETN_MEM_UPDATED: Form = Form { mnemonic: "setgoetn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1ddfb000, mask: 0xfffffc00, slots: core_data::SLOTS878, rules: core_data::RULES11, needs: core_data::NEEDS113, usage: 462, roles: 44 },
     ] };
 
-    pub static LD64B_REG_MEM: Form = Form { mnemonic: "ld64b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD64B_REG_MEM: Form = Form { mnemonic: "ld64b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf83fd000, mask: 0xfffffc01, slots: core_data::SLOTS879, rules: core_data::RULES1, needs: core_data::NEEDS114, usage: 463, roles: 19 },
     ] };
 
-    pub static ST64B_REG_MEM: Form = Form { mnemonic: "st64b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST64B_REG_MEM: Form = Form { mnemonic: "st64b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf83f9000, mask: 0xfffffc01, slots: core_data::SLOTS879, rules: core_data::RULES1, needs: core_data::NEEDS114, usage: 464, roles: 20 },
     ] };
 
-    pub static ST64BV_REG_REG_MEM: Form = Form { mnemonic: "st64bv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST64BV_REG_REG_MEM: Form = Form { mnemonic: "st64bv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf820b000, mask: 0xffe0fc01, slots: core_data::SLOTS880, rules: core_data::RULES1, needs: core_data::NEEDS115, usage: 465, roles: 25 },
     ] };
 
-    pub static ST64BV0_REG_REG_MEM: Form = Form { mnemonic: "st64bv0", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST64BV0_REG_REG_MEM: Form = Form { mnemonic: "st64bv0", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf820a000, mask: 0xffe0fc01, slots: core_data::SLOTS880, rules: core_data::RULES1, needs: core_data::NEEDS45, usage: 465, roles: 25 },
     ] };
 }

@@ -5,81 +5,81 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADDG_REG_REG_IMM_IMM: Form = Form { mnemonic: "addg", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDG_REG_REG_IMM_IMM: Form = Form { mnemonic: "addg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x91800000, mask: 0xffc0c000, slots: core_data::SLOTS881, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 6, roles: 6 },
     ] };
 
-    pub static SUBG_REG_REG_IMM_IMM: Form = Form { mnemonic: "subg", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBG_REG_REG_IMM_IMM: Form = Form { mnemonic: "subg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd1800000, mask: 0xffc0c000, slots: core_data::SLOTS881, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 6, roles: 6 },
     ] };
 
-    pub static IRG_REG_REG: Form = Form { mnemonic: "irg", flow: Flow::Next, reference: None, encodings: &[
+    pub static IRG_REG_REG: Form = Form { mnemonic: "irg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9adf1000, mask: 0xfffffc00, slots: core_data::SLOTS181, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 6, roles: 4 },
     ] };
 
-    pub static IRG_WITH_REG_REG_REG: Form = Form { mnemonic: "irg", flow: Flow::Next, reference: None, encodings: &[
+    pub static IRG_WITH_REG_REG_REG: Form = Form { mnemonic: "irg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac01000, mask: 0xffe0fc00, slots: core_data::SLOTS4, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 3, roles: 0 },
     ] };
 
-    pub static GMI_REG_REG_REG: Form = Form { mnemonic: "gmi", flow: Flow::Next, reference: None, encodings: &[
+    pub static GMI_REG_REG_REG: Form = Form { mnemonic: "gmi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac01400, mask: 0xffe0fc00, slots: core_data::SLOTS6, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 466, roles: 0 },
     ] };
 
-    pub static SUBP_REG_REG_REG: Form = Form { mnemonic: "subp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBP_REG_REG_REG: Form = Form { mnemonic: "subp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 467, roles: 0 },
     ] };
 
-    pub static SUBPS_REG_REG_REG: Form = Form { mnemonic: "subps", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBPS_REG_REG_REG: Form = Form { mnemonic: "subps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xbac00000, mask: 0xffe0fc00, slots: core_data::SLOTS882, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 468, roles: 0 },
     ] };
 
-    pub static CMPP_REG_REG: Form = Form { mnemonic: "cmpp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPP_REG_REG: Form = Form { mnemonic: "cmpp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xbac0001f, mask: 0xffe0fc1f, slots: core_data::SLOTS883, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 469, roles: 1 },
     ] };
 
-    pub static LDG_REG_MEM: Form = Form { mnemonic: "ldg", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDG_REG_MEM: Form = Form { mnemonic: "ldg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9600000, mask: 0xffe00c00, slots: core_data::SLOTS884, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 470, roles: 36 },
     ] };
 
-    pub static STG_REG_MEM: Form = Form { mnemonic: "stg", flow: Flow::Next, reference: None, encodings: &[
+    pub static STG_REG_MEM: Form = Form { mnemonic: "stg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9200800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
         Encoding { bits: 0xd9200c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
         Encoding { bits: 0xd9200400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 475, roles: 20 },
     ] };
 
-    pub static STZG_REG_MEM: Form = Form { mnemonic: "stzg", flow: Flow::Next, reference: None, encodings: &[
+    pub static STZG_REG_MEM: Form = Form { mnemonic: "stzg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9600800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 471, roles: 20 },
         Encoding { bits: 0xd9600c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 473, roles: 20 },
         Encoding { bits: 0xd9600400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 475, roles: 20 },
     ] };
 
-    pub static ST2G_REG_MEM: Form = Form { mnemonic: "st2g", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2G_REG_MEM: Form = Form { mnemonic: "st2g", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9a00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
         Encoding { bits: 0xd9a00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 474, roles: 20 },
         Encoding { bits: 0xd9a00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 476, roles: 20 },
     ] };
 
-    pub static STZ2G_REG_MEM: Form = Form { mnemonic: "stz2g", flow: Flow::Next, reference: None, encodings: &[
+    pub static STZ2G_REG_MEM: Form = Form { mnemonic: "stz2g", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9e00800, mask: 0xffe00c00, slots: core_data::SLOTS885, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 472, roles: 20 },
         Encoding { bits: 0xd9e00c00, mask: 0xffe00c00, slots: core_data::SLOTS886, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 474, roles: 20 },
         Encoding { bits: 0xd9e00400, mask: 0xffe00c00, slots: core_data::SLOTS887, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 476, roles: 20 },
     ] };
 
-    pub static STGP_REG_REG_MEM: Form = Form { mnemonic: "stgp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STGP_REG_REG_MEM: Form = Form { mnemonic: "stgp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x69000000, mask: 0xffc00000, slots: core_data::SLOTS888, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 477, roles: 27 },
         Encoding { bits: 0x69800000, mask: 0xffc00000, slots: core_data::SLOTS889, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 478, roles: 27 },
         Encoding { bits: 0x68800000, mask: 0xffc00000, slots: core_data::SLOTS890, rules: core_data::RULES1, needs: core_data::NEEDS8, usage: 479, roles: 27 },
     ] };
 
-    pub static LDGM_REG_MEM: Form = Form { mnemonic: "ldgm", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDGM_REG_MEM: Form = Form { mnemonic: "ldgm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9e00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 480, roles: 19 },
     ] };
 
-    pub static STGM_REG_MEM: Form = Form { mnemonic: "stgm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STGM_REG_MEM: Form = Form { mnemonic: "stgm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9a00000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 481, roles: 20 },
     ] };
 
-    pub static STZGM_REG_MEM: Form = Form { mnemonic: "stzgm", flow: Flow::Next, reference: None, encodings: &[
+    pub static STZGM_REG_MEM: Form = Form { mnemonic: "stzgm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9200000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS116, usage: 481, roles: 20 },
     ] };
 }

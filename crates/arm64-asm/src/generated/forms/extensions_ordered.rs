@@ -5,102 +5,102 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDLAR_REG_MEM: Form = Form { mnemonic: "ldlar", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDLAR_REG_MEM: Form = Form { mnemonic: "ldlar", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x88df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 143, roles: 19 },
         Encoding { bits: 0xc8df7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 144, roles: 19 },
     ] };
 
-    pub static LDLARB_REG_MEM: Form = Form { mnemonic: "ldlarb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDLARB_REG_MEM: Form = Form { mnemonic: "ldlarb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x08df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 145, roles: 19 },
     ] };
 
-    pub static LDLARH_REG_MEM: Form = Form { mnemonic: "ldlarh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDLARH_REG_MEM: Form = Form { mnemonic: "ldlarh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x48df7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 146, roles: 19 },
     ] };
 
-    pub static STLLR_REG_MEM: Form = Form { mnemonic: "stllr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLLR_REG_MEM: Form = Form { mnemonic: "stllr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x889f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 147, roles: 20 },
         Encoding { bits: 0xc89f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 148, roles: 20 },
     ] };
 
-    pub static STLLRB_REG_MEM: Form = Form { mnemonic: "stllrb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLLRB_REG_MEM: Form = Form { mnemonic: "stllrb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x089f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 149, roles: 20 },
     ] };
 
-    pub static STLLRH_REG_MEM: Form = Form { mnemonic: "stllrh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLLRH_REG_MEM: Form = Form { mnemonic: "stllrh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x489f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS44, usage: 150, roles: 20 },
     ] };
 
-    pub static LDAPR_REG_MEM: Form = Form { mnemonic: "ldapr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPR_REG_MEM: Form = Form { mnemonic: "ldapr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xb8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 143, roles: 19 },
         Encoding { bits: 0xf8bfc000, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 144, roles: 19 },
         Encoding { bits: 0x99c00800, mask: 0xfffffc00, slots: core_data::SLOTS891, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 482, roles: 19 },
         Encoding { bits: 0xd9c00800, mask: 0xfffffc00, slots: core_data::SLOTS892, rules: core_data::RULES3, needs: core_data::NEEDS3, usage: 483, roles: 19 },
     ] };
 
-    pub static LDAPRB_REG_MEM: Form = Form { mnemonic: "ldaprb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPRB_REG_MEM: Form = Form { mnemonic: "ldaprb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 145, roles: 19 },
     ] };
 
-    pub static LDAPRH_REG_MEM: Form = Form { mnemonic: "ldaprh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPRH_REG_MEM: Form = Form { mnemonic: "ldaprh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78bfc000, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS117, usage: 146, roles: 19 },
     ] };
 
-    pub static LDAPUR_REG_MEM: Form = Form { mnemonic: "ldapur", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPUR_REG_MEM: Form = Form { mnemonic: "ldapur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x99400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 44, roles: 19 },
         Encoding { bits: 0xd9400000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 45, roles: 19 },
     ] };
 
-    pub static LDAPURB_REG_MEM: Form = Form { mnemonic: "ldapurb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPURB_REG_MEM: Form = Form { mnemonic: "ldapurb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 64, roles: 19 },
     ] };
 
-    pub static LDAPURH_REG_MEM: Form = Form { mnemonic: "ldapurh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPURH_REG_MEM: Form = Form { mnemonic: "ldapurh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59400000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 65, roles: 19 },
     ] };
 
-    pub static LDAPURSB_REG_MEM: Form = Form { mnemonic: "ldapursb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPURSB_REG_MEM: Form = Form { mnemonic: "ldapursb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 64, roles: 19 },
         Encoding { bits: 0x19800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 64, roles: 19 },
     ] };
 
-    pub static LDAPURSH_REG_MEM: Form = Form { mnemonic: "ldapursh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPURSH_REG_MEM: Form = Form { mnemonic: "ldapursh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59c00000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 65, roles: 19 },
         Encoding { bits: 0x59800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 65, roles: 19 },
     ] };
 
-    pub static LDAPURSW_REG_MEM: Form = Form { mnemonic: "ldapursw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPURSW_REG_MEM: Form = Form { mnemonic: "ldapursw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x99800000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 44, roles: 19 },
     ] };
 
-    pub static STLUR_REG_MEM: Form = Form { mnemonic: "stlur", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLUR_REG_MEM: Form = Form { mnemonic: "stlur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x99000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 46, roles: 20 },
         Encoding { bits: 0xd9000000, mask: 0xffe00c00, slots: core_data::SLOTS123, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 47, roles: 20 },
     ] };
 
-    pub static STLURB_REG_MEM: Form = Form { mnemonic: "stlurb", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLURB_REG_MEM: Form = Form { mnemonic: "stlurb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 66, roles: 20 },
     ] };
 
-    pub static STLURH_REG_MEM: Form = Form { mnemonic: "stlurh", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLURH_REG_MEM: Form = Form { mnemonic: "stlurh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59000000, mask: 0xffe00c00, slots: core_data::SLOTS122, rules: core_data::RULES1, needs: core_data::NEEDS118, usage: 67, roles: 20 },
     ] };
 
-    pub static LDIAPP_REG_REG_MEM: Form = Form { mnemonic: "ldiapp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDIAPP_REG_REG_MEM: Form = Form { mnemonic: "ldiapp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x99401800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 486, roles: 24 },
         Encoding { bits: 0xd9401800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS3, usage: 487, roles: 24 },
         Encoding { bits: 0x99400800, mask: 0xffe0fc00, slots: core_data::SLOTS895, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 488, roles: 24 },
         Encoding { bits: 0xd9400800, mask: 0xffe0fc00, slots: core_data::SLOTS896, rules: core_data::RULES12, needs: core_data::NEEDS3, usage: 489, roles: 24 },
     ] };
 
-    pub static STILP_REG_REG_MEM: Form = Form { mnemonic: "stilp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STILP_REG_REG_MEM: Form = Form { mnemonic: "stilp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x99001800, mask: 0xffe0fc00, slots: core_data::SLOTS893, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 490, roles: 27 },
         Encoding { bits: 0xd9001800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS3, usage: 491, roles: 27 },
         Encoding { bits: 0x99000800, mask: 0xffe0fc00, slots: core_data::SLOTS897, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 492, roles: 27 },
         Encoding { bits: 0xd9000800, mask: 0xffe0fc00, slots: core_data::SLOTS898, rules: core_data::RULES13, needs: core_data::NEEDS3, usage: 493, roles: 27 },
     ] };
 
-    pub static LDAPUR_FP_REG_MEM: Form = Form { mnemonic: "ldapur", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPUR_FP_REG_MEM: Form = Form { mnemonic: "ldapur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d400800, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 92, roles: 19 },
         Encoding { bits: 0x5d400800, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 93, roles: 19 },
         Encoding { bits: 0x9d400800, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 94, roles: 19 },
@@ -108,7 +108,7 @@ pub(super) mod statics {
         Encoding { bits: 0x1dc00800, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 96, roles: 19 },
     ] };
 
-    pub static STLUR_FP_REG_MEM: Form = Form { mnemonic: "stlur", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLUR_FP_REG_MEM: Form = Form { mnemonic: "stlur", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1d000800, mask: 0xffe00c00, slots: core_data::SLOTS147, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 97, roles: 20 },
         Encoding { bits: 0x5d000800, mask: 0xffe00c00, slots: core_data::SLOTS148, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 98, roles: 20 },
         Encoding { bits: 0x9d000800, mask: 0xffe00c00, slots: core_data::SLOTS149, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 99, roles: 20 },
@@ -116,15 +116,15 @@ pub(super) mod statics {
         Encoding { bits: 0x1d800800, mask: 0xffe00c00, slots: core_data::SLOTS151, rules: core_data::RULES1, needs: core_data::NEEDS119, usage: 101, roles: 20 },
     ] };
 
-    pub static LDAP_REG_REG_MEM: Form = Form { mnemonic: "ldap", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAP_REG_REG_MEM: Form = Form { mnemonic: "ldap", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9405800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 487, roles: 24 },
     ] };
 
-    pub static LDAPP_REG_REG_MEM: Form = Form { mnemonic: "ldapp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAPP_REG_REG_MEM: Form = Form { mnemonic: "ldapp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9407800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES9, needs: core_data::NEEDS120, usage: 487, roles: 24 },
     ] };
 
-    pub static STLP_REG_REG_MEM: Form = Form { mnemonic: "stlp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLP_REG_REG_MEM: Form = Form { mnemonic: "stlp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd9005800, mask: 0xffe0fc00, slots: core_data::SLOTS894, rules: core_data::RULES1, needs: core_data::NEEDS120, usage: 491, roles: 27 },
     ] };
 }

@@ -5,61 +5,61 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static TCHANGEF_REG_REG: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEF_REG_REG: Form = Form { mnemonic: "tchangef", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5800000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 16, roles: 4 },
     ] };
 
-    pub static TCHANGEB_REG_REG: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEB_REG_REG: Form = Form { mnemonic: "tchangeb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5840000, mask: 0xfffffc00, slots: core_data::SLOTS61, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 16, roles: 4 },
     ] };
 
-    pub static TCHANGEF_REG_IMM: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEF_REG_IMM: Form = Form { mnemonic: "tchangef", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5900000, mask: 0xfffff000, slots: core_data::SLOTS899, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 139, roles: 15 },
     ] };
 
-    pub static TCHANGEB_REG_IMM: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEB_REG_IMM: Form = Form { mnemonic: "tchangeb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5940000, mask: 0xfffff000, slots: core_data::SLOTS899, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 139, roles: 15 },
     ] };
 
-    pub static TCHANGEF_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEF_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5800000, mask: 0xfffdfc00, slots: core_data::SLOTS900, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 16, roles: 2 },
     ] };
 
-    pub static TCHANGEF_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEF_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangef", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5900000, mask: 0xfffdf000, slots: core_data::SLOTS901, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 139, roles: 45 },
     ] };
 
-    pub static TCHANGEB_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEB_WITH_REG_REG_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5840000, mask: 0xfffdfc00, slots: core_data::SLOTS900, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 16, roles: 2 },
     ] };
 
-    pub static TCHANGEB_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", flow: Flow::Next, reference: None, encodings: &[
+    pub static TCHANGEB_WITH_REG_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tchangeb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5940000, mask: 0xfffdf000, slots: core_data::SLOTS901, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 139, roles: 45 },
     ] };
 
-    pub static PLBI_PLBI: Form = Form { mnemonic: "plbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static PLBI_PLBI: Form = Form { mnemonic: "plbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS902, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 32, roles: 10 },
         Encoding { bits: 0xd508001f, mask: 0xfff8001f, slots: core_data::SLOTS903, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 32, roles: 10 },
     ] };
 
-    pub static PLBI_WITH_PLBI_REG: Form = Form { mnemonic: "plbi", flow: Flow::Next, reference: None, encodings: &[
+    pub static PLBI_WITH_PLBI_REG: Form = Form { mnemonic: "plbi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS904, rules: core_data::RULES1, needs: core_data::NEEDS122, usage: 193, roles: 28 },
         Encoding { bits: 0xd5080000, mask: 0xfff80000, slots: core_data::SLOTS905, rules: core_data::RULES1, needs: core_data::NEEDS121, usage: 193, roles: 28 },
     ] };
 
-    pub static TENTER_IMM: Form = Form { mnemonic: "tenter", flow: Flow::Next, reference: None, encodings: &[
+    pub static TENTER_IMM: Form = Form { mnemonic: "tenter", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4e00000, mask: 0xfffff01f, slots: core_data::SLOTS103, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 190, roles: 10 },
     ] };
 
-    pub static TENTER_WITH_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tenter", flow: Flow::Next, reference: None, encodings: &[
+    pub static TENTER_WITH_IMM_TRANSLATION_CHANGE: Form = Form { mnemonic: "tenter", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd4e00000, mask: 0xfffdf01f, slots: core_data::SLOTS906, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 190, roles: 11 },
     ] };
 
-    pub static TEXIT: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
+    pub static TEXIT: Form = Form { mnemonic: "texit", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd6ff03e0, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 494, roles: 14 },
     ] };
 
-    pub static TEXIT_WITH_TRANSLATION_CHANGE: Form = Form { mnemonic: "texit", flow: Flow::Jump, reference: None, encodings: &[
+    pub static TEXIT_WITH_TRANSLATION_CHANGE: Form = Form { mnemonic: "texit", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd6ff03e0, mask: 0xfffffbff, slots: core_data::SLOTS907, rules: core_data::RULES1, needs: core_data::NEEDS123, usage: 494, roles: 10 },
     ] };
 }

@@ -5,203 +5,203 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static PACIA_REG_REG: Form = Form { mnemonic: "pacia", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIA_REG_REG: Form = Form { mnemonic: "pacia", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac10000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static PACIB_REG_REG: Form = Form { mnemonic: "pacib", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIB_REG_REG: Form = Form { mnemonic: "pacib", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac10400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static PACDA_REG_REG: Form = Form { mnemonic: "pacda", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACDA_REG_REG: Form = Form { mnemonic: "pacda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac10800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static PACDB_REG_REG: Form = Form { mnemonic: "pacdb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACDB_REG_REG: Form = Form { mnemonic: "pacdb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac10c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static AUTIA_REG_REG: Form = Form { mnemonic: "autia", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIA_REG_REG: Form = Form { mnemonic: "autia", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac11000, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static AUTIB_REG_REG: Form = Form { mnemonic: "autib", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIB_REG_REG: Form = Form { mnemonic: "autib", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac11400, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static AUTDA_REG_REG: Form = Form { mnemonic: "autda", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTDA_REG_REG: Form = Form { mnemonic: "autda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac11800, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static AUTDB_REG_REG: Form = Form { mnemonic: "autdb", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTDB_REG_REG: Form = Form { mnemonic: "autdb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac11c00, mask: 0xfffffc00, slots: core_data::SLOTS908, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 495, roles: 32 },
     ] };
 
-    pub static PACIZA_REG: Form = Form { mnemonic: "paciza", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIZA_REG: Form = Form { mnemonic: "paciza", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac123e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static PACIZB_REG: Form = Form { mnemonic: "pacizb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIZB_REG: Form = Form { mnemonic: "pacizb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac127e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static PACDZA_REG: Form = Form { mnemonic: "pacdza", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACDZA_REG: Form = Form { mnemonic: "pacdza", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac12be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static PACDZB_REG: Form = Form { mnemonic: "pacdzb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACDZB_REG: Form = Form { mnemonic: "pacdzb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac12fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static AUTIZA_REG: Form = Form { mnemonic: "autiza", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIZA_REG: Form = Form { mnemonic: "autiza", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac133e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static AUTIZB_REG: Form = Form { mnemonic: "autizb", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIZB_REG: Form = Form { mnemonic: "autizb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac137e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static AUTDZA_REG: Form = Form { mnemonic: "autdza", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTDZA_REG: Form = Form { mnemonic: "autdza", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac13be0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static AUTDZB_REG: Form = Form { mnemonic: "autdzb", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTDZB_REG: Form = Form { mnemonic: "autdzb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac13fe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static XPACI_REG: Form = Form { mnemonic: "xpaci", flow: Flow::Next, reference: None, encodings: &[
+    pub static XPACI_REG: Form = Form { mnemonic: "xpaci", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac143e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static XPACD_REG: Form = Form { mnemonic: "xpacd", flow: Flow::Next, reference: None, encodings: &[
+    pub static XPACD_REG: Form = Form { mnemonic: "xpacd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac147e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 496, roles: 18 },
     ] };
 
-    pub static PACGA_REG_REG_REG: Form = Form { mnemonic: "pacga", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACGA_REG_REG_REG: Form = Form { mnemonic: "pacga", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9ac03000, mask: 0xffe0fc00, slots: core_data::SLOTS909, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 497, roles: 0 },
     ] };
 
-    pub static BRAA_REG_REG: Form = Form { mnemonic: "braa", flow: Flow::Jump, reference: None, encodings: &[
+    pub static BRAA_REG_REG: Form = Form { mnemonic: "braa", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd71f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 1 },
     ] };
 
-    pub static BRAB_REG_REG: Form = Form { mnemonic: "brab", flow: Flow::Jump, reference: None, encodings: &[
+    pub static BRAB_REG_REG: Form = Form { mnemonic: "brab", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd71f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 498, roles: 1 },
     ] };
 
-    pub static BRAAZ_REG: Form = Form { mnemonic: "braaz", flow: Flow::Jump, reference: None, encodings: &[
+    pub static BRAAZ_REG: Form = Form { mnemonic: "braaz", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd61f081f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 24, roles: 13 },
     ] };
 
-    pub static BRABZ_REG: Form = Form { mnemonic: "brabz", flow: Flow::Jump, reference: None, encodings: &[
+    pub static BRABZ_REG: Form = Form { mnemonic: "brabz", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd61f0c1f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 24, roles: 13 },
     ] };
 
-    pub static BLRAA_REG_REG: Form = Form { mnemonic: "blraa", flow: Flow::Next, reference: None, encodings: &[
+    pub static BLRAA_REG_REG: Form = Form { mnemonic: "blraa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd73f0800, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 499, roles: 1 },
     ] };
 
-    pub static BLRAB_REG_REG: Form = Form { mnemonic: "blrab", flow: Flow::Next, reference: None, encodings: &[
+    pub static BLRAB_REG_REG: Form = Form { mnemonic: "blrab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd73f0c00, mask: 0xfffffc00, slots: core_data::SLOTS910, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 499, roles: 1 },
     ] };
 
-    pub static BLRAAZ_REG: Form = Form { mnemonic: "blraaz", flow: Flow::Next, reference: None, encodings: &[
+    pub static BLRAAZ_REG: Form = Form { mnemonic: "blraaz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd63f081f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 25, roles: 13 },
     ] };
 
-    pub static BLRABZ_REG: Form = Form { mnemonic: "blrabz", flow: Flow::Next, reference: None, encodings: &[
+    pub static BLRABZ_REG: Form = Form { mnemonic: "blrabz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd63f0c1f, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 25, roles: 13 },
     ] };
 
-    pub static RETAA: Form = Form { mnemonic: "retaa", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RETAA: Form = Form { mnemonic: "retaa", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 500, roles: 14 },
     ] };
 
-    pub static RETAB: Form = Form { mnemonic: "retab", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RETAB: Form = Form { mnemonic: "retab", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 500, roles: 14 },
     ] };
 
-    pub static ERETAA: Form = Form { mnemonic: "eretaa", flow: Flow::Jump, reference: None, encodings: &[
+    pub static ERETAA: Form = Form { mnemonic: "eretaa", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd69f0bff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 501, roles: 14 },
     ] };
 
-    pub static ERETAB: Form = Form { mnemonic: "eretab", flow: Flow::Jump, reference: None, encodings: &[
+    pub static ERETAB: Form = Form { mnemonic: "eretab", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd69f0fff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 501, roles: 14 },
     ] };
 
-    pub static LDRAA_REG_MEM: Form = Form { mnemonic: "ldraa", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRAA_REG_MEM: Form = Form { mnemonic: "ldraa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8200400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 502, roles: 19 },
         Encoding { bits: 0xf8200c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 503, roles: 19 },
         Encoding { bits: 0xf8200c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 504, roles: 19 },
     ] };
 
-    pub static LDRAB_REG_MEM: Form = Form { mnemonic: "ldrab", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDRAB_REG_MEM: Form = Form { mnemonic: "ldrab", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xf8a00400, mask: 0xffa00c00, slots: core_data::SLOTS911, rules: core_data::RULES1, needs: core_data::NEEDS48, usage: 502, roles: 19 },
         Encoding { bits: 0xf8a00c00, mask: 0xffa00c00, slots: core_data::SLOTS912, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 503, roles: 19 },
         Encoding { bits: 0xf8a00c00, mask: 0xfffffc00, slots: core_data::SLOTS913, rules: core_data::RULES3, needs: core_data::NEEDS48, usage: 504, roles: 19 },
     ] };
 
-    pub static PACNBIASPPC: Form = Form { mnemonic: "pacnbiasppc", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACNBIASPPC: Form = Form { mnemonic: "pacnbiasppc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac183fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 33, roles: 14 },
     ] };
 
-    pub static PACNBIBSPPC: Form = Form { mnemonic: "pacnbibsppc", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACNBIBSPPC: Form = Form { mnemonic: "pacnbibsppc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac187fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 33, roles: 14 },
     ] };
 
-    pub static PACIA171615: Form = Form { mnemonic: "pacia171615", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIA171615: Form = Form { mnemonic: "pacia171615", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac18bfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
-    pub static PACIB171615: Form = Form { mnemonic: "pacib171615", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIB171615: Form = Form { mnemonic: "pacib171615", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac18ffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
-    pub static PACIASPPC: Form = Form { mnemonic: "paciasppc", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIASPPC: Form = Form { mnemonic: "paciasppc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1a3fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 33, roles: 14 },
     ] };
 
-    pub static PACIBSPPC: Form = Form { mnemonic: "pacibsppc", flow: Flow::Next, reference: None, encodings: &[
+    pub static PACIBSPPC: Form = Form { mnemonic: "pacibsppc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1a7fe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 33, roles: 14 },
     ] };
 
-    pub static AUTIA171615: Form = Form { mnemonic: "autia171615", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIA171615: Form = Form { mnemonic: "autia171615", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1bbfe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
-    pub static AUTIB171615: Form = Form { mnemonic: "autib171615", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIB171615: Form = Form { mnemonic: "autib171615", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1bffe, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 505, roles: 14 },
     ] };
 
-    pub static AUTIASPPC_DESTINATION: Form = Form { mnemonic: "autiasppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
+    pub static AUTIASPPC_DESTINATION: Form = Form { mnemonic: "autiasppc", sequel: Sequel::Any, reference: Some(Reference::Backward16), encodings: &[
         Encoding { bits: 0xf380001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 506, roles: 10 },
     ] };
 
-    pub static AUTIBSPPC_DESTINATION: Form = Form { mnemonic: "autibsppc", flow: Flow::Next, reference: Some(Reference::Backward16), encodings: &[
+    pub static AUTIBSPPC_DESTINATION: Form = Form { mnemonic: "autibsppc", sequel: Sequel::Any, reference: Some(Reference::Backward16), encodings: &[
         Encoding { bits: 0xf3a0001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 506, roles: 10 },
     ] };
 
-    pub static AUTIASPPCR_REG: Form = Form { mnemonic: "autiasppcr", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIASPPCR_REG: Form = Form { mnemonic: "autiasppcr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1901e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 507, roles: 13 },
     ] };
 
-    pub static AUTIBSPPCR_REG: Form = Form { mnemonic: "autibsppcr", flow: Flow::Next, reference: None, encodings: &[
+    pub static AUTIBSPPCR_REG: Form = Form { mnemonic: "autibsppcr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xdac1941e, mask: 0xfffffc1f, slots: core_data::SLOTS84, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 507, roles: 13 },
     ] };
 
-    pub static RETAASPPC_DESTINATION: Form = Form { mnemonic: "retaasppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
+    pub static RETAASPPC_DESTINATION: Form = Form { mnemonic: "retaasppc", sequel: Sequel::Unreached, reference: Some(Reference::Backward16), encodings: &[
         Encoding { bits: 0x5500001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 508, roles: 10 },
     ] };
 
-    pub static RETABSPPC_DESTINATION: Form = Form { mnemonic: "retabsppc", flow: Flow::Jump, reference: Some(Reference::Backward16), encodings: &[
+    pub static RETABSPPC_DESTINATION: Form = Form { mnemonic: "retabsppc", sequel: Sequel::Unreached, reference: Some(Reference::Backward16), encodings: &[
         Encoding { bits: 0x5520001f, mask: 0xffe0001f, slots: core_data::SLOTS914, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 508, roles: 10 },
     ] };
 
-    pub static RETAASPPCR_REG: Form = Form { mnemonic: "retaasppcr", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RETAASPPCR_REG: Form = Form { mnemonic: "retaasppcr", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f0be0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 509, roles: 13 },
     ] };
 
-    pub static RETABSPPCR_REG: Form = Form { mnemonic: "retabsppcr", flow: Flow::Jump, reference: None, encodings: &[
+    pub static RETABSPPCR_REG: Form = Form { mnemonic: "retabsppcr", sequel: Sequel::Unreached, reference: None, encodings: &[
         Encoding { bits: 0xd65f0fe0, mask: 0xffffffe0, slots: core_data::SLOTS915, rules: core_data::RULES1, needs: core_data::NEEDS124, usage: 509, roles: 13 },
     ] };
 }

@@ -5,36 +5,36 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SB: Form = Form { mnemonic: "sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SB: Form = Form { mnemonic: "sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50330ff, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS125, usage: 32, roles: 14 },
     ] };
 
-    pub static WFET_REG: Form = Form { mnemonic: "wfet", flow: Flow::Next, reference: None, encodings: &[
+    pub static WFET_REG: Form = Form { mnemonic: "wfet", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5031000, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS126, usage: 193, roles: 13 },
     ] };
 
-    pub static WFIT_REG: Form = Form { mnemonic: "wfit", flow: Flow::Next, reference: None, encodings: &[
+    pub static WFIT_REG: Form = Form { mnemonic: "wfit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5031020, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS126, usage: 193, roles: 13 },
     ] };
 
-    pub static BRB_BRB: Form = Form { mnemonic: "brb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRB_BRB: Form = Form { mnemonic: "brb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd509721f, mask: 0xffffff1f, slots: core_data::SLOTS916, rules: core_data::RULES1, needs: core_data::NEEDS37, usage: 32, roles: 10 },
     ] };
 
-    pub static TRCIT_REG: Form = Form { mnemonic: "trcit", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRCIT_REG: Form = Form { mnemonic: "trcit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd50b72e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: core_data::NEEDS43, usage: 193, roles: 13 },
     ] };
 
-    pub static SYSP_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SYSP_IMM_CR_CR_IMM: Form = Form { mnemonic: "sysp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS273, rules: core_data::RULES1, needs: core_data::NEEDS127, usage: 32, roles: 29 },
     ] };
 
-    pub static SYSP_WITH_IMM_CR_CR_IMM_REG_REG: Form = Form { mnemonic: "sysp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SYSP_WITH_IMM_CR_CR_IMM_REG_REG: Form = Form { mnemonic: "sysp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS917, rules: core_data::RULES1, needs: core_data::NEEDS127, usage: 510, roles: 46 },
         Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS918, rules: core_data::RULES1, needs: core_data::NEEDS127, usage: 511, roles: 47 },
     ] };
 
-    pub static MRRS_REG_REG_SYS_REG: Form = Form { mnemonic: "mrrs", flow: Flow::Next, reference: None, encodings: &[
+    pub static MRRS_REG_REG_SYS_REG: Form = Form { mnemonic: "mrrs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS919, rules: core_data::RULES1, needs: core_data::NEEDS128, usage: 512, roles: 48 },
         Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS920, rules: core_data::RULES1, needs: core_data::NEEDS129, usage: 512, roles: 48 },
         Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS921, rules: core_data::RULES1, needs: core_data::NEEDS130, usage: 512, roles: 48 },
@@ -74,7 +74,7 @@ pub(super) mod statics {
         Encoding { bits: 0xd5600000, mask: 0xffe00001, slots: core_data::SLOTS955, rules: core_data::RULES1, needs: core_data::NEEDS164, usage: 512, roles: 48 },
     ] };
 
-    pub static MSRR_SYS_REG_REG_REG: Form = Form { mnemonic: "msrr", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSRR_SYS_REG_REG_REG: Form = Form { mnemonic: "msrr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS956, rules: core_data::RULES1, needs: core_data::NEEDS128, usage: 510, roles: 49 },
         Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS957, rules: core_data::RULES1, needs: core_data::NEEDS129, usage: 510, roles: 49 },
         Encoding { bits: 0xd5400000, mask: 0xffe00001, slots: core_data::SLOTS958, rules: core_data::RULES1, needs: core_data::NEEDS130, usage: 510, roles: 49 },

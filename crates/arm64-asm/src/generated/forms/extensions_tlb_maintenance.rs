@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static TLBIP_TLBI_REG_REG: Form = Form { mnemonic: "tlbip", flow: Flow::Next, reference: None, encodings: &[
+    pub static TLBIP_TLBI_REG_REG: Form = Form { mnemonic: "tlbip", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS990, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 510, roles: 49 },
         Encoding { bits: 0xd548001f, mask: 0xfff8001f, slots: core_data::SLOTS991, rules: core_data::RULES1, needs: core_data::NEEDS165, usage: 511, roles: 50 },
         Encoding { bits: 0xd5480000, mask: 0xfff80001, slots: core_data::SLOTS992, rules: core_data::RULES1, needs: core_data::NEEDS166, usage: 510, roles: 49 },

@@ -5,259 +5,259 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static RCWCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwcas", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwcas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19200800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwcasa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwcasa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwcasl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19600800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWSCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwscas", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCAS_REG_REG_MEM: Form = Form { mnemonic: "rcwscas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59200800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWSCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwscasa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASA_REG_REG_MEM: Form = Form { mnemonic: "rcwscasa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59a00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWSCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASAL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59e00800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWSCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASL_REG_REG_MEM: Form = Form { mnemonic: "rcwscasl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59600800, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 513, roles: 37 },
     ] };
 
-    pub static RCWCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38209000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwclra", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwclra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclral", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclral", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38609000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwswp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwswp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSET_REG_REG_MEM: Form = Form { mnemonic: "rcwset", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSET_REG_REG_MEM: Form = Form { mnemonic: "rcwset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3820b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwseta", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwseta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x38e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x3860b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwsclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLR_REG_REG_MEM: Form = Form { mnemonic: "rcwsclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78209000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclra", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclral", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclral", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e09000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78609000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860a000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSET_REG_REG_MEM: Form = Form { mnemonic: "rcwsset", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSET_REG_REG_MEM: Form = Form { mnemonic: "rcwsset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7820b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwsseta", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETA_REG_REG_MEM: Form = Form { mnemonic: "rcwsseta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x78e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWSSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7860b000, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS54, usage: 514, roles: 39 },
     ] };
 
-    pub static RCWCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcasp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcasp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19200c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwcaspl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19600c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWSCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscasp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASP_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscasp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59200c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWSCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASPA_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59a00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWSCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASPAL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59e00c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWSCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCASPL_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "rcwscaspl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59600c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS171, usage: 515, roles: 38 },
     ] };
 
-    pub static RCWCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwclrp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwclrp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19209000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwclrpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19609000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwswpp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwswpp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1920a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswppa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwswppa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwswppl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1960a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwsetp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwsetp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1920b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsetpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1960b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRP_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59209000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59a09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59e09000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSCLRPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsclrpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59609000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPP_REG_REG_MEM: Form = Form { mnemonic: "rcwsswpp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5920a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPPA_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59a0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59e0a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSWPPL_REG_REG_MEM: Form = Form { mnemonic: "rcwsswppl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5960a000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwssetp", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETP_REG_REG_MEM: Form = Form { mnemonic: "rcwssetp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5920b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETPA_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59a0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpal", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETPAL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x59e0b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 
-    pub static RCWSSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RCWSSETPL_REG_REG_MEM: Form = Form { mnemonic: "rcwssetpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5960b000, mask: 0xffe0fc00, slots: core_data::SLOTS844, rules: core_data::RULES9, needs: core_data::NEEDS171, usage: 516, roles: 40 },
     ] };
 }

@@ -5,204 +5,204 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDTP_REG_REG_MEM: Form = Form { mnemonic: "ldtp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTP_REG_REG_MEM: Form = Form { mnemonic: "ldtp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe9400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS172, usage: 160, roles: 24 },
         Encoding { bits: 0xe9c00000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES7, needs: core_data::NEEDS172, usage: 164, roles: 24 },
         Encoding { bits: 0xe8c00000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES7, needs: core_data::NEEDS172, usage: 162, roles: 24 },
     ] };
 
-    pub static LDTNP_REG_REG_MEM: Form = Form { mnemonic: "ldtnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTNP_REG_REG_MEM: Form = Form { mnemonic: "ldtnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe8400000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES4, needs: core_data::NEEDS172, usage: 160, roles: 24 },
     ] };
 
-    pub static STTP_REG_REG_MEM: Form = Form { mnemonic: "sttp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTP_REG_REG_MEM: Form = Form { mnemonic: "sttp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe9000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 166, roles: 27 },
         Encoding { bits: 0xe9800000, mask: 0xffc00000, slots: core_data::SLOTS209, rules: core_data::RULES8, needs: core_data::NEEDS172, usage: 170, roles: 27 },
         Encoding { bits: 0xe8800000, mask: 0xffc00000, slots: core_data::SLOTS207, rules: core_data::RULES8, needs: core_data::NEEDS172, usage: 168, roles: 27 },
     ] };
 
-    pub static STTNP_REG_REG_MEM: Form = Form { mnemonic: "sttnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTNP_REG_REG_MEM: Form = Form { mnemonic: "sttnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe8000000, mask: 0xffc00000, slots: core_data::SLOTS205, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 166, roles: 27 },
     ] };
 
-    pub static LDTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xed400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS173, usage: 173, roles: 24 },
         Encoding { bits: 0xedc00000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES4, needs: core_data::NEEDS173, usage: 179, roles: 24 },
         Encoding { bits: 0xecc00000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES4, needs: core_data::NEEDS173, usage: 176, roles: 24 },
     ] };
 
-    pub static LDTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "ldtnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xec400000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES4, needs: core_data::NEEDS173, usage: 173, roles: 24 },
     ] };
 
-    pub static STTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xed000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS173, usage: 182, roles: 27 },
         Encoding { bits: 0xed800000, mask: 0xffc00000, slots: core_data::SLOTS221, rules: core_data::RULES1, needs: core_data::NEEDS173, usage: 188, roles: 27 },
         Encoding { bits: 0xec800000, mask: 0xffc00000, slots: core_data::SLOTS218, rules: core_data::RULES1, needs: core_data::NEEDS173, usage: 185, roles: 27 },
     ] };
 
-    pub static STTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttnp", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTNP_FP_REG_FP_REG_MEM: Form = Form { mnemonic: "sttnp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xec000000, mask: 0xffc00000, slots: core_data::SLOTS215, rules: core_data::RULES1, needs: core_data::NEEDS173, usage: 182, roles: 27 },
     ] };
 
-    pub static LDTXR_REG_MEM: Form = Form { mnemonic: "ldtxr", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDTXR_REG_MEM: Form = Form { mnemonic: "ldtxr", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x895f7c00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 143, roles: 19 },
         Encoding { bits: 0xc95f7c00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 144, roles: 19 },
     ] };
 
-    pub static LDATXR_REG_MEM: Form = Form { mnemonic: "ldatxr", flow: Flow::Keep(128), reference: None, encodings: &[
+    pub static LDATXR_REG_MEM: Form = Form { mnemonic: "ldatxr", sequel: Sequel::Keep(128), reference: None, encodings: &[
         Encoding { bits: 0x895ffc00, mask: 0xfffffc00, slots: core_data::SLOTS194, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 143, roles: 19 },
         Encoding { bits: 0xc95ffc00, mask: 0xfffffc00, slots: core_data::SLOTS195, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 144, roles: 19 },
     ] };
 
-    pub static STTXR_REG_REG_MEM: Form = Form { mnemonic: "sttxr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTXR_REG_REG_MEM: Form = Form { mnemonic: "sttxr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x89007c00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS172, usage: 153, roles: 25 },
         Encoding { bits: 0xc9007c00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS172, usage: 154, roles: 25 },
     ] };
 
-    pub static STLTXR_REG_REG_MEM: Form = Form { mnemonic: "stltxr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STLTXR_REG_REG_MEM: Form = Form { mnemonic: "stltxr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8900fc00, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES5, needs: core_data::NEEDS172, usage: 153, roles: 25 },
         Encoding { bits: 0xc900fc00, mask: 0xffe0fc00, slots: core_data::SLOTS201, rules: core_data::RULES5, needs: core_data::NEEDS172, usage: 154, roles: 25 },
     ] };
 
-    pub static CAST_REG_REG_MEM: Form = Form { mnemonic: "cast", flow: Flow::Next, reference: None, encodings: &[
+    pub static CAST_REG_REG_MEM: Form = Form { mnemonic: "cast", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc9807c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
-    pub static CASAT_REG_REG_MEM: Form = Form { mnemonic: "casat", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASAT_REG_REG_MEM: Form = Form { mnemonic: "casat", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc9c07c00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
-    pub static CASALT_REG_REG_MEM: Form = Form { mnemonic: "casalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASALT_REG_REG_MEM: Form = Form { mnemonic: "casalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc9c0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
-    pub static CASLT_REG_REG_MEM: Form = Form { mnemonic: "caslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASLT_REG_REG_MEM: Form = Form { mnemonic: "caslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc980fc00, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 424, roles: 37 },
     ] };
 
-    pub static CASPT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x49807c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPAT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspat", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPAT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspat", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x49c07c00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPALT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPALT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "caspalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x49c0fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
-    pub static CASPLT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casplt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CASPLT_REG_REG_REG_REG_MEM: Form = Form { mnemonic: "casplt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4980fc00, mask: 0xffe1fc01, slots: core_data::SLOTS841, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 428, roles: 38 },
     ] };
 
-    pub static SWPT_REG_REG_MEM: Form = Form { mnemonic: "swpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPT_REG_REG_MEM: Form = Form { mnemonic: "swpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19208400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59208400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPTA_REG_REG_MEM: Form = Form { mnemonic: "swpta", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPTA_REG_REG_MEM: Form = Form { mnemonic: "swpta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59a08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPTAL_REG_REG_MEM: Form = Form { mnemonic: "swptal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPTAL_REG_REG_MEM: Form = Form { mnemonic: "swptal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e08400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59e08400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static SWPTL_REG_REG_MEM: Form = Form { mnemonic: "swptl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SWPTL_REG_REG_MEM: Form = Form { mnemonic: "swptl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19608400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59608400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTADD_REG_REG_MEM: Form = Form { mnemonic: "ldtadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTADD_REG_REG_MEM: Form = Form { mnemonic: "ldtadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19200400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59200400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTADDA_REG_REG_MEM: Form = Form { mnemonic: "ldtadda", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTADDA_REG_REG_MEM: Form = Form { mnemonic: "ldtadda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59a00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTADDAL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e00400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59e00400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTADDL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTADDL_REG_REG_MEM: Form = Form { mnemonic: "ldtaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19600400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59600400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTCLR_REG_REG_MEM: Form = Form { mnemonic: "ldtclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTCLR_REG_REG_MEM: Form = Form { mnemonic: "ldtclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19201400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59201400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldtclra", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTCLRA_REG_REG_MEM: Form = Form { mnemonic: "ldtclra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59a01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldtclral", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTCLRAL_REG_REG_MEM: Form = Form { mnemonic: "ldtclral", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e01400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59e01400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldtclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTCLRL_REG_REG_MEM: Form = Form { mnemonic: "ldtclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19601400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59601400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTSET_REG_REG_MEM: Form = Form { mnemonic: "ldtset", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTSET_REG_REG_MEM: Form = Form { mnemonic: "ldtset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19203400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59203400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTSETA_REG_REG_MEM: Form = Form { mnemonic: "ldtseta", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTSETA_REG_REG_MEM: Form = Form { mnemonic: "ldtseta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19a03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59a03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetal", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTSETAL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19e03400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59e03400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static LDTSETL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDTSETL_REG_REG_MEM: Form = Form { mnemonic: "ldtsetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x19603400, mask: 0xffe0fc00, slots: core_data::SLOTS200, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 429, roles: 39 },
         Encoding { bits: 0x59603400, mask: 0xffe0fc00, slots: core_data::SLOTS839, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 430, roles: 39 },
     ] };
 
-    pub static STTADD_REG_MEM: Form = Form { mnemonic: "sttadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTADD_REG_MEM: Form = Form { mnemonic: "sttadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5920041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
-    pub static STTADDL_REG_MEM: Form = Form { mnemonic: "sttaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTADDL_REG_MEM: Form = Form { mnemonic: "sttaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5960041f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
-    pub static STTCLR_REG_MEM: Form = Form { mnemonic: "sttclr", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTCLR_REG_MEM: Form = Form { mnemonic: "sttclr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5920141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
-    pub static STTCLRL_REG_MEM: Form = Form { mnemonic: "sttclrl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTCLRL_REG_MEM: Form = Form { mnemonic: "sttclrl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5960141f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
-    pub static STTSET_REG_MEM: Form = Form { mnemonic: "sttset", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTSET_REG_MEM: Form = Form { mnemonic: "sttset", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5920341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };
 
-    pub static STTSETL_REG_MEM: Form = Form { mnemonic: "sttsetl", flow: Flow::Next, reference: None, encodings: &[
+    pub static STTSETL_REG_MEM: Form = Form { mnemonic: "sttsetl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS842, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 433, roles: 20 },
         Encoding { bits: 0x5960341f, mask: 0xffe0fc1f, slots: core_data::SLOTS843, rules: core_data::RULES1, needs: core_data::NEEDS172, usage: 434, roles: 20 },
     ] };

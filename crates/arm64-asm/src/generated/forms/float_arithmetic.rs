@@ -5,13 +5,13 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FMOV_FP_REG_FP_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_FP_REG_FP_REG: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e204000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 205, roles: 4 },
         Encoding { bits: 0x1e604000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 205, roles: 4 },
         Encoding { bits: 0x1ee04000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 205, roles: 4 },
     ] };
 
-    pub static FMOV_FP_REG_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_FP_REG_F64: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e201000, mask: 0xffe01fe0, slots: core_data::SLOTS359, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 206, roles: 15 },
         Encoding { bits: 0x1e601000, mask: 0xffe01fe0, slots: core_data::SLOTS360, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 206, roles: 15 },
         Encoding { bits: 0x1ee01000, mask: 0xffe01fe0, slots: core_data::SLOTS361, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 206, roles: 15 },
@@ -20,207 +20,207 @@ pub(super) mod statics {
         Encoding { bits: 0x1ee703e0, mask: 0xffffffe0, slots: core_data::SLOTS364, rules: core_data::RULES1, needs: core_data::NEEDS62, usage: 206, roles: 15 },
     ] };
 
-    pub static FMOV_REG_FP_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_REG_FP_REG: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e260000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 207, roles: 4 },
         Encoding { bits: 0x9e660000, mask: 0xfffffc00, slots: core_data::SLOTS366, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 207, roles: 4 },
         Encoding { bits: 0x1ee60000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS62, usage: 207, roles: 4 },
         Encoding { bits: 0x9ee60000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS62, usage: 207, roles: 4 },
     ] };
 
-    pub static FMOV_FP_REG_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_FP_REG_REG: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e270000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 208, roles: 4 },
         Encoding { bits: 0x9e670000, mask: 0xfffffc00, slots: core_data::SLOTS370, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 208, roles: 4 },
         Encoding { bits: 0x1ee70000, mask: 0xfffffc00, slots: core_data::SLOTS371, rules: core_data::RULES1, needs: core_data::NEEDS62, usage: 208, roles: 4 },
         Encoding { bits: 0x9ee70000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS62, usage: 208, roles: 4 },
     ] };
 
-    pub static FMOV_REG_LANE: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_REG_LANE: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9eae0000, mask: 0xfffffc00, slots: core_data::SLOTS373, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 207, roles: 4 },
     ] };
 
-    pub static FMOV_LANE_REG: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_LANE_REG: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x9eaf0000, mask: 0xfffffc00, slots: core_data::SLOTS374, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 209, roles: 32 },
     ] };
 
-    pub static MOVI_FP_REG_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVI_FP_REG_IMM: Form = Form { mnemonic: "movi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS375, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
     ] };
 
-    pub static FABS_FP_REG_FP_REG: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABS_FP_REG_FP_REG: Form = Form { mnemonic: "fabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e20c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 210, roles: 4 },
         Encoding { bits: 0x1e60c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 210, roles: 4 },
         Encoding { bits: 0x1ee0c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 210, roles: 4 },
     ] };
 
-    pub static FNEG_FP_REG_FP_REG: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNEG_FP_REG_FP_REG: Form = Form { mnemonic: "fneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e214000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 210, roles: 4 },
         Encoding { bits: 0x1e614000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 210, roles: 4 },
         Encoding { bits: 0x1ee14000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 210, roles: 4 },
     ] };
 
-    pub static FSQRT_FP_REG_FP_REG: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSQRT_FP_REG_FP_REG: Form = Form { mnemonic: "fsqrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e21c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e61c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee1c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTN_FP_REG_FP_REG: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTN_FP_REG_FP_REG: Form = Form { mnemonic: "frintn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e244000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e644000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee44000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTP_FP_REG_FP_REG: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTP_FP_REG_FP_REG: Form = Form { mnemonic: "frintp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e24c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e64c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee4c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTM_FP_REG_FP_REG: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTM_FP_REG_FP_REG: Form = Form { mnemonic: "frintm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e254000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e654000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee54000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTZ_FP_REG_FP_REG: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTZ_FP_REG_FP_REG: Form = Form { mnemonic: "frintz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e25c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e65c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee5c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTA_FP_REG_FP_REG: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTA_FP_REG_FP_REG: Form = Form { mnemonic: "frinta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e264000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e664000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee64000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTX_FP_REG_FP_REG: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTX_FP_REG_FP_REG: Form = Form { mnemonic: "frintx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e274000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e674000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee74000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTI_FP_REG_FP_REG: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTI_FP_REG_FP_REG: Form = Form { mnemonic: "frinti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e27c000, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e67c000, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1ee7c000, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 211, roles: 4 },
     ] };
 
-    pub static FMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e200800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e600800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee00800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FDIV_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDIV_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fdiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e201800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e601800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee01800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e202800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e602800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee02800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e203800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e603800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee03800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FMAX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e204800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e604800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee04800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FMIN_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMIN_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e205800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e605800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee05800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FMAXNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e206800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e606800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee06800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FMINNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNM_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e207800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e607800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee07800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FNMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMUL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e208800, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1e608800, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 212, roles: 0 },
         Encoding { bits: 0x1ee08800, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 212, roles: 0 },
     ] };
 
-    pub static FMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1f000000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1f400000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1fc00000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 213, roles: 5 },
     ] };
 
-    pub static FMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1f008000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1f408000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1fc08000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 213, roles: 5 },
     ] };
 
-    pub static FNMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMADD_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1f200000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1f600000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1fe00000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 213, roles: 5 },
     ] };
 
-    pub static FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fnmsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1f208000, mask: 0xffe08000, slots: core_data::SLOTS379, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1f608000, mask: 0xffe08000, slots: core_data::SLOTS380, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 213, roles: 5 },
         Encoding { bits: 0x1fe08000, mask: 0xffe08000, slots: core_data::SLOTS381, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 213, roles: 5 },
     ] };
 
-    pub static FCMP_FP_REG_FP_REG: Form = Form { mnemonic: "fcmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMP_FP_REG_FP_REG: Form = Form { mnemonic: "fcmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e202000, mask: 0xffe0fc1f, slots: core_data::SLOTS382, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 214, roles: 1 },
         Encoding { bits: 0x1e602000, mask: 0xffe0fc1f, slots: core_data::SLOTS383, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 214, roles: 1 },
         Encoding { bits: 0x1ee02000, mask: 0xffe0fc1f, slots: core_data::SLOTS384, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 214, roles: 1 },
     ] };
 
-    pub static FCMPE_FP_REG_FP_REG: Form = Form { mnemonic: "fcmpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMPE_FP_REG_FP_REG: Form = Form { mnemonic: "fcmpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e202010, mask: 0xffe0fc1f, slots: core_data::SLOTS382, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 214, roles: 1 },
         Encoding { bits: 0x1e602010, mask: 0xffe0fc1f, slots: core_data::SLOTS383, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 214, roles: 1 },
         Encoding { bits: 0x1ee02010, mask: 0xffe0fc1f, slots: core_data::SLOTS384, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 214, roles: 1 },
     ] };
 
-    pub static FCMP_FP_REG_F64: Form = Form { mnemonic: "fcmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMP_FP_REG_F64: Form = Form { mnemonic: "fcmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e202008, mask: 0xfffffc1f, slots: core_data::SLOTS385, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 215, roles: 3 },
         Encoding { bits: 0x1e602008, mask: 0xfffffc1f, slots: core_data::SLOTS386, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 215, roles: 3 },
         Encoding { bits: 0x1ee02008, mask: 0xfffffc1f, slots: core_data::SLOTS387, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 215, roles: 3 },
     ] };
 
-    pub static FCMPE_FP_REG_F64: Form = Form { mnemonic: "fcmpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMPE_FP_REG_F64: Form = Form { mnemonic: "fcmpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e202018, mask: 0xfffffc1f, slots: core_data::SLOTS385, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 215, roles: 3 },
         Encoding { bits: 0x1e602018, mask: 0xfffffc1f, slots: core_data::SLOTS386, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 215, roles: 3 },
         Encoding { bits: 0x1ee02018, mask: 0xfffffc1f, slots: core_data::SLOTS387, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 215, roles: 3 },
     ] };
 
-    pub static FCCMP_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCCMP_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e200400, mask: 0xffe00c10, slots: core_data::SLOTS388, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 216, roles: 16 },
         Encoding { bits: 0x1e600400, mask: 0xffe00c10, slots: core_data::SLOTS389, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 216, roles: 16 },
         Encoding { bits: 0x1ee00400, mask: 0xffe00c10, slots: core_data::SLOTS390, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 216, roles: 16 },
     ] };
 
-    pub static FCCMPE_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCCMPE_FP_REG_FP_REG_NZCV_COND: Form = Form { mnemonic: "fccmpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e200410, mask: 0xffe00c10, slots: core_data::SLOTS388, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 216, roles: 16 },
         Encoding { bits: 0x1e600410, mask: 0xffe00c10, slots: core_data::SLOTS389, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 216, roles: 16 },
         Encoding { bits: 0x1ee00410, mask: 0xffe00c10, slots: core_data::SLOTS390, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 216, roles: 16 },
     ] };
 
-    pub static FCSEL_FP_REG_FP_REG_FP_REG_COND: Form = Form { mnemonic: "fcsel", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCSEL_FP_REG_FP_REG_FP_REG_COND: Form = Form { mnemonic: "fcsel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e200c00, mask: 0xffe00c00, slots: core_data::SLOTS391, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 217, roles: 9 },
         Encoding { bits: 0x1e600c00, mask: 0xffe00c00, slots: core_data::SLOTS392, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 217, roles: 9 },
         Encoding { bits: 0x1ee00c00, mask: 0xffe00c00, slots: core_data::SLOTS393, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 217, roles: 9 },

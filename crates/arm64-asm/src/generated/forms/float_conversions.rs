@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FCVT_FP_REG_FP_REG: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVT_FP_REG_FP_REG: Form = Form { mnemonic: "fcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e22c000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e23c000, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
         Encoding { bits: 0x1e624000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
@@ -14,7 +14,7 @@ pub(super) mod statics {
         Encoding { bits: 0x1ee2c000, mask: 0xfffffc00, slots: core_data::SLOTS399, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTNS_REG_FP_REG: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNS_REG_FP_REG: Form = Form { mnemonic: "fcvtns", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e200000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e600000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee00000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -23,7 +23,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee00000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTNU_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNU_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e210000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e610000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee10000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -32,7 +32,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee10000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTAS_REG_FP_REG: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAS_REG_FP_REG: Form = Form { mnemonic: "fcvtas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e240000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e640000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee40000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -41,7 +41,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee40000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTAU_REG_FP_REG: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAU_REG_FP_REG: Form = Form { mnemonic: "fcvtau", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e250000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e650000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee50000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -50,7 +50,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee50000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTPS_REG_FP_REG: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPS_REG_FP_REG: Form = Form { mnemonic: "fcvtps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e280000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e680000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee80000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -59,7 +59,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee80000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTPU_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPU_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e290000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e690000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ee90000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -68,7 +68,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee90000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTMS_REG_FP_REG: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMS_REG_FP_REG: Form = Form { mnemonic: "fcvtms", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e300000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e700000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ef00000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -77,7 +77,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ef00000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTMU_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMU_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e310000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e710000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ef10000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -86,7 +86,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ef10000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTZS_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e380000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e780000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ef80000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -95,7 +95,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ef80000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static FCVTZU_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e390000, mask: 0xfffffc00, slots: core_data::SLOTS365, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1e790000, mask: 0xfffffc00, slots: core_data::SLOTS400, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 4 },
         Encoding { bits: 0x1ef90000, mask: 0xfffffc00, slots: core_data::SLOTS367, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
@@ -104,7 +104,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ef90000, mask: 0xfffffc00, slots: core_data::SLOTS368, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 4 },
     ] };
 
-    pub static SCVTF_FP_REG_REG: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_FP_REG_REG: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e220000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
         Encoding { bits: 0x9e220000, mask: 0xfffffc00, slots: core_data::SLOTS402, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
         Encoding { bits: 0x1e620000, mask: 0xfffffc00, slots: core_data::SLOTS403, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
@@ -113,7 +113,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee20000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 219, roles: 4 },
     ] };
 
-    pub static UCVTF_FP_REG_REG: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_FP_REG_REG: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e230000, mask: 0xfffffc00, slots: core_data::SLOTS369, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
         Encoding { bits: 0x9e230000, mask: 0xfffffc00, slots: core_data::SLOTS402, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
         Encoding { bits: 0x1e630000, mask: 0xfffffc00, slots: core_data::SLOTS403, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 4 },
@@ -122,7 +122,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ee30000, mask: 0xfffffc00, slots: core_data::SLOTS372, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 219, roles: 4 },
     ] };
 
-    pub static FCVTZS_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e188000, mask: 0xffff8000, slots: core_data::SLOTS404, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 2 },
         Encoding { bits: 0x1e588000, mask: 0xffff8000, slots: core_data::SLOTS405, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 2 },
         Encoding { bits: 0x1ed88000, mask: 0xffff8000, slots: core_data::SLOTS406, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 2 },
@@ -131,7 +131,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ed80000, mask: 0xffff0000, slots: core_data::SLOTS409, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 2 },
     ] };
 
-    pub static FCVTZU_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_FIXED_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e198000, mask: 0xffff8000, slots: core_data::SLOTS404, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 2 },
         Encoding { bits: 0x1e598000, mask: 0xffff8000, slots: core_data::SLOTS405, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 218, roles: 2 },
         Encoding { bits: 0x1ed98000, mask: 0xffff8000, slots: core_data::SLOTS406, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 2 },
@@ -140,7 +140,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ed90000, mask: 0xffff0000, slots: core_data::SLOTS409, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 218, roles: 2 },
     ] };
 
-    pub static SCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e028000, mask: 0xffff8000, slots: core_data::SLOTS410, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },
         Encoding { bits: 0x9e020000, mask: 0xffff0000, slots: core_data::SLOTS411, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },
         Encoding { bits: 0x1e428000, mask: 0xffff8000, slots: core_data::SLOTS412, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },
@@ -149,7 +149,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9ec20000, mask: 0xffff0000, slots: core_data::SLOTS415, rules: core_data::RULES1, needs: core_data::NEEDS61, usage: 219, roles: 2 },
     ] };
 
-    pub static UCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_FIXED_FP_REG_REG_IMM: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x1e038000, mask: 0xffff8000, slots: core_data::SLOTS410, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },
         Encoding { bits: 0x9e030000, mask: 0xffff0000, slots: core_data::SLOTS411, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },
         Encoding { bits: 0x1e438000, mask: 0xffff8000, slots: core_data::SLOTS412, rules: core_data::RULES1, needs: core_data::NEEDS2, usage: 219, roles: 2 },

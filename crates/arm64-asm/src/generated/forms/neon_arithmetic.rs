@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e208400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e208400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e608400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -15,7 +15,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee08400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e208400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e208400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e608400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -25,15 +25,15 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee08400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee08400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee08400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ABS_VECTOR_VECTOR: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ABS_VECTOR_VECTOR: Form = Form { mnemonic: "abs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20b800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e20b800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e60b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -43,7 +43,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static NEG_VECTOR_VECTOR: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEG_VECTOR_VECTOR: Form = Form { mnemonic: "neg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20b800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e20b800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e60b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -53,15 +53,15 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static ABS_FP_REG_FP_REG: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ABS_FP_REG_FP_REG: Form = Form { mnemonic: "abs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee0b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static NEG_FP_REG_FP_REG: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEG_FP_REG_FP_REG: Form = Form { mnemonic: "neg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee0b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SQADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0e600c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -71,7 +71,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee00c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x2e600c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -81,7 +81,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee00c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0e602c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -91,7 +91,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee02c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x2e602c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -101,35 +101,35 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee02c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5e600c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea00c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ee00c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e200c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7e600c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ea00c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ee00c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5e602c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea02c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ee02c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e202c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7e602c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ea02c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ee02c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQABS_VECTOR_VECTOR: Form = Form { mnemonic: "sqabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQABS_VECTOR_VECTOR: Form = Form { mnemonic: "sqabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e207800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x4e207800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x0e607800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
@@ -139,7 +139,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee07800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SQNEG_VECTOR_VECTOR: Form = Form { mnemonic: "sqneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQNEG_VECTOR_VECTOR: Form = Form { mnemonic: "sqneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e207800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x6e207800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x2e607800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
@@ -149,7 +149,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee07800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SUQADD_VECTOR_VECTOR: Form = Form { mnemonic: "suqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUQADD_VECTOR_VECTOR: Form = Form { mnemonic: "suqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x4e203800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x0e603800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
@@ -159,7 +159,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee03800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
     ] };
 
-    pub static USQADD_VECTOR_VECTOR: Form = Form { mnemonic: "usqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static USQADD_VECTOR_VECTOR: Form = Form { mnemonic: "usqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x6e203800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x2e603800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
@@ -169,35 +169,35 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee03800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
     ] };
 
-    pub static SQABS_FP_REG_FP_REG: Form = Form { mnemonic: "sqabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQABS_FP_REG_FP_REG: Form = Form { mnemonic: "sqabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e207800, mask: 0xfffffc00, slots: core_data::SLOTS431, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x5e607800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x5ea07800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x5ee07800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SQNEG_FP_REG_FP_REG: Form = Form { mnemonic: "sqneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQNEG_FP_REG_FP_REG: Form = Form { mnemonic: "sqneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e207800, mask: 0xfffffc00, slots: core_data::SLOTS431, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7e607800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7ea07800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7ee07800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SUQADD_FP_REG_FP_REG: Form = Form { mnemonic: "suqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUQADD_FP_REG_FP_REG: Form = Form { mnemonic: "suqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e203800, mask: 0xfffffc00, slots: core_data::SLOTS431, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x5e603800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x5ea03800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x5ee03800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
     ] };
 
-    pub static USQADD_FP_REG_FP_REG: Form = Form { mnemonic: "usqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static USQADD_FP_REG_FP_REG: Form = Form { mnemonic: "usqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e203800, mask: 0xfffffc00, slots: core_data::SLOTS431, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x7e603800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x7ea03800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
         Encoding { bits: 0x7ee03800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 223, roles: 32 },
     ] };
 
-    pub static SHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "shadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "shadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e200400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e200400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e600400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -206,7 +206,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea00400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e200400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e200400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e600400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -215,7 +215,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea00400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SRHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "srhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "srhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e201400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e201400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e601400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -224,7 +224,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea01400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static URHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "urhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static URHADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "urhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e201400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e201400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e601400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -233,7 +233,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea01400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SHSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "shsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "shsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e202400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e202400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e602400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -242,7 +242,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea02400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UHSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uhsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UHSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uhsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e202400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e202400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e602400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -251,7 +251,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea02400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e206400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e206400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e606400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -260,7 +260,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea06400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e206400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e206400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e606400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -269,7 +269,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea06400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e206c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e206c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e606c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -278,7 +278,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea06c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e206c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e206c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e606c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -287,7 +287,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea06c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e207400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e207400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e607400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -296,7 +296,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea07400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e207400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e207400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e607400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -305,7 +305,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea07400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SABA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saba", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saba", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e207c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4e207c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0e607c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
@@ -314,7 +314,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea07c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UABA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaba", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaba", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e207c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e207c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2e607c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
@@ -323,12 +323,12 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea07c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static URECPE_VECTOR_VECTOR: Form = Form { mnemonic: "urecpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static URECPE_VECTOR_VECTOR: Form = Form { mnemonic: "urecpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ea1c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4ea1c800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static URSQRTE_VECTOR_VECTOR: Form = Form { mnemonic: "ursqrte", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSQRTE_VECTOR_VECTOR: Form = Form { mnemonic: "ursqrte", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ea1c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6ea1c800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };

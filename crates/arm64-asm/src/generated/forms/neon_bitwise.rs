@@ -5,67 +5,67 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static AND_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static BIC_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ORR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ORN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static EOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e201c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static BSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static BSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e601c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static BIT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bit", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static BIF_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bif", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIF_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bif", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6ee01c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static NOT_VECTOR_VECTOR: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOT_VECTOR_VECTOR: Form = Form { mnemonic: "not", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static MVN_VECTOR_VECTOR: Form = Form { mnemonic: "mvn", flow: Flow::Next, reference: None, encodings: &[
+    pub static MVN_VECTOR_VECTOR: Form = Form { mnemonic: "mvn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static CNT_VECTOR_VECTOR: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNT_VECTOR_VECTOR: Form = Form { mnemonic: "cnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e205800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e205800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static RBIT_VECTOR_VECTOR: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
+    pub static RBIT_VECTOR_VECTOR: Form = Form { mnemonic: "rbit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e605800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e605800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static MOV_VECTOR_VECTOR: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_VECTOR_VECTOR: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS423, rules: core_data::RULES2, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS424, rules: core_data::RULES2, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS425, rules: core_data::RULES2, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -76,7 +76,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea01c00, mask: 0xffe0fc00, slots: core_data::SLOTS429, rules: core_data::RULES2, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static CLS_VECTOR_VECTOR: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLS_VECTOR_VECTOR: Form = Form { mnemonic: "cls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e204800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e204800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e604800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -85,7 +85,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea04800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static CLZ_VECTOR_VECTOR: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLZ_VECTOR_VECTOR: Form = Form { mnemonic: "clz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e204800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e204800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e604800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -94,7 +94,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea04800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static REV64_VECTOR_VECTOR: Form = Form { mnemonic: "rev64", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV64_VECTOR_VECTOR: Form = Form { mnemonic: "rev64", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e200800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e200800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e600800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -103,14 +103,14 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea00800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static REV32_VECTOR_VECTOR: Form = Form { mnemonic: "rev32", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV32_VECTOR_VECTOR: Form = Form { mnemonic: "rev32", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e200800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e200800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e600800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e600800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static REV16_VECTOR_VECTOR: Form = Form { mnemonic: "rev16", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV16_VECTOR_VECTOR: Form = Form { mnemonic: "rev16", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e201800, mask: 0xfffffc00, slots: core_data::SLOTS423, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e201800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };

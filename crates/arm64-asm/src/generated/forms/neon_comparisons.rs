@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -15,7 +15,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMHI_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhi", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMHI_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -25,7 +25,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -35,7 +35,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMHS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhs", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMHS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmhs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMTST_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmtst", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMTST_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmtst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -55,7 +55,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e208c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e608c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -65,31 +65,31 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMHI_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhi", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMHI_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMHS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhs", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMHS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmhs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMTST_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmtst", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMTST_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmtst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee08c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static CMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203400, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x4e203400, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x0e603400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
@@ -99,7 +99,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLO_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlo", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLO_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmlo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203400, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x6e203400, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x2e603400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
@@ -109,7 +109,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x4e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x0e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
@@ -119,7 +119,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "cmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS433, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x6e203c00, mask: 0xffe0fc00, slots: core_data::SLOTS434, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
         Encoding { bits: 0x2e603c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
@@ -129,23 +129,23 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLO_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlo", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLO_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmlo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee03400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMLS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "cmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee03c00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 226, roles: 0 },
     ] };
 
-    pub static CMGT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e208800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4e208800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0e608800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -155,7 +155,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee08800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMGE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e208800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6e208800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2e608800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -165,7 +165,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee08800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMEQ_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMEQ_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e209800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4e209800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0e609800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -175,7 +175,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee09800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMLE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLE_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e209800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6e209800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2e609800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -185,7 +185,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee09800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMLT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLT_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "cmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20a800, mask: 0xfffffc00, slots: core_data::SLOTS441, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4e20a800, mask: 0xfffffc00, slots: core_data::SLOTS442, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0e60a800, mask: 0xfffffc00, slots: core_data::SLOTS443, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -195,27 +195,27 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0a800, mask: 0xfffffc00, slots: core_data::SLOTS447, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMGT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee08800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMGE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMGE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee08800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMEQ_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMEQ_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee09800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMLE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLE_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee09800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static CMLT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLT_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "cmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee0a800, mask: 0xfffffc00, slots: core_data::SLOTS448, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static FCMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e402400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e402400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -223,7 +223,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -231,7 +231,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -239,7 +239,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FACGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -247,7 +247,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FACGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -255,37 +255,37 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e402400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x5e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x5e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e402400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FACGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FACGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FCMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e402400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x6e402400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x2e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
@@ -293,7 +293,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FCMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x6ec02400, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x2ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
@@ -301,7 +301,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FACLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "facle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x6e402c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x2e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
@@ -309,7 +309,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FACLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faclt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS435, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x6ec02c00, mask: 0xffe0fc00, slots: core_data::SLOTS436, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 227, roles: 0 },
         Encoding { bits: 0x2ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS437, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
@@ -317,27 +317,27 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS439, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FCMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e20e400, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
         Encoding { bits: 0x7e60e400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FCMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ea0e400, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
         Encoding { bits: 0x7ee0e400, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FACLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLE_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "facle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
         Encoding { bits: 0x7e60ec00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FACLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLT_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "faclt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS449, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
         Encoding { bits: 0x7ee0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS440, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 227, roles: 0 },
     ] };
 
-    pub static FCMGT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x4ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x0ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -345,7 +345,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMGE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x6ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x2ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -353,7 +353,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMEQ_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x4ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x0ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -361,7 +361,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMLE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x6ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x2ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -369,7 +369,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMLT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_VECTOR_VECTOR_F64: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS450, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x4ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS451, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x0ea0e800, mask: 0xfffffc00, slots: core_data::SLOTS452, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -377,31 +377,31 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0e800, mask: 0xfffffc00, slots: core_data::SLOTS454, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMGT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x5ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x5ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMGE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ef8c800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x7ea0c800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x7ee0c800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMEQ_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x5ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x5ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMLE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ef8d800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x7ea0d800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x7ee0d800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCMLT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_FP_REG_FP_REG_F64: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef8e800, mask: 0xfffffc00, slots: core_data::SLOTS455, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x5ea0e800, mask: 0xfffffc00, slots: core_data::SLOTS456, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x5ee0e800, mask: 0xfffffc00, slots: core_data::SLOTS457, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },

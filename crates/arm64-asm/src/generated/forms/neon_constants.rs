@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static MOVI_VECTOR_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVI_VECTOR_IMM: Form = Form { mnemonic: "movi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f008400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x4f008400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x0f000400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
@@ -15,28 +15,28 @@ pub(super) mod statics {
         Encoding { bits: 0x6f00e400, mask: 0xfff8fc00, slots: core_data::SLOTS464, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
     ] };
 
-    pub static MVNI_VECTOR_IMM: Form = Form { mnemonic: "mvni", flow: Flow::Next, reference: None, encodings: &[
+    pub static MVNI_VECTOR_IMM: Form = Form { mnemonic: "mvni", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f008400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x6f008400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x2f000400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x6f000400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
     ] };
 
-    pub static ORR_IMM_VECTOR_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_IMM_VECTOR_IMM: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f009400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x4f009400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x0f001400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x4f001400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
     ] };
 
-    pub static BIC_IMM_VECTOR_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_IMM_VECTOR_IMM: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f009400, mask: 0xfff8fc00, slots: core_data::SLOTS458, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x6f009400, mask: 0xfff8fc00, slots: core_data::SLOTS459, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x2f001400, mask: 0xfff8fc00, slots: core_data::SLOTS460, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x6f001400, mask: 0xfff8fc00, slots: core_data::SLOTS461, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
     ] };
 
-    pub static MOVI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "movi", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "movi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f008400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x4f008400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x0f000400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS470, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
     ] };
 
-    pub static MVNI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "mvni", flow: Flow::Next, reference: None, encodings: &[
+    pub static MVNI_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "mvni", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f008400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x6f008400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
         Encoding { bits: 0x2f000400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
@@ -54,21 +54,21 @@ pub(super) mod statics {
         Encoding { bits: 0x6f00c400, mask: 0xfff8ec00, slots: core_data::SLOTS470, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },
     ] };
 
-    pub static ORR_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f009400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x4f009400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x0f001400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x4f001400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
     ] };
 
-    pub static BIC_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_IMM_VECTOR_SHIFTED_IMM: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f009400, mask: 0xfff8dc00, slots: core_data::SLOTS465, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x6f009400, mask: 0xfff8dc00, slots: core_data::SLOTS466, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x2f001400, mask: 0xfff89c00, slots: core_data::SLOTS467, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
         Encoding { bits: 0x6f001400, mask: 0xfff89c00, slots: core_data::SLOTS468, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 228, roles: 23 },
     ] };
 
-    pub static FMOV_VECTOR_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_VECTOR_F64: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f00fc00, mask: 0xfff8fc00, slots: core_data::SLOTS471, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 206, roles: 15 },
         Encoding { bits: 0x4f00fc00, mask: 0xfff8fc00, slots: core_data::SLOTS472, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 206, roles: 15 },
         Encoding { bits: 0x0f00f400, mask: 0xfff8fc00, slots: core_data::SLOTS473, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 206, roles: 15 },

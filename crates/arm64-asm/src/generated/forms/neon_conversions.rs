@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FRINTN_VECTOR_VECTOR: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTN_VECTOR_VECTOR: Form = Form { mnemonic: "frintn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e798800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e798800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e218800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -13,7 +13,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e618800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTP_VECTOR_VECTOR: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTP_VECTOR_VECTOR: Form = Form { mnemonic: "frintp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef98800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4ef98800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0ea18800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -21,7 +21,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee18800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTA_VECTOR_VECTOR: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTA_VECTOR_VECTOR: Form = Form { mnemonic: "frinta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e798800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e798800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e218800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -29,7 +29,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e618800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTM_VECTOR_VECTOR: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTM_VECTOR_VECTOR: Form = Form { mnemonic: "frintm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e799800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e799800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e219800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -37,7 +37,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e619800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTZ_VECTOR_VECTOR: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTZ_VECTOR_VECTOR: Form = Form { mnemonic: "frintz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef99800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4ef99800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0ea19800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee19800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTX_VECTOR_VECTOR: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTX_VECTOR_VECTOR: Form = Form { mnemonic: "frintx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e799800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e799800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e219800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -53,7 +53,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e619800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINTI_VECTOR_VECTOR: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTI_VECTOR_VECTOR: Form = Form { mnemonic: "frinti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef99800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6ef99800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2ea19800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -61,31 +61,31 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee19800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT32Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint32z", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT32Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint32z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e21e800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x4e21e800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x4e61e800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT32X_VECTOR_VECTOR: Form = Form { mnemonic: "frint32x", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT32X_VECTOR_VECTOR: Form = Form { mnemonic: "frint32x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e21e800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x6e21e800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x6e61e800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT64Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint64z", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT64Z_VECTOR_VECTOR: Form = Form { mnemonic: "frint64z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e21f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x4e21f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x4e61f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
     ] };
 
-    pub static FRINT64X_VECTOR_VECTOR: Form = Form { mnemonic: "frint64x", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINT64X_VECTOR_VECTOR: Form = Form { mnemonic: "frint64x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e21f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x6e21f800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
         Encoding { bits: 0x6e61f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS65, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTNS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtns", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e79a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e79a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e21a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -93,7 +93,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e61a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTNU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtnu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e79a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e79a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e21a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -101,7 +101,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e61a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTPS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -109,7 +109,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTPU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtpu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -117,7 +117,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTMS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtms", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e79b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e79b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e21b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -125,7 +125,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e61b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTMU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtmu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e79b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e79b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e21b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -133,7 +133,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e61b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTZS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -141,7 +141,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTZU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -149,7 +149,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTAS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAS_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e79c800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e79c800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e21c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -157,7 +157,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e61c800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTAU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAU_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtau", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e79c800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e79c800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e21c800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -165,7 +165,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e61c800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static SCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e79d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e79d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0e21d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -173,7 +173,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e61d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static UCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_VECTOR_VECTOR: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e79d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e79d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2e21d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -181,7 +181,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e61d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTNS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtns", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtns", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e79a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5e21a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5e61a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -191,7 +191,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e2a0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTNU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTNU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtnu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e79a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e21a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e61a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -201,7 +201,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e2b0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTPS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -211,7 +211,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e320000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTPU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTPU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtpu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ef9a800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7ea1a800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7ee1a800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -221,7 +221,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e330000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTMS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtms", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtms", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e79b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5e21b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5e61b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -231,7 +231,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e340000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTMU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTMU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtmu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e79b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e21b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e61b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -241,7 +241,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e350000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTZS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -251,7 +251,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e360000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTZU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ef9b800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7ea1b800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7ee1b800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -261,7 +261,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e370000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTAS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtas", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAS_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e79c800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5e21c800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5e61c800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -271,7 +271,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e3a0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTAU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtau", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTAU_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtau", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e79c800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e21c800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e61c800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -281,7 +281,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e3b0000, mask: 0xfffffc00, slots: core_data::SLOTS394, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static SCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e79d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5e21d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5e61d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -291,7 +291,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e3c0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static UCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_FP_REG_FP_REG: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e79d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e21d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e61d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -301,7 +301,7 @@ pub(super) mod statics {
         Encoding { bits: 0x9e3d0000, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS66, usage: 211, roles: 4 },
     ] };
 
-    pub static SCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x4f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x0f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -309,7 +309,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static UCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x6f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x2f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -317,7 +317,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCVTZS_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x4f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x0f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -325,7 +325,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCVTZU_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_FIXED_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x6f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS477, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x2f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS478, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
@@ -333,109 +333,109 @@ pub(super) mod statics {
         Encoding { bits: 0x6f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static SCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x5f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x5f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static UCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f10e400, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x7f20e400, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x7f40e400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCVTZS_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x5f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x5f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCVTZU_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_FIXED_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f10fc00, mask: 0xfff0fc00, slots: core_data::SLOTS481, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 2 },
         Encoding { bits: 0x7f20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS482, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
         Encoding { bits: 0x7f40fc00, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 2 },
     ] };
 
-    pub static FCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e216800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x0e616800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e216800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 229, roles: 32 },
         Encoding { bits: 0x4e616800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 229, roles: 32 },
     ] };
 
-    pub static FCVTL_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTL_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e217800, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x0e617800, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e217800, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x4e617800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTXN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTXN_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e616800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCVTXN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTXN2_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtxn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e616800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 229, roles: 32 },
     ] };
 
-    pub static FCVTXN_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtxn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTXN_FP_REG_FP_REG: Form = Form { mnemonic: "fcvtxn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e616800, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static BFCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCVTN_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ea16800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 211, roles: 4 },
     ] };
 
-    pub static BFCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCVTN2_VECTOR_VECTOR: Form = Form { mnemonic: "bfcvtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4ea16800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 229, roles: 32 },
     ] };
 
-    pub static F1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static F1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e217800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static F1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static F1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f1cvtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e217800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static F2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static F2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e617800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static F2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static F2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "f2cvtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e617800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static BF1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static BF1CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ea17800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static BF1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static BF1CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf1cvtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6ea17800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static BF2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static BF2CVTL_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ee17800, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static BF2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static BF2CVTL2_VECTOR_VECTOR: Form = Form { mnemonic: "bf2cvtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6ee17800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 230, roles: 4 },
     ] };
 
-    pub static FCVTN_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTN_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e00f400, mask: 0xffe0fc00, slots: core_data::SLOTS494, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 231, roles: 0 },
         Encoding { bits: 0x0e40f400, mask: 0xffe0fc00, slots: core_data::SLOTS495, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 231, roles: 0 },
         Encoding { bits: 0x4e40f400, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 231, roles: 0 },
     ] };
 
-    pub static FCVTN2_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTN2_FP8_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fcvtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e00f400, mask: 0xffe0fc00, slots: core_data::SLOTS497, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 232, roles: 33 },
     ] };
 }

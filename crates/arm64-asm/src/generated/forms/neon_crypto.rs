@@ -5,127 +5,127 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static AESE_VECTOR_VECTOR: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESE_VECTOR_VECTOR: Form = Form { mnemonic: "aese", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e284800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69, usage: 233, roles: 32 },
     ] };
 
-    pub static AESD_VECTOR_VECTOR: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESD_VECTOR_VECTOR: Form = Form { mnemonic: "aesd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e285800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69, usage: 233, roles: 32 },
     ] };
 
-    pub static AESMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesmc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesmc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e286800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69, usage: 205, roles: 4 },
     ] };
 
-    pub static AESIMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesimc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESIMC_VECTOR_VECTOR: Form = Form { mnemonic: "aesimc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e287800, mask: 0xfffffc00, slots: core_data::SLOTS424, rules: core_data::RULES1, needs: core_data::NEEDS69, usage: 205, roles: 4 },
     ] };
 
-    pub static SHA1C_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1c", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1C_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1c", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e000000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA1P_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1p", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1P_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1p", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e001000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA1M_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1m", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1M_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha1m", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e002000, mask: 0xffe0fc00, slots: core_data::SLOTS498, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA1SU0_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su0", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1SU0_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su0", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e003000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA1H_FP_REG_FP_REG: Form = Form { mnemonic: "sha1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1H_FP_REG_FP_REG: Form = Form { mnemonic: "sha1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e280800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 205, roles: 4 },
     ] };
 
-    pub static SHA1SU1_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su1", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA1SU1_VECTOR_VECTOR: Form = Form { mnemonic: "sha1su1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e281800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS70, usage: 233, roles: 32 },
     ] };
 
-    pub static SHA256H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA256H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e004000, mask: 0xffe0fc00, slots: core_data::SLOTS499, rules: core_data::RULES1, needs: core_data::NEEDS71, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA256H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA256H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha256h2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e005000, mask: 0xffe0fc00, slots: core_data::SLOTS499, rules: core_data::RULES1, needs: core_data::NEEDS71, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA256SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su1", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA256SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e006000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS71, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA256SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su0", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA256SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha256su0", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e282800, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS71, usage: 233, roles: 32 },
     ] };
 
-    pub static SHA512H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA512H_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce608000, mask: 0xffe0fc00, slots: core_data::SLOTS500, rules: core_data::RULES1, needs: core_data::NEEDS72, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA512H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA512H2_FP_REG_FP_REG_VECTOR: Form = Form { mnemonic: "sha512h2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce608400, mask: 0xffe0fc00, slots: core_data::SLOTS500, rules: core_data::RULES1, needs: core_data::NEEDS72, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA512SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su1", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA512SU1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce608800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS72, usage: 224, roles: 33 },
     ] };
 
-    pub static SHA512SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su0", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHA512SU0_VECTOR_VECTOR: Form = Form { mnemonic: "sha512su0", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xcec08000, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS72, usage: 233, roles: 32 },
     ] };
 
-    pub static EOR3_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor3", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR3_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "eor3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce000000, mask: 0xffe08000, slots: core_data::SLOTS501, rules: core_data::RULES1, needs: core_data::NEEDS73, usage: 234, roles: 5 },
     ] };
 
-    pub static BCAX_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bcax", flow: Flow::Next, reference: None, encodings: &[
+    pub static BCAX_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bcax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce200000, mask: 0xffe08000, slots: core_data::SLOTS501, rules: core_data::RULES1, needs: core_data::NEEDS73, usage: 234, roles: 5 },
     ] };
 
-    pub static RAX1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rax1", flow: Flow::Next, reference: None, encodings: &[
+    pub static RAX1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rax1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce608c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS73, usage: 220, roles: 0 },
     ] };
 
-    pub static XAR_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "xar", flow: Flow::Next, reference: None, encodings: &[
+    pub static XAR_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "xar", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce800000, mask: 0xffe00000, slots: core_data::SLOTS502, rules: core_data::RULES1, needs: core_data::NEEDS73, usage: 220, roles: 9 },
     ] };
 
-    pub static SM3SS1_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3ss1", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3SS1_VECTOR_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3ss1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce400000, mask: 0xffe08000, slots: core_data::SLOTS503, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 234, roles: 5 },
     ] };
 
-    pub static SM3TT1A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1a", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3TT1A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1a", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce408000, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM3TT1B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3TT1B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce408400, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM3TT2A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2a", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3TT2A_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2a", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce408800, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM3TT2B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2b", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3TT2B_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sm3tt2b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce408c00, mask: 0xffe0cc00, slots: core_data::SLOTS504, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM3PARTW1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw1", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3PARTW1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce60c000, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM3PARTW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM3PARTW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm3partw2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce60c400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS74, usage: 224, roles: 33 },
     ] };
 
-    pub static SM4EKEY_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm4ekey", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM4EKEY_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sm4ekey", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xce60c800, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS75, usage: 220, roles: 0 },
     ] };
 
-    pub static SM4E_VECTOR_VECTOR: Form = Form { mnemonic: "sm4e", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM4E_VECTOR_VECTOR: Form = Form { mnemonic: "sm4e", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xcec08400, mask: 0xfffffc00, slots: core_data::SLOTS428, rules: core_data::RULES1, needs: core_data::NEEDS75, usage: 233, roles: 32 },
     ] };
 }

@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FMAXNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e400400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e400400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -13,7 +13,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMINNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNM_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -21,7 +21,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e400c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 235, roles: 33 },
         Encoding { bits: 0x4e400c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 235, roles: 33 },
         Encoding { bits: 0x0e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
@@ -29,7 +29,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60cc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec00c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 235, roles: 33 },
         Encoding { bits: 0x4ec00c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 235, roles: 33 },
         Encoding { bits: 0x0ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
@@ -37,7 +37,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e401400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e401400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -53,7 +53,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -61,7 +61,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e403400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e403400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -69,7 +69,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -77,7 +77,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FDIV_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDIV_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -85,7 +85,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABD_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -93,7 +93,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMULX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMULX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmulx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -101,7 +101,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FRECPS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frecps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -109,7 +109,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FRSQRTS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrts", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x4ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x0ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -117,31 +117,31 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FABD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABD_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ec01400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x7ea0d400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7ee0d400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMULX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMULX_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "fmulx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e401c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x5e20dc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x5e60dc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FRECPS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frecps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e403c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x5e20fc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x5e60fc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FRSQRTS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTS_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrts", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x5ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x5ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FAMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FAMAX_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
         Encoding { bits: 0x4ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
         Encoding { bits: 0x0ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
@@ -149,7 +149,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
     ] };
 
-    pub static FAMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FAMIN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "famin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec01c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
@@ -157,7 +157,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0dc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS76, usage: 212, roles: 0 },
     ] };
 
-    pub static FSCALE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSCALE_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fscale", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec03c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 212, roles: 0 },
@@ -165,7 +165,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS68, usage: 212, roles: 0 },
     ] };
 
-    pub static FMLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f001000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x4f001000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x0f801000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
@@ -173,7 +173,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4fc01000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f005000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x4f005000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x0f805000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
@@ -181,7 +181,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4fc05000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FMUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f009000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x4f009000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x0f809000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -189,7 +189,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4fc09000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMULX_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMULX_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmulx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f009000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x6f009000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x2f809000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -197,31 +197,31 @@ pub(super) mod statics {
         Encoding { bits: 0x6fc09000, mask: 0xffe0f400, slots: core_data::SLOTS509, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMLA_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLA_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f001000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x5f801000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
         Encoding { bits: 0x5fc01000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLS_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLS_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f005000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 236, roles: 33 },
         Encoding { bits: 0x5f805000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
         Encoding { bits: 0x5fc05000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 235, roles: 33 },
     ] };
 
-    pub static FMUL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f009000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x5f809000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x5fc09000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMULX_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMULX_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "fmulx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f009000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 237, roles: 0 },
         Encoding { bits: 0x7f809000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
         Encoding { bits: 0x7fc09000, mask: 0xffe0f400, slots: core_data::SLOTS512, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FABS_VECTOR_VECTOR: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABS_VECTOR_VECTOR: Form = Form { mnemonic: "fabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 210, roles: 4 },
         Encoding { bits: 0x4ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 210, roles: 4 },
         Encoding { bits: 0x0ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 210, roles: 4 },
@@ -229,7 +229,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 210, roles: 4 },
     ] };
 
-    pub static FNEG_VECTOR_VECTOR: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNEG_VECTOR_VECTOR: Form = Form { mnemonic: "fneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 210, roles: 4 },
         Encoding { bits: 0x6ef8f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 210, roles: 4 },
         Encoding { bits: 0x2ea0f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 210, roles: 4 },
@@ -237,7 +237,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 210, roles: 4 },
     ] };
 
-    pub static FSQRT_VECTOR_VECTOR: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSQRT_VECTOR_VECTOR: Form = Form { mnemonic: "fsqrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2ea1f800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -245,7 +245,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee1f800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRECPE_VECTOR_VECTOR: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPE_VECTOR_VECTOR: Form = Form { mnemonic: "frecpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x0ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -253,7 +253,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRSQRTE_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTE_VECTOR_VECTOR: Form = Form { mnemonic: "frsqrte", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS425, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS426, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x2ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS427, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
@@ -261,25 +261,25 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS429, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRECPE_FP_REG_FP_REG: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPE_FP_REG_FP_REG: Form = Form { mnemonic: "frecpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRSQRTE_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTE_FP_REG_FP_REG: Form = Form { mnemonic: "frsqrte", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ef9d800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7ea1d800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7ee1d800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FRECPX_FP_REG_FP_REG: Form = Form { mnemonic: "frecpx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPX_FP_REG_FP_REG: Form = Form { mnemonic: "frecpx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef9f800, mask: 0xfffffc00, slots: core_data::SLOTS358, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x5ea1f800, mask: 0xfffffc00, slots: core_data::SLOTS356, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x5ee1f800, mask: 0xfffffc00, slots: core_data::SLOTS357, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FCMLA_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLA_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e40c400, mask: 0xffe0e400, slots: core_data::SLOTS513, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 235, roles: 34 },
         Encoding { bits: 0x6e40c400, mask: 0xffe0e400, slots: core_data::SLOTS514, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 235, roles: 34 },
         Encoding { bits: 0x2e80c400, mask: 0xffe0e400, slots: core_data::SLOTS515, rules: core_data::RULES1, needs: core_data::NEEDS78, usage: 235, roles: 34 },
@@ -287,7 +287,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ec0c400, mask: 0xffe0e400, slots: core_data::SLOTS517, rules: core_data::RULES1, needs: core_data::NEEDS78, usage: 235, roles: 34 },
     ] };
 
-    pub static FCADD_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCADD_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "fcadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e40e400, mask: 0xffe0ec00, slots: core_data::SLOTS518, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 212, roles: 9 },
         Encoding { bits: 0x6e40e400, mask: 0xffe0ec00, slots: core_data::SLOTS519, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 212, roles: 9 },
         Encoding { bits: 0x2e80e400, mask: 0xffe0ec00, slots: core_data::SLOTS520, rules: core_data::RULES1, needs: core_data::NEEDS78, usage: 212, roles: 9 },
@@ -295,7 +295,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ec0e400, mask: 0xffe0ec00, slots: core_data::SLOTS522, rules: core_data::RULES1, needs: core_data::NEEDS78, usage: 212, roles: 9 },
     ] };
 
-    pub static FCMLA_VECTOR_VECTOR_LANE_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLA_VECTOR_VECTOR_LANE_IMM: Form = Form { mnemonic: "fcmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f401000, mask: 0xffc09c00, slots: core_data::SLOTS523, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 235, roles: 34 },
         Encoding { bits: 0x6f401000, mask: 0xffc09400, slots: core_data::SLOTS524, rules: core_data::RULES1, needs: core_data::NEEDS77, usage: 235, roles: 34 },
         Encoding { bits: 0x6f801000, mask: 0xffe09400, slots: core_data::SLOTS525, rules: core_data::RULES1, needs: core_data::NEEDS78, usage: 235, roles: 34 },

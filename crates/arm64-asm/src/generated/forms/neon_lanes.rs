@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static DUP_VECTOR_LANE: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_VECTOR_LANE: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e010400, mask: 0xffe1fc00, slots: core_data::SLOTS526, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e010400, mask: 0xffe1fc00, slots: core_data::SLOTS527, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e020400, mask: 0xffe3fc00, slots: core_data::SLOTS528, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -15,7 +15,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e080400, mask: 0xffeffc00, slots: core_data::SLOTS532, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static DUP_VECTOR_REG: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_VECTOR_REG: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e010c00, mask: 0xffe1fc00, slots: core_data::SLOTS533, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 208, roles: 4 },
         Encoding { bits: 0x4e010c00, mask: 0xffe1fc00, slots: core_data::SLOTS534, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 208, roles: 4 },
         Encoding { bits: 0x0e020c00, mask: 0xffe3fc00, slots: core_data::SLOTS535, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 208, roles: 4 },
@@ -25,49 +25,49 @@ pub(super) mod statics {
         Encoding { bits: 0x4e080c00, mask: 0xffeffc00, slots: core_data::SLOTS539, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 208, roles: 4 },
     ] };
 
-    pub static DUP_FP_REG_LANE: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_FP_REG_LANE: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: core_data::SLOTS540, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: core_data::SLOTS541, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: core_data::SLOTS542, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: core_data::SLOTS543, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static MOV_FP_REG_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_FP_REG_LANE: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e010400, mask: 0xffe1fc00, slots: core_data::SLOTS540, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e020400, mask: 0xffe3fc00, slots: core_data::SLOTS541, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e040400, mask: 0xffe7fc00, slots: core_data::SLOTS542, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x5e080400, mask: 0xffeffc00, slots: core_data::SLOTS543, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static INS_LANE_REG: Form = Form { mnemonic: "ins", flow: Flow::Next, reference: None, encodings: &[
+    pub static INS_LANE_REG: Form = Form { mnemonic: "ins", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: core_data::SLOTS544, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: core_data::SLOTS545, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: core_data::SLOTS546, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: core_data::SLOTS547, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
     ] };
 
-    pub static MOV_LANE_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_LANE_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e011c00, mask: 0xffe1fc00, slots: core_data::SLOTS544, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e021c00, mask: 0xffe3fc00, slots: core_data::SLOTS545, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e041c00, mask: 0xffe7fc00, slots: core_data::SLOTS546, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
         Encoding { bits: 0x4e081c00, mask: 0xffeffc00, slots: core_data::SLOTS547, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 209, roles: 32 },
     ] };
 
-    pub static INS_LANE_LANE: Form = Form { mnemonic: "ins", flow: Flow::Next, reference: None, encodings: &[
+    pub static INS_LANE_LANE: Form = Form { mnemonic: "ins", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: core_data::SLOTS548, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: core_data::SLOTS549, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: core_data::SLOTS550, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: core_data::SLOTS551, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
     ] };
 
-    pub static MOV_LANE_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_LANE_LANE: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e010400, mask: 0xffe18400, slots: core_data::SLOTS548, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e020400, mask: 0xffe38400, slots: core_data::SLOTS549, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e040400, mask: 0xffe78400, slots: core_data::SLOTS550, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x6e080400, mask: 0xffef8400, slots: core_data::SLOTS551, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
     ] };
 
-    pub static SMOV_REG_LANE: Form = Form { mnemonic: "smov", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMOV_REG_LANE: Form = Form { mnemonic: "smov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e012c00, mask: 0xffe1fc00, slots: core_data::SLOTS552, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x0e022c00, mask: 0xffe3fc00, slots: core_data::SLOTS553, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x4e012c00, mask: 0xffe1fc00, slots: core_data::SLOTS554, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
@@ -75,19 +75,19 @@ pub(super) mod statics {
         Encoding { bits: 0x4e042c00, mask: 0xffe7fc00, slots: core_data::SLOTS556, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
     ] };
 
-    pub static UMOV_REG_LANE: Form = Form { mnemonic: "umov", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMOV_REG_LANE: Form = Form { mnemonic: "umov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e013c00, mask: 0xffe1fc00, slots: core_data::SLOTS552, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x0e023c00, mask: 0xffe3fc00, slots: core_data::SLOTS553, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: core_data::SLOTS557, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: core_data::SLOTS558, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
     ] };
 
-    pub static MOV_REG_LANE: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_REG_LANE: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e043c00, mask: 0xffe7fc00, slots: core_data::SLOTS557, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
         Encoding { bits: 0x4e083c00, mask: 0xffeffc00, slots: core_data::SLOTS558, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 207, roles: 4 },
     ] };
 
-    pub static UZP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e001800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e001800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e401800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -97,7 +97,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec01800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static TRN1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e002800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e002800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e402800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -107,7 +107,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec02800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ZIP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP1_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e003800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e003800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e403800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -117,7 +117,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec03800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UZP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uzp2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e005800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e005800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e405800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -127,7 +127,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec05800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static TRN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "trn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e006800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e006800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e406800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -137,7 +137,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec06800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ZIP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "zip2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e007800, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e007800, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e407800, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -147,12 +147,12 @@ pub(super) mod statics {
         Encoding { bits: 0x4ec07800, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static EXT_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ext", flow: Flow::Next, reference: None, encodings: &[
+    pub static EXT_VECTOR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ext", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e000000, mask: 0xffe0c400, slots: core_data::SLOTS559, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 9 },
         Encoding { bits: 0x6e000000, mask: 0xffe08400, slots: core_data::SLOTS560, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 9 },
     ] };
 
-    pub static TBL_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbl", flow: Flow::Next, reference: None, encodings: &[
+    pub static TBL_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e000000, mask: 0xffe0fc00, slots: core_data::SLOTS561, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e002000, mask: 0xffe0fc00, slots: core_data::SLOTS562, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 239, roles: 0 },
         Encoding { bits: 0x0e004000, mask: 0xffe0fc00, slots: core_data::SLOTS563, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 240, roles: 0 },
@@ -163,7 +163,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4e006000, mask: 0xffe0fc00, slots: core_data::SLOTS568, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 241, roles: 0 },
     ] };
 
-    pub static TBX_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbx", flow: Flow::Next, reference: None, encodings: &[
+    pub static TBX_VECTOR_VECTOR_LIST_VECTOR: Form = Form { mnemonic: "tbx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e001000, mask: 0xffe0fc00, slots: core_data::SLOTS561, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x0e003000, mask: 0xffe0fc00, slots: core_data::SLOTS562, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 242, roles: 33 },
         Encoding { bits: 0x0e005000, mask: 0xffe0fc00, slots: core_data::SLOTS563, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 243, roles: 33 },
@@ -174,12 +174,12 @@ pub(super) mod statics {
         Encoding { bits: 0x4e007000, mask: 0xffe0fc00, slots: core_data::SLOTS568, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 244, roles: 33 },
     ] };
 
-    pub static LUTI2_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti2", flow: Flow::Next, reference: None, encodings: &[
+    pub static LUTI2_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e801000, mask: 0xffe09c00, slots: core_data::SLOTS569, rules: core_data::RULES1, needs: core_data::NEEDS79, usage: 220, roles: 0 },
         Encoding { bits: 0x4ec00000, mask: 0xffe08c00, slots: core_data::SLOTS570, rules: core_data::RULES1, needs: core_data::NEEDS79, usage: 220, roles: 0 },
     ] };
 
-    pub static LUTI4_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti4", flow: Flow::Next, reference: None, encodings: &[
+    pub static LUTI4_VECTOR_VECTOR_LIST_LANE: Form = Form { mnemonic: "luti4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e402000, mask: 0xffe0bc00, slots: core_data::SLOTS571, rules: core_data::RULES1, needs: core_data::NEEDS79, usage: 220, roles: 0 },
         Encoding { bits: 0x4e401000, mask: 0xffe09c00, slots: core_data::SLOTS572, rules: core_data::RULES1, needs: core_data::NEEDS79, usage: 239, roles: 0 },
     ] };

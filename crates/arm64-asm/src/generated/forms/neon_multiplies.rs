@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static MUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e609c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -14,7 +14,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea09c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static MLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e209400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4e209400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0e609400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
@@ -23,7 +23,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static MLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLS_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "mls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e209400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e209400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2e609400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
@@ -32,356 +32,356 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea09400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static PMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMUL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e209c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SQDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x2ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e60b400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ea0b400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMLAH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e408400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6e408400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x2e808400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6e808400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x2e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLAH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e408400, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x7e808400, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e408c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x7e808c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static MUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f408000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x4f408000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x0f808000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4f808000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static MLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLA_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f400000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x6f400000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x2f800000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6f800000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static MLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLS_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "mls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f404000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x6f404000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x2f804000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6f804000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SQDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f40c000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x4f40c000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x0f80c000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4f80c000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f40d000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x4f40d000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x0f80d000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4f80d000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f40c000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x5f80c000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f40d000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x5f80d000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRDMLAH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f40d000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x6f40d000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x2f80d000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6f80d000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f40f000, mask: 0xffc0f400, slots: core_data::SLOTS505, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x6f40f000, mask: 0xffc0f400, slots: core_data::SLOTS506, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x2f80f000, mask: 0xffc0f400, slots: core_data::SLOTS507, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
         Encoding { bits: 0x6f80f000, mask: 0xffc0f400, slots: core_data::SLOTS508, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLAH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f40d000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x7f80d000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f40f000, mask: 0xffc0f400, slots: core_data::SLOTS510, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 249, roles: 33 },
         Encoding { bits: 0x7f80f000, mask: 0xffc0f400, slots: core_data::SLOTS511, rules: core_data::RULES1, needs: core_data::NEEDS80, usage: 245, roles: 33 },
     ] };
 
-    pub static SMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e208000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0e608000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e208000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4e608000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e208000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2e608000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e208000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e608000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6ea08000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e20a000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e60a000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6ea0a000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e20c000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e60c000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea0c000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static PMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20e000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ee0e000, mask: 0xffe0fc00, slots: core_data::SLOTS579, rules: core_data::RULES1, needs: core_data::NEEDS81, usage: 220, roles: 0 },
     ] };
 
-    pub static PMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "pmull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e20e000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ee0e000, mask: 0xffe0fc00, slots: core_data::SLOTS580, rules: core_data::RULES1, needs: core_data::NEEDS81, usage: 220, roles: 0 },
     ] };
 
-    pub static SQDMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e609000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x0ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e609000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x4ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x0ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x4ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqdmull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMLAL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e609000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x5ea09000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e60b000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
         Encoding { bits: 0x5ea0b000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMULL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqdmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e60d000, mask: 0xffe0fc00, slots: core_data::SLOTS581, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea0d000, mask: 0xffe0fc00, slots: core_data::SLOTS582, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f402000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x0f802000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f402000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x4f802000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f402000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x2f802000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f402000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x6f802000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f406000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x0f806000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f406000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x4f806000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f406000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x2f806000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f406000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 247, roles: 33 },
         Encoding { bits: 0x6f806000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f40a000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x0f80a000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "smull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f40a000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x4f80a000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f40a000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x2f80a000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "umull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f40a000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 246, roles: 0 },
         Encoding { bits: 0x6f80a000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SQDMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f403000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x0f803000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f403000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x4f803000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f407000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x0f807000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f407000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x4f807000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f40b000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x0f80b000, mask: 0xffc0f400, slots: core_data::SLOTS584, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sqdmull2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f40b000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x4f80b000, mask: 0xffc0f400, slots: core_data::SLOTS586, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQDMLAL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLAL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f403000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x5f803000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMLSL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f407000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 249, roles: 33 },
         Encoding { bits: 0x5f807000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 245, roles: 33 },
     ] };
 
-    pub static SQDMULL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULL_FP_REG_FP_REG_LANE: Form = Form { mnemonic: "sqdmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f40b000, mask: 0xffc0f400, slots: core_data::SLOTS587, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 248, roles: 0 },
         Encoding { bits: 0x5f80b000, mask: 0xffc0f400, slots: core_data::SLOTS588, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };

@@ -5,22 +5,22 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e809400, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
         Encoding { bits: 0x4e809400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
     ] };
 
-    pub static UDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e809400, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
         Encoding { bits: 0x6e809400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
     ] };
 
-    pub static USDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static USDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e809c00, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
         Encoding { bits: 0x4e809c00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static FDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS589, rules: core_data::RULES1, needs: core_data::NEEDS84, usage: 250, roles: 33 },
         Encoding { bits: 0x4e00fc00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS84, usage: 250, roles: 33 },
         Encoding { bits: 0x0e80fc00, mask: 0xffe0fc00, slots: core_data::SLOTS591, rules: core_data::RULES1, needs: core_data::NEEDS85, usage: 235, roles: 33 },
@@ -29,27 +29,27 @@ pub(super) mod statics {
         Encoding { bits: 0x4e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS86, usage: 250, roles: 33 },
     ] };
 
-    pub static SDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f80e000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
         Encoding { bits: 0x4f80e000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
     ] };
 
-    pub static UDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f80e000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
         Encoding { bits: 0x6f80e000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS82, usage: 224, roles: 33 },
     ] };
 
-    pub static USDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static USDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f80f000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
         Encoding { bits: 0x4f80f000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static SUDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "sudot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f00f000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
         Encoding { bits: 0x4f00f000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static FDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f000000, mask: 0xffc0f400, slots: core_data::SLOTS593, rules: core_data::RULES1, needs: core_data::NEEDS84, usage: 250, roles: 33 },
         Encoding { bits: 0x4f000000, mask: 0xffc0f400, slots: core_data::SLOTS594, rules: core_data::RULES1, needs: core_data::NEEDS84, usage: 250, roles: 33 },
         Encoding { bits: 0x0f409000, mask: 0xffc0f400, slots: core_data::SLOTS595, rules: core_data::RULES1, needs: core_data::NEEDS85, usage: 235, roles: 33 },
@@ -58,140 +58,140 @@ pub(super) mod statics {
         Encoding { bits: 0x4f400000, mask: 0xffc0f400, slots: core_data::SLOTS598, rules: core_data::RULES1, needs: core_data::NEEDS86, usage: 252, roles: 33 },
     ] };
 
-    pub static BFDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFDOT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS591, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 251, roles: 33 },
         Encoding { bits: 0x6e40fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 251, roles: 33 },
     ] };
 
-    pub static BFDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFDOT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f40f000, mask: 0xffc0f400, slots: core_data::SLOTS595, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 251, roles: 33 },
         Encoding { bits: 0x4f40f000, mask: 0xffc0f400, slots: core_data::SLOTS596, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 251, roles: 33 },
     ] };
 
-    pub static SMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e80a400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static UMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ummla", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ummla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e80a400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static USMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static USMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e80ac00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS83, usage: 224, roles: 33 },
     ] };
 
-    pub static BFMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e40ec00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 251, roles: 33 },
     ] };
 
-    pub static FMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMMLA_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e40ec00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS87, usage: 235, roles: 33 },
         Encoding { bits: 0x4ec0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS88, usage: 235, roles: 33 },
         Encoding { bits: 0x6e00ec00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS89, usage: 250, roles: 33 },
         Encoding { bits: 0x6e80ec00, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS90, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
         Encoding { bits: 0x4e20ec00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
         Encoding { bits: 0x4ea0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
         Encoding { bits: 0x6e20cc00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS599, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
         Encoding { bits: 0x6ea0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 235, roles: 33 },
     ] };
 
-    pub static FMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLAL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f800000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
         Encoding { bits: 0x4f800000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
     ] };
 
-    pub static FMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSL_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f804000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
         Encoding { bits: 0x4f804000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
     ] };
 
-    pub static FMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLAL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f808000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
         Encoding { bits: 0x6f808000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
     ] };
 
-    pub static FMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSL2_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlsl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f80c000, mask: 0xffc0f400, slots: core_data::SLOTS600, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
         Encoding { bits: 0x6f80c000, mask: 0xffc0f400, slots: core_data::SLOTS583, rules: core_data::RULES1, needs: core_data::NEEDS91, usage: 236, roles: 33 },
     ] };
 
-    pub static BFMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 235, roles: 33 },
     ] };
 
-    pub static BFMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "bfmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 235, roles: 33 },
     ] };
 
-    pub static BFMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0fc0f000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 236, roles: 33 },
     ] };
 
-    pub static BFMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "bfmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4fc0f000, mask: 0xffc0f400, slots: core_data::SLOTS585, rules: core_data::RULES1, needs: core_data::NEEDS67, usage: 236, roles: 33 },
     ] };
 
-    pub static FMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4ec0fc00, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALLBB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLBB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e00c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALLBT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLBT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlallbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e40c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALLTB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLTB_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e00c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALLTT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLTT_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmlalltt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e40c400, mask: 0xffe0fc00, slots: core_data::SLOTS590, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 250, roles: 33 },
     ] };
 
-    pub static FMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0fc00000, mask: 0xffc0f400, slots: core_data::SLOTS601, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 
-    pub static FMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4fc00000, mask: 0xffc0f400, slots: core_data::SLOTS601, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 
-    pub static FMLALLBB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLBB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f008000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 
-    pub static FMLALLBT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLBT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlallbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f408000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 
-    pub static FMLALLTB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLTB_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f008000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 
-    pub static FMLALLTT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALLTT_VECTOR_VECTOR_LANE: Form = Form { mnemonic: "fmlalltt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f408000, mask: 0xffc0f400, slots: core_data::SLOTS602, rules: core_data::RULES1, needs: core_data::NEEDS92, usage: 253, roles: 33 },
     ] };
 }

@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addp", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20bc00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e20bc00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e60bc00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -15,11 +15,11 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee0bc00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "addp", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "addp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ef1b800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "smaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -28,7 +28,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "umaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e20a400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e60a400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -37,7 +37,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea0a400, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -46,7 +46,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e20ac00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e60ac00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -55,7 +55,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea0ac00, mask: 0xffe0fc00, slots: core_data::SLOTS421, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "saddlp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "saddlp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e202800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e202800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e602800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -64,7 +64,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea02800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "uaddlp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDLP_VECTOR_VECTOR: Form = Form { mnemonic: "uaddlp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e202800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e202800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e602800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -73,7 +73,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea02800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SADALP_VECTOR_VECTOR: Form = Form { mnemonic: "sadalp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADALP_VECTOR_VECTOR: Form = Form { mnemonic: "sadalp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e206800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
         Encoding { bits: 0x4e206800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
         Encoding { bits: 0x0e606800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
@@ -82,7 +82,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ea06800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
     ] };
 
-    pub static UADALP_VECTOR_VECTOR: Form = Form { mnemonic: "uadalp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADALP_VECTOR_VECTOR: Form = Form { mnemonic: "uadalp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e206800, mask: 0xfffffc00, slots: core_data::SLOTS604, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
         Encoding { bits: 0x6e206800, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
         Encoding { bits: 0x2e606800, mask: 0xfffffc00, slots: core_data::SLOTS605, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
@@ -91,7 +91,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ea06800, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 32 },
     ] };
 
-    pub static SADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "saddlv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "saddlv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e303800, mask: 0xfffffc00, slots: core_data::SLOTS607, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e303800, mask: 0xfffffc00, slots: core_data::SLOTS608, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e703800, mask: 0xfffffc00, slots: core_data::SLOTS609, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -99,7 +99,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4eb03800, mask: 0xfffffc00, slots: core_data::SLOTS611, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "uaddlv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDLV_FP_REG_VECTOR: Form = Form { mnemonic: "uaddlv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e303800, mask: 0xfffffc00, slots: core_data::SLOTS607, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e303800, mask: 0xfffffc00, slots: core_data::SLOTS608, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e703800, mask: 0xfffffc00, slots: core_data::SLOTS609, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -107,7 +107,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6eb03800, mask: 0xfffffc00, slots: core_data::SLOTS611, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "smaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "smaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e30a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e30a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e70a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -115,7 +115,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4eb0a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "umaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "umaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e30a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e30a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e70a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -123,7 +123,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6eb0a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SMINV_FP_REG_VECTOR: Form = Form { mnemonic: "sminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMINV_FP_REG_VECTOR: Form = Form { mnemonic: "sminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e31a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e31a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e71a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -131,7 +131,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4eb1a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UMINV_FP_REG_VECTOR: Form = Form { mnemonic: "uminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMINV_FP_REG_VECTOR: Form = Form { mnemonic: "uminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e31a800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6e31a800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2e71a800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -139,7 +139,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6eb1a800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static ADDV_FP_REG_VECTOR: Form = Form { mnemonic: "addv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDV_FP_REG_VECTOR: Form = Form { mnemonic: "addv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e31b800, mask: 0xfffffc00, slots: core_data::SLOTS612, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4e31b800, mask: 0xfffffc00, slots: core_data::SLOTS613, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e71b800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
@@ -147,7 +147,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4eb1b800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static FMAXNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e400400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e400400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -155,7 +155,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMINNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec00400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0c400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -163,7 +163,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0c400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "faddp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e401400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e401400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20d400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -171,7 +171,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60d400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fmaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e403400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6e403400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2e20f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -179,7 +179,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6e60f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINP_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "fminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x6ec03400, mask: 0xffe0fc00, slots: core_data::SLOTS419, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 212, roles: 0 },
         Encoding { bits: 0x2ea0f400, mask: 0xffe0fc00, slots: core_data::SLOTS420, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
@@ -187,55 +187,55 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee0f400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 212, roles: 0 },
     ] };
 
-    pub static FMAXNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e30c800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e30c800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e70c800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMINNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7ef0c800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "faddp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e30d800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e30d800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e70d800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMAXP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e30f800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7e30f800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7e70f800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMINP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINP_SCALAR_FP_REG_VECTOR: Form = Form { mnemonic: "fminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS617, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x7eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS618, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
         Encoding { bits: 0x7ef0f800, mask: 0xfffffc00, slots: core_data::SLOTS603, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMAXNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxnmv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e30c800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e30c800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e30c800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMINNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMV_FP_REG_VECTOR: Form = Form { mnemonic: "fminnmv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6eb0c800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXV_FP_REG_VECTOR: Form = Form { mnemonic: "fmaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e30f800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4e30f800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6e30f800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },
     ] };
 
-    pub static FMINV_FP_REG_VECTOR: Form = Form { mnemonic: "fminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINV_FP_REG_VECTOR: Form = Form { mnemonic: "fminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS614, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x4eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS615, rules: core_data::RULES1, needs: core_data::NEEDS64, usage: 211, roles: 4 },
         Encoding { bits: 0x6eb0f800, mask: 0xfffffc00, slots: core_data::SLOTS616, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 211, roles: 4 },

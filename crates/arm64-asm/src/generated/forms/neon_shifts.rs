@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e204400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e204400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e604400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -15,7 +15,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ushl", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ushl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e204400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e204400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e604400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -25,7 +25,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "srshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e205400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e205400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e605400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -35,7 +35,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static URSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "urshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e205400, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e205400, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e605400, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
@@ -45,23 +45,23 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "ushl", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "ushl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee04400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "srshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static URSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "urshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7ee05400, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -71,7 +71,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x2e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -81,7 +81,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x4e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x0e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -91,7 +91,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS416, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x6e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS417, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x2e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS418, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
@@ -101,35 +101,35 @@ pub(super) mod statics {
         Encoding { bits: 0x6ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS422, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e204c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7e604c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ea04c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ee04c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "sqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x5ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static UQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHL_FP_REG_FP_REG_FP_REG: Form = Form { mnemonic: "uqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e205c00, mask: 0xffe0fc00, slots: core_data::SLOTS430, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7e605c00, mask: 0xffe0fc00, slots: core_data::SLOTS378, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ea05c00, mask: 0xffe0fc00, slots: core_data::SLOTS376, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
         Encoding { bits: 0x7ee05c00, mask: 0xffe0fc00, slots: core_data::SLOTS377, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 221, roles: 0 },
     ] };
 
-    pub static SSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f080400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4f080400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f100400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -139,7 +139,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f400400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static USHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushr", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f080400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6f080400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2f100400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -149,7 +149,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f400400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ssra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f081400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x4f081400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x0f101400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
@@ -159,7 +159,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f401400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static USRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
+    pub static USRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "usra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f081400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x6f081400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x2f101400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
@@ -169,7 +169,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f401400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static SRSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f082400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4f082400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f102400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -179,7 +179,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f402400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static URSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHR_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "urshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f082400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6f082400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2f102400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -189,7 +189,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f402400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SRSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "srsra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f083400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x4f083400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x0f103400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
@@ -199,7 +199,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f403400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static URSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSRA_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ursra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f083400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x6f083400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
         Encoding { bits: 0x2f103400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
@@ -209,7 +209,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f403400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static SRI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sri", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f084400, mask: 0xfff8fc00, slots: core_data::SLOTS619, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x6f084400, mask: 0xfff8fc00, slots: core_data::SLOTS620, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x2f104400, mask: 0xfff0fc00, slots: core_data::SLOTS476, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
@@ -219,43 +219,43 @@ pub(super) mod statics {
         Encoding { bits: 0x6f404400, mask: 0xffc0fc00, slots: core_data::SLOTS480, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static SSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f400400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static USHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ushr", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ushr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f400400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ssra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f401400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static USRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
+    pub static USRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "usra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f401400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static SRSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f402400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static URSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHR_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "urshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f402400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SRSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "srsra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f403400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static URSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSRA_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "ursra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f403400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 233, roles: 35 },
     ] };
 
-    pub static SRI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sri", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f404400, mask: 0xffc0fc00, slots: core_data::SLOTS483, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static SHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f085400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4f085400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f105400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
@@ -265,7 +265,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f405400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SLI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
+    pub static SLI_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sli", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f085400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x6f085400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x2f105400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
@@ -275,15 +275,15 @@ pub(super) mod statics {
         Encoding { bits: 0x6f405400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static SHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "shl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "shl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f405400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SLI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
+    pub static SLI_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sli", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f405400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static SQSHLU_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHLU_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshlu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f086400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x6f086400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f106400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
@@ -293,7 +293,7 @@ pub(super) mod statics {
         Encoding { bits: 0x6f406400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f087400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x4f087400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x0f107400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
@@ -303,7 +303,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4f407400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f087400, mask: 0xfff8fc00, slots: core_data::SLOTS621, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x6f087400, mask: 0xfff8fc00, slots: core_data::SLOTS622, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f107400, mask: 0xfff0fc00, slots: core_data::SLOTS623, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
@@ -313,214 +313,214 @@ pub(super) mod statics {
         Encoding { bits: 0x6f407400, mask: 0xffc0fc00, slots: core_data::SLOTS627, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHLU_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHLU_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshlu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f086400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f106400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f206400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f406400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f087400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f107400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f207400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f407400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f087400, mask: 0xfff8fc00, slots: core_data::SLOTS629, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f107400, mask: 0xfff0fc00, slots: core_data::SLOTS630, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f207400, mask: 0xffe0fc00, slots: core_data::SLOTS631, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f407400, mask: 0xffc0fc00, slots: core_data::SLOTS628, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f088400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f108400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f208400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f088400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x4f108400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x4f208400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static RSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static RSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "rshrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x4f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
         Encoding { bits: 0x4f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 35 },
     ] };
 
-    pub static SQSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f088400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f108400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f208400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrun2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f088400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f108400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f208400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static SQRSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQRSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrun2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static SQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f089400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x0f109400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x0f209400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqshrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f089400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x4f109400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x4f209400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static UQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f089400, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f109400, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f209400, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqshrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f089400, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f109400, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f209400, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static SQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x0f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x0f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sqrshrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x4f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x4f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static UQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRN_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS632, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS633, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x2f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS634, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRN2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "uqrshrn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS635, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS636, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
         Encoding { bits: 0x6f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS637, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 35 },
     ] };
 
-    pub static SQSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f088400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f108400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f208400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQRSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f088c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f108c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f208c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f089400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f109400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f209400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f089400, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f109400, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f209400, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "sqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x5f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static UQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRN_FP_REG_FP_REG_IMM: Form = Form { mnemonic: "uqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7f089c00, mask: 0xfff8fc00, slots: core_data::SLOTS638, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f109c00, mask: 0xfff0fc00, slots: core_data::SLOTS639, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
         Encoding { bits: 0x7f209c00, mask: 0xffe0fc00, slots: core_data::SLOTS640, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 2 },
     ] };
 
-    pub static SSHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS641, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS642, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x0f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS643, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SSHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "sshll2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS644, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS645, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x4f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS646, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static USHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS641, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS642, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS643, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static USHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll2", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "ushll2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f08a400, mask: 0xfff8fc00, slots: core_data::SLOTS644, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6f10a400, mask: 0xfff0fc00, slots: core_data::SLOTS645, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6f20a400, mask: 0xffe0fc00, slots: core_data::SLOTS646, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SXTL_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTL_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0f08a400, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0f10a400, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0f20a400, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "sxtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4f08a400, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4f10a400, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x4f20a400, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UXTL_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTL_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2f08a400, mask: 0xfffffc00, slots: core_data::SLOTS492, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2f10a400, mask: 0xfffffc00, slots: core_data::SLOTS488, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x2f20a400, mask: 0xfffffc00, slots: core_data::SLOTS489, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static UXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTL2_VECTOR_VECTOR: Form = Form { mnemonic: "uxtl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6f08a400, mask: 0xfffffc00, slots: core_data::SLOTS493, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6f10a400, mask: 0xfffffc00, slots: core_data::SLOTS490, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x6f20a400, mask: 0xfffffc00, slots: core_data::SLOTS491, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static SHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHLL_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e213800, mask: 0xfffffc00, slots: core_data::SLOTS647, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2e613800, mask: 0xfffffc00, slots: core_data::SLOTS648, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x2ea13800, mask: 0xfffffc00, slots: core_data::SLOTS649, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
     ] };
 
-    pub static SHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHLL2_VECTOR_VECTOR_IMM: Form = Form { mnemonic: "shll2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e213800, mask: 0xfffffc00, slots: core_data::SLOTS650, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6e613800, mask: 0xfffffc00, slots: core_data::SLOTS651, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },
         Encoding { bits: 0x6ea13800, mask: 0xfffffc00, slots: core_data::SLOTS652, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 2 },

@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LD1_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c407000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 255, roles: 19 },
         Encoding { bits: 0x4c407000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 256, roles: 19 },
         Encoding { bits: 0x0c407400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 255, roles: 19 },
@@ -104,7 +104,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4cc02c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 278, roles: 19 },
     ] };
 
-    pub static ST1_VECTOR_LIST_MEM: Form = Form { mnemonic: "st1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1_VECTOR_LIST_MEM: Form = Form { mnemonic: "st1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c007000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 279, roles: 20 },
         Encoding { bits: 0x4c007000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 280, roles: 20 },
         Encoding { bits: 0x0c007400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 279, roles: 20 },
@@ -203,7 +203,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4c802c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 302, roles: 20 },
     ] };
 
-    pub static LD1R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1r", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld1r", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d40c000, mask: 0xfffffc00, slots: core_data::SLOTS653, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 303, roles: 19 },
         Encoding { bits: 0x4d40c000, mask: 0xfffffc00, slots: core_data::SLOTS654, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 303, roles: 19 },
         Encoding { bits: 0x0d40c400, mask: 0xfffffc00, slots: core_data::SLOTS655, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 304, roles: 19 },
@@ -230,7 +230,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4dc0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS676, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 259, roles: 19 },
     ] };
 
-    pub static LD2R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2r", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2r", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d60c000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 312, roles: 19 },
         Encoding { bits: 0x4d60c000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 312, roles: 19 },
         Encoding { bits: 0x0d60c400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 313, roles: 19 },
@@ -257,7 +257,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4de0cc00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 265, roles: 19 },
     ] };
 
-    pub static LD3R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3r", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3r", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d40e000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 321, roles: 19 },
         Encoding { bits: 0x4d40e000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 321, roles: 19 },
         Encoding { bits: 0x0d40e400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 322, roles: 19 },
@@ -284,7 +284,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4dc0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 271, roles: 19 },
     ] };
 
-    pub static LD4R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4r", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4R_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4r", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d60e000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 330, roles: 19 },
         Encoding { bits: 0x4d60e000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 330, roles: 19 },
         Encoding { bits: 0x0d60e400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 331, roles: 19 },
@@ -311,7 +311,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4de0ec00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 277, roles: 19 },
     ] };
 
-    pub static LD2_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c408000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 261, roles: 19 },
         Encoding { bits: 0x4c408000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 262, roles: 19 },
         Encoding { bits: 0x0c408400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 261, roles: 19 },
@@ -335,7 +335,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4cc08c00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 266, roles: 19 },
     ] };
 
-    pub static LD3_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c404000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 267, roles: 19 },
         Encoding { bits: 0x4c404000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 268, roles: 19 },
         Encoding { bits: 0x0c404400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 267, roles: 19 },
@@ -359,7 +359,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4cc04c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 272, roles: 19 },
     ] };
 
-    pub static LD4_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4_VECTOR_LIST_MEM: Form = Form { mnemonic: "ld4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c400000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 273, roles: 19 },
         Encoding { bits: 0x4c400000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 274, roles: 19 },
         Encoding { bits: 0x0c400400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 273, roles: 19 },
@@ -383,7 +383,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4cc00c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 278, roles: 19 },
     ] };
 
-    pub static ST2_VECTOR_LIST_MEM: Form = Form { mnemonic: "st2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2_VECTOR_LIST_MEM: Form = Form { mnemonic: "st2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c008000, mask: 0xfffffc00, slots: core_data::SLOTS677, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 285, roles: 20 },
         Encoding { bits: 0x4c008000, mask: 0xfffffc00, slots: core_data::SLOTS678, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 286, roles: 20 },
         Encoding { bits: 0x0c008400, mask: 0xfffffc00, slots: core_data::SLOTS679, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 285, roles: 20 },
@@ -407,7 +407,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4c808c00, mask: 0xffe0fc00, slots: core_data::SLOTS700, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 290, roles: 20 },
     ] };
 
-    pub static ST3_VECTOR_LIST_MEM: Form = Form { mnemonic: "st3", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3_VECTOR_LIST_MEM: Form = Form { mnemonic: "st3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c004000, mask: 0xfffffc00, slots: core_data::SLOTS701, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 291, roles: 20 },
         Encoding { bits: 0x4c004000, mask: 0xfffffc00, slots: core_data::SLOTS702, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 292, roles: 20 },
         Encoding { bits: 0x0c004400, mask: 0xfffffc00, slots: core_data::SLOTS703, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 291, roles: 20 },
@@ -431,7 +431,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4c804c00, mask: 0xffe0fc00, slots: core_data::SLOTS724, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 296, roles: 20 },
     ] };
 
-    pub static ST4_VECTOR_LIST_MEM: Form = Form { mnemonic: "st4", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4_VECTOR_LIST_MEM: Form = Form { mnemonic: "st4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0c000000, mask: 0xfffffc00, slots: core_data::SLOTS725, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 297, roles: 20 },
         Encoding { bits: 0x4c000000, mask: 0xfffffc00, slots: core_data::SLOTS726, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 298, roles: 20 },
         Encoding { bits: 0x0c000400, mask: 0xfffffc00, slots: core_data::SLOTS727, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 297, roles: 20 },
@@ -455,7 +455,7 @@ pub(super) mod statics {
         Encoding { bits: 0x4c800c00, mask: 0xffe0fc00, slots: core_data::SLOTS748, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 302, roles: 20 },
     ] };
 
-    pub static LD1_LANE_LIST_MEM: Form = Form { mnemonic: "ld1", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1_LANE_LIST_MEM: Form = Form { mnemonic: "ld1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d400000, mask: 0xbfffe000, slots: core_data::SLOTS777, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 339, roles: 36 },
         Encoding { bits: 0x0d404000, mask: 0xbfffe400, slots: core_data::SLOTS778, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 340, roles: 36 },
         Encoding { bits: 0x0d408000, mask: 0xbfffec00, slots: core_data::SLOTS779, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 341, roles: 36 },
@@ -470,7 +470,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0dc08400, mask: 0xbfe0fc00, slots: core_data::SLOTS788, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 350, roles: 36 },
     ] };
 
-    pub static LD2_LANE_LIST_MEM: Form = Form { mnemonic: "ld2", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2_LANE_LIST_MEM: Form = Form { mnemonic: "ld2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d600000, mask: 0xbfffe000, slots: core_data::SLOTS789, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 351, roles: 36 },
         Encoding { bits: 0x0d604000, mask: 0xbfffe400, slots: core_data::SLOTS790, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 352, roles: 36 },
         Encoding { bits: 0x0d608000, mask: 0xbfffec00, slots: core_data::SLOTS791, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 353, roles: 36 },
@@ -485,7 +485,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0de08400, mask: 0xbfe0fc00, slots: core_data::SLOTS800, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 362, roles: 36 },
     ] };
 
-    pub static LD3_LANE_LIST_MEM: Form = Form { mnemonic: "ld3", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3_LANE_LIST_MEM: Form = Form { mnemonic: "ld3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d402000, mask: 0xbfffe000, slots: core_data::SLOTS801, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 363, roles: 36 },
         Encoding { bits: 0x0d406000, mask: 0xbfffe400, slots: core_data::SLOTS802, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 364, roles: 36 },
         Encoding { bits: 0x0d40a000, mask: 0xbfffec00, slots: core_data::SLOTS803, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 365, roles: 36 },
@@ -500,7 +500,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0dc0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS812, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 374, roles: 36 },
     ] };
 
-    pub static LD4_LANE_LIST_MEM: Form = Form { mnemonic: "ld4", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4_LANE_LIST_MEM: Form = Form { mnemonic: "ld4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d602000, mask: 0xbfffe000, slots: core_data::SLOTS813, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 375, roles: 36 },
         Encoding { bits: 0x0d606000, mask: 0xbfffe400, slots: core_data::SLOTS814, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 376, roles: 36 },
         Encoding { bits: 0x0d60a000, mask: 0xbfffec00, slots: core_data::SLOTS815, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 377, roles: 36 },
@@ -515,7 +515,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0de0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS824, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 386, roles: 36 },
     ] };
 
-    pub static ST1_LANE_LIST_MEM: Form = Form { mnemonic: "st1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1_LANE_LIST_MEM: Form = Form { mnemonic: "st1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d000000, mask: 0xbfffe000, slots: core_data::SLOTS777, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 387, roles: 20 },
         Encoding { bits: 0x0d004000, mask: 0xbfffe400, slots: core_data::SLOTS778, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 388, roles: 20 },
         Encoding { bits: 0x0d008000, mask: 0xbfffec00, slots: core_data::SLOTS779, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 389, roles: 20 },
@@ -530,7 +530,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0d808400, mask: 0xbfe0fc00, slots: core_data::SLOTS788, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 283, roles: 20 },
     ] };
 
-    pub static ST2_LANE_LIST_MEM: Form = Form { mnemonic: "st2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2_LANE_LIST_MEM: Form = Form { mnemonic: "st2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d200000, mask: 0xbfffe000, slots: core_data::SLOTS789, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 396, roles: 20 },
         Encoding { bits: 0x0d204000, mask: 0xbfffe400, slots: core_data::SLOTS790, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 397, roles: 20 },
         Encoding { bits: 0x0d208000, mask: 0xbfffec00, slots: core_data::SLOTS791, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 398, roles: 20 },
@@ -545,7 +545,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0da08400, mask: 0xbfe0fc00, slots: core_data::SLOTS800, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 289, roles: 20 },
     ] };
 
-    pub static ST3_LANE_LIST_MEM: Form = Form { mnemonic: "st3", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3_LANE_LIST_MEM: Form = Form { mnemonic: "st3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d002000, mask: 0xbfffe000, slots: core_data::SLOTS801, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 405, roles: 20 },
         Encoding { bits: 0x0d006000, mask: 0xbfffe400, slots: core_data::SLOTS802, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 406, roles: 20 },
         Encoding { bits: 0x0d00a000, mask: 0xbfffec00, slots: core_data::SLOTS803, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 407, roles: 20 },
@@ -560,7 +560,7 @@ pub(super) mod statics {
         Encoding { bits: 0x0d80a400, mask: 0xbfe0fc00, slots: core_data::SLOTS812, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 295, roles: 20 },
     ] };
 
-    pub static ST4_LANE_LIST_MEM: Form = Form { mnemonic: "st4", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4_LANE_LIST_MEM: Form = Form { mnemonic: "st4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d202000, mask: 0xbfffe000, slots: core_data::SLOTS813, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 414, roles: 20 },
         Encoding { bits: 0x0d206000, mask: 0xbfffe400, slots: core_data::SLOTS814, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 415, roles: 20 },
         Encoding { bits: 0x0d20a000, mask: 0xbfffec00, slots: core_data::SLOTS815, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 416, roles: 20 },
@@ -575,11 +575,11 @@ pub(super) mod statics {
         Encoding { bits: 0x0da0a400, mask: 0xbfe0fc00, slots: core_data::SLOTS824, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 301, roles: 20 },
     ] };
 
-    pub static LDAP1_LANE_LIST_MEM: Form = Form { mnemonic: "ldap1", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDAP1_LANE_LIST_MEM: Form = Form { mnemonic: "ldap1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d418400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS93, usage: 342, roles: 36 },
     ] };
 
-    pub static STL1_LANE_LIST_MEM: Form = Form { mnemonic: "stl1", flow: Flow::Next, reference: None, encodings: &[
+    pub static STL1_LANE_LIST_MEM: Form = Form { mnemonic: "stl1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0d018400, mask: 0xbffffc00, slots: core_data::SLOTS780, rules: core_data::RULES1, needs: core_data::NEEDS93, usage: 279, roles: 20 },
     ] };
 }

@@ -5,259 +5,259 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SADDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e200000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e600000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea00000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SADDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e200000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e600000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea00000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UADDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e200000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e600000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea00000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UADDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e200000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e600000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea00000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SSUBL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e202000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e602000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea02000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SSUBL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e202000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e602000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea02000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USUBL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubl", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e202000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e602000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea02000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USUBL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e202000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e602000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea02000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SABAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e205000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0e605000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x0ea05000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SABAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e205000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4e605000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x4ea05000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UABAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabal", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABAL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e205000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2e605000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x2ea05000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static UABAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabal2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABAL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabal2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e205000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6e605000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
         Encoding { bits: 0x6ea05000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 224, roles: 33 },
     ] };
 
-    pub static SABDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabdl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabdl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e207000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e607000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea07000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SABDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabdl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "sabdl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e207000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e607000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea07000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UABDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabdl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABDL_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabdl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e207000, mask: 0xffe0fc00, slots: core_data::SLOTS573, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e607000, mask: 0xffe0fc00, slots: core_data::SLOTS574, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea07000, mask: 0xffe0fc00, slots: core_data::SLOTS575, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UABDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabdl2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABDL2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uabdl2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e207000, mask: 0xffe0fc00, slots: core_data::SLOTS576, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e607000, mask: 0xffe0fc00, slots: core_data::SLOTS577, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea07000, mask: 0xffe0fc00, slots: core_data::SLOTS578, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SADDW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e201000, mask: 0xffe0fc00, slots: core_data::SLOTS825, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e601000, mask: 0xffe0fc00, slots: core_data::SLOTS826, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea01000, mask: 0xffe0fc00, slots: core_data::SLOTS827, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SADDW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddw2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "saddw2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e201000, mask: 0xffe0fc00, slots: core_data::SLOTS828, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e601000, mask: 0xffe0fc00, slots: core_data::SLOTS829, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea01000, mask: 0xffe0fc00, slots: core_data::SLOTS830, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UADDW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e201000, mask: 0xffe0fc00, slots: core_data::SLOTS825, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e601000, mask: 0xffe0fc00, slots: core_data::SLOTS826, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea01000, mask: 0xffe0fc00, slots: core_data::SLOTS827, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static UADDW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddw2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "uaddw2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e201000, mask: 0xffe0fc00, slots: core_data::SLOTS828, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e601000, mask: 0xffe0fc00, slots: core_data::SLOTS829, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea01000, mask: 0xffe0fc00, slots: core_data::SLOTS830, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SSUBW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e203000, mask: 0xffe0fc00, slots: core_data::SLOTS825, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e603000, mask: 0xffe0fc00, slots: core_data::SLOTS826, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea03000, mask: 0xffe0fc00, slots: core_data::SLOTS827, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SSUBW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubw2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "ssubw2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e203000, mask: 0xffe0fc00, slots: core_data::SLOTS828, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4e603000, mask: 0xffe0fc00, slots: core_data::SLOTS829, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x4ea03000, mask: 0xffe0fc00, slots: core_data::SLOTS830, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USUBW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubw", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBW_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e203000, mask: 0xffe0fc00, slots: core_data::SLOTS825, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e603000, mask: 0xffe0fc00, slots: core_data::SLOTS826, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea03000, mask: 0xffe0fc00, slots: core_data::SLOTS827, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static USUBW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubw2", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBW2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "usubw2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e203000, mask: 0xffe0fc00, slots: core_data::SLOTS828, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6e603000, mask: 0xffe0fc00, slots: core_data::SLOTS829, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x6ea03000, mask: 0xffe0fc00, slots: core_data::SLOTS830, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ADDHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addhn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addhn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e204000, mask: 0xffe0fc00, slots: core_data::SLOTS831, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e604000, mask: 0xffe0fc00, slots: core_data::SLOTS832, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea04000, mask: 0xffe0fc00, slots: core_data::SLOTS833, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static ADDHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addhn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "addhn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e204000, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x4e604000, mask: 0xffe0fc00, slots: core_data::SLOTS834, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x4ea04000, mask: 0xffe0fc00, slots: core_data::SLOTS835, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static RADDHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "raddhn", flow: Flow::Next, reference: None, encodings: &[
+    pub static RADDHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "raddhn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e204000, mask: 0xffe0fc00, slots: core_data::SLOTS831, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e604000, mask: 0xffe0fc00, slots: core_data::SLOTS832, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea04000, mask: 0xffe0fc00, slots: core_data::SLOTS833, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static RADDHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "raddhn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static RADDHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "raddhn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e204000, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6e604000, mask: 0xffe0fc00, slots: core_data::SLOTS834, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6ea04000, mask: 0xffe0fc00, slots: core_data::SLOTS835, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static SUBHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "subhn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "subhn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e206000, mask: 0xffe0fc00, slots: core_data::SLOTS831, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0e606000, mask: 0xffe0fc00, slots: core_data::SLOTS832, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x0ea06000, mask: 0xffe0fc00, slots: core_data::SLOTS833, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static SUBHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "subhn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "subhn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e206000, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x4e606000, mask: 0xffe0fc00, slots: core_data::SLOTS834, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x4ea06000, mask: 0xffe0fc00, slots: core_data::SLOTS835, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static RSUBHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rsubhn", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSUBHN_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rsubhn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e206000, mask: 0xffe0fc00, slots: core_data::SLOTS831, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2e606000, mask: 0xffe0fc00, slots: core_data::SLOTS832, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
         Encoding { bits: 0x2ea06000, mask: 0xffe0fc00, slots: core_data::SLOTS833, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 220, roles: 0 },
     ] };
 
-    pub static RSUBHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rsubhn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSUBHN2_VECTOR_VECTOR_VECTOR: Form = Form { mnemonic: "rsubhn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e206000, mask: 0xffe0fc00, slots: core_data::SLOTS496, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6e606000, mask: 0xffe0fc00, slots: core_data::SLOTS834, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
         Encoding { bits: 0x6ea06000, mask: 0xffe0fc00, slots: core_data::SLOTS835, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 225, roles: 33 },
     ] };
 
-    pub static XTN_VECTOR_VECTOR: Form = Form { mnemonic: "xtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static XTN_VECTOR_VECTOR: Form = Form { mnemonic: "xtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e212800, mask: 0xfffffc00, slots: core_data::SLOTS836, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0e612800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
         Encoding { bits: 0x0ea12800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 205, roles: 4 },
     ] };
 
-    pub static XTN2_VECTOR_VECTOR: Form = Form { mnemonic: "xtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static XTN2_VECTOR_VECTOR: Form = Form { mnemonic: "xtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e212800, mask: 0xfffffc00, slots: core_data::SLOTS837, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x4e612800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
         Encoding { bits: 0x4ea12800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 238, roles: 32 },
     ] };
 
-    pub static SQXTUN_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTUN_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e212800, mask: 0xfffffc00, slots: core_data::SLOTS836, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x2e612800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x2ea12800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SQXTUN2_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtun2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTUN2_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtun2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e212800, mask: 0xfffffc00, slots: core_data::SLOTS837, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x6e612800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x6ea12800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
     ] };
 
-    pub static SQXTN_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTN_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0e214800, mask: 0xfffffc00, slots: core_data::SLOTS836, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x0e614800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x0ea14800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SQXTN2_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTN2_VECTOR_VECTOR: Form = Form { mnemonic: "sqxtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4e214800, mask: 0xfffffc00, slots: core_data::SLOTS837, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x4e614800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x4ea14800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
     ] };
 
-    pub static UQXTN_VECTOR_VECTOR: Form = Form { mnemonic: "uqxtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQXTN_VECTOR_VECTOR: Form = Form { mnemonic: "uqxtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2e214800, mask: 0xfffffc00, slots: core_data::SLOTS836, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x2e614800, mask: 0xfffffc00, slots: core_data::SLOTS484, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x2ea14800, mask: 0xfffffc00, slots: core_data::SLOTS485, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static UQXTN2_VECTOR_VECTOR: Form = Form { mnemonic: "uqxtn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQXTN2_VECTOR_VECTOR: Form = Form { mnemonic: "uqxtn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6e214800, mask: 0xfffffc00, slots: core_data::SLOTS837, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x6e614800, mask: 0xfffffc00, slots: core_data::SLOTS486, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
         Encoding { bits: 0x6ea14800, mask: 0xfffffc00, slots: core_data::SLOTS487, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 254, roles: 32 },
     ] };
 
-    pub static SQXTUN_FP_REG_FP_REG: Form = Form { mnemonic: "sqxtun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTUN_FP_REG_FP_REG: Form = Form { mnemonic: "sqxtun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e212800, mask: 0xfffffc00, slots: core_data::SLOTS838, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7e612800, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7ea12800, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static SQXTN_FP_REG_FP_REG: Form = Form { mnemonic: "sqxtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTN_FP_REG_FP_REG: Form = Form { mnemonic: "sqxtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x5e214800, mask: 0xfffffc00, slots: core_data::SLOTS838, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x5e614800, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x5ea14800, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
     ] };
 
-    pub static UQXTN_FP_REG_FP_REG: Form = Form { mnemonic: "uqxtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQXTN_FP_REG_FP_REG: Form = Form { mnemonic: "uqxtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x7e214800, mask: 0xfffffc00, slots: core_data::SLOTS838, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7e614800, mask: 0xfffffc00, slots: core_data::SLOTS395, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },
         Encoding { bits: 0x7ea14800, mask: 0xfffffc00, slots: core_data::SLOTS396, rules: core_data::RULES1, needs: core_data::NEEDS63, usage: 222, roles: 4 },

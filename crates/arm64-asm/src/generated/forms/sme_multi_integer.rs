@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a000, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -16,7 +16,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0a800, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static UMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a001, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -27,7 +27,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0a801, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static SMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a020, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -38,7 +38,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0a820, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static UMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a021, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -49,7 +49,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0a821, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static SRSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "srshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a220, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -60,7 +60,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0aa20, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static URSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "urshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a221, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -71,7 +71,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0aa21, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static ADD_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a300, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -82,7 +82,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0ab00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static SQDMULH_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1829, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc160a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
         Encoding { bits: 0xc1a0a400, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 790, roles: 65 },
@@ -93,7 +93,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0ac00, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 791, roles: 65 },
     ] };
 
-    pub static SMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b000, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -104,7 +104,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0b800, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static UMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b001, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -115,7 +115,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0b801, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static SMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b020, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -126,7 +126,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0b820, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static UMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b021, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -137,7 +137,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0b821, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static SRSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "srshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b220, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -148,7 +148,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0ba20, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static URSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "urshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b221, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -159,7 +159,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0ba21, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static SQDMULH_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1831, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc160b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
         Encoding { bits: 0xc1a0b400, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 792, roles: 65 },
@@ -170,7 +170,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0bc00, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 793, roles: 65 },
     ] };
 
-    pub static SCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "sclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "sclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
         Encoding { bits: 0xc160c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
         Encoding { bits: 0xc1a0c400, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
@@ -181,7 +181,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0cc00, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 794, roles: 33 },
     ] };
 
-    pub static UCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "uclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "uclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc120c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
         Encoding { bits: 0xc160c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
         Encoding { bits: 0xc1a0c401, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 33 },
@@ -192,37 +192,37 @@ pub(super) mod statics {
         Encoding { bits: 0xc1e0cc01, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 794, roles: 33 },
     ] };
 
-    pub static SQCVT_Z_LIST_Z: Form = Form { mnemonic: "sqcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQCVT_Z_LIST_Z: Form = Form { mnemonic: "sqcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc123e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 4 },
         Encoding { bits: 0xc133e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1b3e000, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
     ] };
 
-    pub static UQCVT_Z_LIST_Z: Form = Form { mnemonic: "uqcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQCVT_Z_LIST_Z: Form = Form { mnemonic: "uqcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc123e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 4 },
         Encoding { bits: 0xc133e020, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1b3e020, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
     ] };
 
-    pub static SQCVTU_Z_LIST_Z: Form = Form { mnemonic: "sqcvtu", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQCVTU_Z_LIST_Z: Form = Form { mnemonic: "sqcvtu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc163e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 4 },
         Encoding { bits: 0xc173e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1f3e000, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
     ] };
 
-    pub static SQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc1e0d400, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 2 },
         Encoding { bits: 0xc160d800, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0d800, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
     ] };
 
-    pub static UQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHR_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc1e0d420, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 2 },
         Encoding { bits: 0xc160d820, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0d820, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
     ] };
 
-    pub static SQRSHRU_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshru", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRU_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshru", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc1f0d400, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 772, roles: 2 },
         Encoding { bits: 0xc160d840, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0d840, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },

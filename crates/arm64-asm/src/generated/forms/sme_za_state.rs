@@ -5,56 +5,56 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SMSTOP: Form = Form { mnemonic: "smstop", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMSTOP: Form = Form { mnemonic: "smstop", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503467f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 874, roles: 14 },
     ] };
 
-    pub static SMSTART: Form = Form { mnemonic: "smstart", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMSTART: Form = Form { mnemonic: "smstart", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503477f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 874, roles: 14 },
     ] };
 
-    pub static SMSTOP_ONLY_SME_STATE: Form = Form { mnemonic: "smstop", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMSTOP_ONLY_SME_STATE: Form = Form { mnemonic: "smstop", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503407f, mask: 0xfffff9ff, slots: sme_data::SLOTS2016, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 10 },
     ] };
 
-    pub static SMSTART_ONLY_SME_STATE: Form = Form { mnemonic: "smstart", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMSTART_ONLY_SME_STATE: Form = Form { mnemonic: "smstart", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xd503417f, mask: 0xfffff9ff, slots: sme_data::SLOTS2016, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: Encoding::USAGE_BY_WORD, roles: 10 },
     ] };
 
-    pub static RDSVL_REG_IMM: Form = Form { mnemonic: "rdsvl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RDSVL_REG_IMM: Form = Form { mnemonic: "rdsvl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04bf5800, mask: 0xfffff800, slots: sve_data::SLOTS1127, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 139, roles: 15 },
     ] };
 
-    pub static ADDSVL_REG_REG_IMM: Form = Form { mnemonic: "addsvl", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDSVL_REG_REG_IMM: Form = Form { mnemonic: "addsvl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04205800, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 551, roles: 2 },
     ] };
 
-    pub static ADDSPL_REG_REG_IMM: Form = Form { mnemonic: "addspl", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDSPL_REG_REG_IMM: Form = Form { mnemonic: "addspl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04605800, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 551, roles: 2 },
     ] };
 
-    pub static PSEL_P_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSEL_P_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2017, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2018, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2019, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2020, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
     ] };
 
-    pub static PSEL_PN_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSEL_PN_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2021, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2022, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2023, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2024, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
     ] };
 
-    pub static PSEL_P_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSEL_P_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2025, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2026, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2027, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2028, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
     ] };
 
-    pub static PSEL_PN_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", flow: Flow::Next, reference: None, encodings: &[
+    pub static PSEL_PN_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2029, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2030, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
         Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2031, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },

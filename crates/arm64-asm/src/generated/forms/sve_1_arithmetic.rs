@@ -5,161 +5,161 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADD_Z_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_Z_Z_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04200000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04600000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static SUB_Z_Z_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_Z_Z_Z: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04200400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static SQADD_Z_Z_Z: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_Z_Z_Z: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04201000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04601000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static UQADD_Z_Z_Z: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_Z_Z_Z: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04201400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static SQSUB_Z_Z_Z: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_Z_Z_Z: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04201800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04601800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static UQSUB_Z_Z_Z: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_Z_Z_Z: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04201c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static ADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04000000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04400000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04800000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04c00000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04010000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04410000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04810000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04c10000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SUBR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04030000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04430000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04830000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04c30000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04080000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04480000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04880000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04c80000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04090000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04490000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04890000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04c90000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040a0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x044a0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x048a0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04ca0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040b0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x044b0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x048b0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04cb0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040c0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x044c0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x048c0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04cc0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040d0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x044d0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x048d0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04cd0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static MUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04100000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04500000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04900000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d00000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04120000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04520000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04920000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d20000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULH_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04130000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04530000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04930000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d30000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static MLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04004000, mask: 0xffe0e000, slots: sve_data::SLOTS1010, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 522, roles: 52 },
         Encoding { bits: 0x04404000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 523, roles: 52 },
         Encoding { bits: 0x04804000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 524, roles: 52 },
         Encoding { bits: 0x04c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 525, roles: 52 },
     ] };
 
-    pub static MLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04006000, mask: 0xffe0e000, slots: sve_data::SLOTS1010, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 522, roles: 52 },
         Encoding { bits: 0x04406000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 523, roles: 52 },
         Encoding { bits: 0x04806000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 524, roles: 52 },
         Encoding { bits: 0x04c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 525, roles: 52 },
     ] };
 
-    pub static MAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mad", flow: Flow::Next, reference: None, encodings: &[
+    pub static MAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "mad", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1014, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 526, roles: 52 },
         Encoding { bits: 0x0440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1015, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 527, roles: 52 },
         Encoding { bits: 0x0480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1016, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 528, roles: 52 },
         Encoding { bits: 0x04c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1017, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 529, roles: 52 },
     ] };
 
-    pub static MSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "msb", flow: Flow::Next, reference: None, encodings: &[
+    pub static MSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "msb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0400e000, mask: 0xffe0e000, slots: sve_data::SLOTS1014, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 526, roles: 52 },
         Encoding { bits: 0x0440e000, mask: 0xffe0e000, slots: sve_data::SLOTS1015, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 527, roles: 52 },
         Encoding { bits: 0x0480e000, mask: 0xffe0e000, slots: sve_data::SLOTS1016, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 528, roles: 52 },
         Encoding { bits: 0x04c0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1017, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 529, roles: 52 },
     ] };
 
-    pub static ABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "abs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "abs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0416a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x0456a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0496a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -170,7 +170,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04c6a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static NEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "neg", flow: Flow::Next, reference: None, encodings: &[
+    pub static NEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "neg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0417a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x0457a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0497a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -181,7 +181,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04c7a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static CLS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0418a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x0458a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0498a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -192,7 +192,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04c8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static CLZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "clz", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "clz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0419a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x0459a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0499a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -203,7 +203,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04c9a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static CNT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041aa000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x045aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x049aa000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -214,7 +214,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04caa000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static CNOT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnot", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNOT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "cnot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041ba000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x045ba000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x049ba000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -225,175 +225,175 @@ pub(super) mod statics {
         Encoding { bits: 0x04cba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static UADDV_FP_REG_P_Z: Form = Form { mnemonic: "uaddv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDV_FP_REG_P_Z: Form = Form { mnemonic: "uaddv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04012000, mask: 0xffffe000, slots: sve_data::SLOTS1026, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04412000, mask: 0xffffe000, slots: sve_data::SLOTS1027, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04812000, mask: 0xffffe000, slots: sve_data::SLOTS1028, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04c12000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static SMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "smaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "smaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04082000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04482000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04882000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04c82000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static UMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "umaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "umaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04092000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04492000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04892000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04c92000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static SMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "sminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "sminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040a2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x044a2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x048a2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04ca2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static UMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "uminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "uminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040b2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x044b2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x048b2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04cb2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static SMAX_Z_Z_IMM: Form = Form { mnemonic: "smax", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAX_Z_Z_IMM: Form = Form { mnemonic: "smax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2528c000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2568c000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a8c000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e8c000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UMAX_Z_Z_IMM: Form = Form { mnemonic: "umax", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAX_Z_Z_IMM: Form = Form { mnemonic: "umax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2529c000, mask: 0xffffe000, slots: sve_data::SLOTS1037, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2569c000, mask: 0xffffe000, slots: sve_data::SLOTS1038, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a9c000, mask: 0xffffe000, slots: sve_data::SLOTS1039, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e9c000, mask: 0xffffe000, slots: sve_data::SLOTS1040, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SMIN_Z_Z_IMM: Form = Form { mnemonic: "smin", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMIN_Z_Z_IMM: Form = Form { mnemonic: "smin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252ac000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x256ac000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25aac000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25eac000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UMIN_Z_Z_IMM: Form = Form { mnemonic: "umin", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMIN_Z_Z_IMM: Form = Form { mnemonic: "umin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252bc000, mask: 0xffffe000, slots: sve_data::SLOTS1037, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x256bc000, mask: 0xffffe000, slots: sve_data::SLOTS1038, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25abc000, mask: 0xffffe000, slots: sve_data::SLOTS1039, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25ebc000, mask: 0xffffe000, slots: sve_data::SLOTS1040, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static MUL_Z_Z_IMM: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_Z_Z_IMM: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2530c000, mask: 0xffffe000, slots: sve_data::SLOTS1033, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2570c000, mask: 0xffffe000, slots: sve_data::SLOTS1034, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25b0c000, mask: 0xffffe000, slots: sve_data::SLOTS1035, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25f0c000, mask: 0xffffe000, slots: sve_data::SLOTS1036, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static ADD_Z_Z_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_Z_Z_IMM: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SUB_Z_Z_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_Z_Z_IMM: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SUBR_Z_Z_IMM: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBR_Z_Z_IMM: Form = Form { mnemonic: "subr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SQADD_Z_Z_IMM: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_Z_Z_IMM: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UQADD_Z_Z_IMM: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_Z_Z_IMM: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SQSUB_Z_Z_IMM: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_Z_Z_IMM: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UQSUB_Z_Z_IMM: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_Z_Z_IMM: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: sve_data::SLOTS1041, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: sve_data::SLOTS1042, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: sve_data::SLOTS1043, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: sve_data::SLOTS1044, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static ADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "add", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2520c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2560c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a0c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e0c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2521c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2561c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a1c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e1c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SUBR_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "subr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBR_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "subr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2523c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2563c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a3c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e3c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2524c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2564c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a4c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e4c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2525c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2565c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a5c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e5c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2526c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2566c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a6c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e6c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static UQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_Z_Z_SHIFTED_IMM: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2527c000, mask: 0xffffe000, slots: sve_data::SLOTS1045, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x2567c000, mask: 0xffffc000, slots: sve_data::SLOTS1046, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25a7c000, mask: 0xffffc000, slots: sve_data::SLOTS1047, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x25e7c000, mask: 0xffffc000, slots: sve_data::SLOTS1048, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static SXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0450a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0490a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x04d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
@@ -402,7 +402,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04c0a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static UXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTB_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0451a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x0491a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x04d1a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
@@ -411,137 +411,137 @@ pub(super) mod statics {
         Encoding { bits: 0x04c1a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static SXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxth", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0492a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x04d2a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x0482a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
         Encoding { bits: 0x04c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static UXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxth", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTH_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0493a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x04d3a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x0483a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
         Encoding { bits: 0x04c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static SXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sxtw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x04c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static UXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UXTW_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uxtw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x04c5a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static SDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04940000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d40000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04950000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d50000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdivr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sdivr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04960000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d60000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static UDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udivr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "udivr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04970000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d70000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static SADDV_FP_REG_P_Z: Form = Form { mnemonic: "saddv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDV_FP_REG_P_Z: Form = Form { mnemonic: "saddv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04002000, mask: 0xffffe000, slots: sve_data::SLOTS1026, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04402000, mask: 0xffffe000, slots: sve_data::SLOTS1027, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04802000, mask: 0xffffe000, slots: sve_data::SLOTS1028, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static INDEX_Z_IMM_IMM: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
+    pub static INDEX_Z_IMM_IMM: Form = Form { mnemonic: "index", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04204000, mask: 0xffe0fc00, slots: sve_data::SLOTS1049, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 45 },
         Encoding { bits: 0x04604000, mask: 0xffe0fc00, slots: sve_data::SLOTS1050, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 45 },
         Encoding { bits: 0x04a04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1051, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 45 },
         Encoding { bits: 0x04e04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1052, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 45 },
     ] };
 
-    pub static INDEX_Z_REG_IMM: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
+    pub static INDEX_Z_REG_IMM: Form = Form { mnemonic: "index", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04204400, mask: 0xffe0fc00, slots: sve_data::SLOTS1053, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 537, roles: 2 },
         Encoding { bits: 0x04604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1054, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 537, roles: 2 },
         Encoding { bits: 0x04a04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1055, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 537, roles: 2 },
         Encoding { bits: 0x04e04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1056, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 537, roles: 2 },
     ] };
 
-    pub static INDEX_Z_IMM_REG: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
+    pub static INDEX_Z_IMM_REG: Form = Form { mnemonic: "index", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04204800, mask: 0xffe0fc00, slots: sve_data::SLOTS1057, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 538, roles: 54 },
         Encoding { bits: 0x04604800, mask: 0xffe0fc00, slots: sve_data::SLOTS1058, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 538, roles: 54 },
         Encoding { bits: 0x04a04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1059, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 538, roles: 54 },
         Encoding { bits: 0x04e04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1060, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 538, roles: 54 },
     ] };
 
-    pub static INDEX_Z_REG_REG: Form = Form { mnemonic: "index", flow: Flow::Next, reference: None, encodings: &[
+    pub static INDEX_Z_REG_REG: Form = Form { mnemonic: "index", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04204c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1061, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 539, roles: 0 },
         Encoding { bits: 0x04604c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1062, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 539, roles: 0 },
         Encoding { bits: 0x04a04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1063, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 539, roles: 0 },
         Encoding { bits: 0x04e04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1064, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 539, roles: 0 },
     ] };
 
-    pub static SDOT_Z_Z_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDOT_Z_Z_Z: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 540, roles: 33 },
         Encoding { bits: 0x44c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1066, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 540, roles: 33 },
         Encoding { bits: 0x4400c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 540, roles: 33 },
         Encoding { bits: 0x44400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
     ] };
 
-    pub static UDOT_Z_Z_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDOT_Z_Z_Z: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 540, roles: 33 },
         Encoding { bits: 0x44c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1066, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 540, roles: 33 },
         Encoding { bits: 0x4400cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 540, roles: 33 },
         Encoding { bits: 0x44400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
     ] };
 
-    pub static SDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 541, roles: 33 },
         Encoding { bits: 0x44e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1070, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 542, roles: 33 },
         Encoding { bits: 0x4480c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 541, roles: 33 },
         Encoding { bits: 0x44200000, mask: 0xffa0fc00, slots: sve_data::SLOTS1072, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 541, roles: 33 },
     ] };
 
-    pub static UDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "udot", flow: Flow::Next, reference: None, encodings: &[
+    pub static UDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 541, roles: 33 },
         Encoding { bits: 0x44e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1070, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 542, roles: 33 },
         Encoding { bits: 0x4480cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 541, roles: 33 },
         Encoding { bits: 0x44200400, mask: 0xffa0fc00, slots: sve_data::SLOTS1072, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 541, roles: 33 },
     ] };
 
-    pub static USDOT_Z_Z_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static USDOT_Z_Z_Z: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44807800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS178, usage: 540, roles: 33 },
     ] };
 
-    pub static USDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "usdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static USDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS178, usage: 541, roles: 33 },
     ] };
 
-    pub static SUDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sudot", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "sudot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS178, usage: 541, roles: 33 },
     ] };
 
-    pub static SMMLA_Z_Z_Z: Form = Form { mnemonic: "smmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMMLA_Z_Z_Z: Form = Form { mnemonic: "smmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45009800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179, usage: 540, roles: 33 },
     ] };
 
-    pub static USMMLA_Z_Z_Z: Form = Form { mnemonic: "usmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static USMMLA_Z_Z_Z: Form = Form { mnemonic: "usmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45809800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179, usage: 540, roles: 33 },
     ] };
 
-    pub static UMMLA_Z_Z_Z: Form = Form { mnemonic: "ummla", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMMLA_Z_Z_Z: Form = Form { mnemonic: "ummla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45c09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS179, usage: 540, roles: 33 },
     ] };
 
-    pub static ADR_Z_VECTOR_MEM: Form = Form { mnemonic: "adr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADR_Z_VECTOR_MEM: Form = Form { mnemonic: "adr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0a000, mask: 0xffe0f000, slots: sve_data::SLOTS1073, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 517, roles: 19 },
         Encoding { bits: 0x04e0a000, mask: 0xffe0f000, slots: sve_data::SLOTS1074, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 517, roles: 19 },
         Encoding { bits: 0x0420a000, mask: 0xffe0f000, slots: sve_data::SLOTS1075, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 517, roles: 19 },

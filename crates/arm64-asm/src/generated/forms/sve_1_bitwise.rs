@@ -5,56 +5,56 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ORR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04180000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04580000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04980000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d80000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static EOR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04190000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04590000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04990000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d90000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static AND_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041a0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x045a0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x049a0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04da0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static BIC_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041b0000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x045b0000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x049b0000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04db0000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static ORV_FP_REG_P_Z: Form = Form { mnemonic: "orv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORV_FP_REG_P_Z: Form = Form { mnemonic: "orv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04182000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04582000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04982000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04d82000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static EORV_FP_REG_P_Z: Form = Form { mnemonic: "eorv", flow: Flow::Next, reference: None, encodings: &[
+    pub static EORV_FP_REG_P_Z: Form = Form { mnemonic: "eorv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04192000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04592000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04992000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04d92000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static ANDV_FP_REG_P_Z: Form = Form { mnemonic: "andv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDV_FP_REG_P_Z: Form = Form { mnemonic: "andv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041a2000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x045a2000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x049a2000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x04da2000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static ASR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04108000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04508000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04908000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
@@ -64,7 +64,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04988000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
     ] };
 
-    pub static LSR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04118000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04518000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04918000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
@@ -74,7 +74,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04998000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
     ] };
 
-    pub static LSL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04138000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04538000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04938000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
@@ -84,28 +84,28 @@ pub(super) mod statics {
         Encoding { bits: 0x049b8000, mask: 0xffffe000, slots: sve_data::SLOTS1079, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
     ] };
 
-    pub static ASRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asrr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "asrr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04148000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04548000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04948000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static LSRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsrr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSRR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lsrr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04158000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04558000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04958000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static LSLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lslr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "lslr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04178000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 518, roles: 51 },
         Encoding { bits: 0x04578000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 519, roles: 51 },
         Encoding { bits: 0x04978000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 520, roles: 51 },
         Encoding { bits: 0x04d78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 521, roles: 51 },
     ] };
 
-    pub static NOT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "not", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041ea000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x045ea000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x049ea000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -116,7 +116,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04cea000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static RBIT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "rbit", flow: Flow::Next, reference: None, encodings: &[
+    pub static RBIT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "rbit", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05278000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 530, roles: 33 },
         Encoding { bits: 0x05678000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x05a78000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
@@ -127,7 +127,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05e7a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static REVB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revb", flow: Flow::Next, reference: None, encodings: &[
+    pub static REVB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05648000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 531, roles: 33 },
         Encoding { bits: 0x05a48000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x05e48000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
@@ -136,149 +136,149 @@ pub(super) mod statics {
         Encoding { bits: 0x05e4a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static REVH_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revh", flow: Flow::Next, reference: None, encodings: &[
+    pub static REVH_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05a58000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 532, roles: 33 },
         Encoding { bits: 0x05e58000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x05a5a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
         Encoding { bits: 0x05e5a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static REVW_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revw", flow: Flow::Next, reference: None, encodings: &[
+    pub static REVW_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05e68000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 533, roles: 33 },
         Encoding { bits: 0x05e6a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static AND_Z_Z_Z: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_Z_Z_Z: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static ORR_Z_Z_Z: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_Z_Z_Z: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static EOR_Z_Z_Z: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_Z_Z_Z: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static BIC_Z_Z_Z: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_Z_Z_Z: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static ORR_Z_Z_IMM: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_Z_Z_IMM: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static EOR_Z_Z_IMM: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_Z_Z_IMM: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static AND_Z_Z_IMM: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_Z_Z_IMM: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1080, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1081, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1082, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1083, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static ORN_Z_Z_IMM: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_Z_Z_IMM: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05000000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static EON_Z_Z_IMM: Form = Form { mnemonic: "eon", flow: Flow::Next, reference: None, encodings: &[
+    pub static EON_Z_Z_IMM: Form = Form { mnemonic: "eon", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05400000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static BIC_Z_Z_IMM: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_Z_Z_IMM: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1084, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1085, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1086, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
         Encoding { bits: 0x05800000, mask: 0xfffc0000, slots: sve_data::SLOTS1087, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 53 },
     ] };
 
-    pub static ASR_Z_Z_Z: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_Z_Z_Z: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04208000, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04608000, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static LSR_Z_Z_Z: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_Z_Z_Z: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static LSL_Z_Z_Z: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_Z_Z_Z: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04208c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1088, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04608c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1089, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x04a08c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1090, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
     ] };
 
-    pub static ASR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04008100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 55 },
         Encoding { bits: 0x04008200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 55 },
         Encoding { bits: 0x04408000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 55 },
         Encoding { bits: 0x04808000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 55 },
     ] };
 
-    pub static LSR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04018100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 55 },
         Encoding { bits: 0x04018200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 55 },
         Encoding { bits: 0x04418000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 55 },
         Encoding { bits: 0x04818000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 55 },
     ] };
 
-    pub static LSL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04038100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 55 },
         Encoding { bits: 0x04038200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 55 },
         Encoding { bits: 0x04438000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 55 },
         Encoding { bits: 0x04838000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 55 },
     ] };
 
-    pub static ASRD_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asrd", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASRD_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "asrd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04048100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 543, roles: 55 },
         Encoding { bits: 0x04048200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 544, roles: 55 },
         Encoding { bits: 0x04448000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 545, roles: 55 },
         Encoding { bits: 0x04848000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 546, roles: 55 },
     ] };
 
-    pub static ASR_Z_Z_IMM: Form = Form { mnemonic: "asr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ASR_Z_Z_IMM: Form = Form { mnemonic: "asr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04289000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04309000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04609000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04a09000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
     ] };
 
-    pub static LSR_Z_Z_IMM: Form = Form { mnemonic: "lsr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSR_Z_Z_IMM: Form = Form { mnemonic: "lsr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04289400, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04309400, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04609400, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04a09400, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
     ] };
 
-    pub static LSL_Z_Z_IMM: Form = Form { mnemonic: "lsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static LSL_Z_Z_IMM: Form = Form { mnemonic: "lsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04289c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04309c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },
         Encoding { bits: 0x04609c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 2 },

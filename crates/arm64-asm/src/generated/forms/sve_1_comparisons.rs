@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static CMPHS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPHS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -15,7 +15,7 @@ pub(super) mod statics {
         Encoding { bits: 0x2480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPHI_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPHI_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmphi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -25,7 +25,7 @@ pub(super) mod statics {
         Encoding { bits: 0x2480c010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPGE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPGE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -35,7 +35,7 @@ pub(super) mod statics {
         Encoding { bits: 0x24804000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPGT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPGT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x24804010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPEQ_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPEQ_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2400a000, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x2440a000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x2480a000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -55,7 +55,7 @@ pub(super) mod statics {
         Encoding { bits: 0x24802000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpne", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2400a010, mask: 0xffe0e010, slots: sve_data::SLOTS1107, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x2440a010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
         Encoding { bits: 0x2480a010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
@@ -65,7 +65,7 @@ pub(super) mod statics {
         Encoding { bits: 0x24802010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPLS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLS_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmpls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24000000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24400000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24800000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
@@ -75,7 +75,7 @@ pub(super) mod statics {
         Encoding { bits: 0x2480e010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPLO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24000010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24400010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24800010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
@@ -85,7 +85,7 @@ pub(super) mod statics {
         Encoding { bits: 0x2480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPLE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmple", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24008000, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24408000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24808000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
@@ -95,7 +95,7 @@ pub(super) mod statics {
         Encoding { bits: 0x24806010, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPLT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLT_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "cmplt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24008010, mask: 0xffe0e010, slots: sve_data::SLOTS1114, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24408010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
         Encoding { bits: 0x24808010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 549, roles: 5 },
@@ -105,70 +105,70 @@ pub(super) mod statics {
         Encoding { bits: 0x24806000, mask: 0xffe0e010, slots: sve_data::SLOTS1113, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 548, roles: 5 },
     ] };
 
-    pub static CMPGE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpge", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPGE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25000000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25400000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25800000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c00000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPGT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPGT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25000010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25400010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25800010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c00010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPLT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplt", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLT_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25002000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25402000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25802000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c02000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPLE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmple", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmple", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25002010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25402010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25802010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c02010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPEQ_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPEQ_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25008000, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25408000, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25808000, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c08000, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPNE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpne", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPNE_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpne", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25008010, mask: 0xffe0e010, slots: sve_data::SLOTS1118, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25408010, mask: 0xffe0e010, slots: sve_data::SLOTS1119, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25808010, mask: 0xffe0e010, slots: sve_data::SLOTS1120, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x25c08010, mask: 0xffe0e010, slots: sve_data::SLOTS1121, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPHS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphs", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPHS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24200000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24600000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24a00000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24e00000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPHI_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphi", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPHI_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmphi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24200010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24600010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24a00010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24e00010, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPLO_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplo", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLO_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmplo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24202000, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24602000, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24a02000, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24e02000, mask: 0xffe02010, slots: sve_data::SLOTS1125, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
     ] };
 
-    pub static CMPLS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpls", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMPLS_P_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "cmpls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x24202010, mask: 0xffe02010, slots: sve_data::SLOTS1122, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24602010, mask: 0xffe02010, slots: sve_data::SLOTS1123, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },
         Encoding { bits: 0x24a02010, mask: 0xffe02010, slots: sve_data::SLOTS1124, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 550, roles: 9 },

@@ -5,516 +5,516 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ADDVL_REG_REG_IMM: Form = Form { mnemonic: "addvl", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDVL_REG_REG_IMM: Form = Form { mnemonic: "addvl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04205000, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 551, roles: 2 },
     ] };
 
-    pub static ADDPL_REG_REG_IMM: Form = Form { mnemonic: "addpl", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDPL_REG_REG_IMM: Form = Form { mnemonic: "addpl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04605000, mask: 0xffe0f800, slots: sve_data::SLOTS1126, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 551, roles: 2 },
     ] };
 
-    pub static RDVL_REG_IMM: Form = Form { mnemonic: "rdvl", flow: Flow::Next, reference: None, encodings: &[
+    pub static RDVL_REG_IMM: Form = Form { mnemonic: "rdvl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04bf5000, mask: 0xfffff800, slots: sve_data::SLOTS1127, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 15 },
     ] };
 
-    pub static CNTB_REG: Form = Form { mnemonic: "cntb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTB_REG: Form = Form { mnemonic: "cntb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 56 },
     ] };
 
-    pub static CNTH_REG: Form = Form { mnemonic: "cnth", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTH_REG: Form = Form { mnemonic: "cnth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 56 },
     ] };
 
-    pub static CNTW_REG: Form = Form { mnemonic: "cntw", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTW_REG: Form = Form { mnemonic: "cntw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 56 },
     ] };
 
-    pub static CNTD_REG: Form = Form { mnemonic: "cntd", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTD_REG: Form = Form { mnemonic: "cntd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 56 },
     ] };
 
-    pub static CNTB_WITH_REG_PATTERN: Form = Form { mnemonic: "cntb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTB_WITH_REG_PATTERN: Form = Form { mnemonic: "cntb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 15 },
     ] };
 
-    pub static CNTH_WITH_REG_PATTERN: Form = Form { mnemonic: "cnth", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTH_WITH_REG_PATTERN: Form = Form { mnemonic: "cnth", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 15 },
     ] };
 
-    pub static CNTW_WITH_REG_PATTERN: Form = Form { mnemonic: "cntw", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTW_WITH_REG_PATTERN: Form = Form { mnemonic: "cntw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 15 },
     ] };
 
-    pub static CNTD_WITH_REG_PATTERN: Form = Form { mnemonic: "cntd", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTD_WITH_REG_PATTERN: Form = Form { mnemonic: "cntd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 139, roles: 15 },
     ] };
 
-    pub static INCB_REG: Form = Form { mnemonic: "incb", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCB_REG: Form = Form { mnemonic: "incb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static INCH_REG: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCH_REG: Form = Form { mnemonic: "inch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static INCW_REG: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCW_REG: Form = Form { mnemonic: "incw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static INCD_REG: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCD_REG: Form = Form { mnemonic: "incd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0e3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static DECB_REG: Form = Form { mnemonic: "decb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECB_REG: Form = Form { mnemonic: "decb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static DECH_REG: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECH_REG: Form = Form { mnemonic: "dech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static DECW_REG: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECW_REG: Form = Form { mnemonic: "decw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static DECD_REG: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECD_REG: Form = Form { mnemonic: "decd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0e7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static INCB_WITH_REG_PATTERN: Form = Form { mnemonic: "incb", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCB_WITH_REG_PATTERN: Form = Form { mnemonic: "incb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static INCH_WITH_REG_PATTERN: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCH_WITH_REG_PATTERN: Form = Form { mnemonic: "inch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static INCW_WITH_REG_PATTERN: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCW_WITH_REG_PATTERN: Form = Form { mnemonic: "incw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static INCD_WITH_REG_PATTERN: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCD_WITH_REG_PATTERN: Form = Form { mnemonic: "incd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static DECB_WITH_REG_PATTERN: Form = Form { mnemonic: "decb", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECB_WITH_REG_PATTERN: Form = Form { mnemonic: "decb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static DECH_WITH_REG_PATTERN: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECH_WITH_REG_PATTERN: Form = Form { mnemonic: "dech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static DECW_WITH_REG_PATTERN: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECW_WITH_REG_PATTERN: Form = Form { mnemonic: "decw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static DECD_WITH_REG_PATTERN: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECD_WITH_REG_PATTERN: Form = Form { mnemonic: "decd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQINCB_REG: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCB_REG: Form = Form { mnemonic: "sqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQINCH_REG: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_REG: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQINCW_REG: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_REG: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQINCD_REG: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_REG: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0f3e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQDECB_REG: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECB_REG: Form = Form { mnemonic: "sqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQDECH_REG: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_REG: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQDECW_REG: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_REG: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQDECD_REG: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_REG: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0fbe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static SQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0430f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static SQINCB_WORD_REG_REG: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCB_WORD_REG_REG: Form = Form { mnemonic: "sqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQINCH_WORD_REG_REG: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_WORD_REG_REG: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQINCW_WORD_REG_REG: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_WORD_REG_REG: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQINCD_WORD_REG_REG: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_WORD_REG_REG: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0f3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQDECB_WORD_REG_REG: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECB_WORD_REG_REG: Form = Form { mnemonic: "sqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQDECH_WORD_REG_REG: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_WORD_REG_REG: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQDECW_WORD_REG_REG: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_WORD_REG_REG: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQDECD_WORD_REG_REG: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_WORD_REG_REG: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0fbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1129, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 57 },
     ] };
 
-    pub static SQINCB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQINCH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQINCW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQINCD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQDECB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECB_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQDECH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQDECW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static SQDECD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_WORD_WITH_REG_REG_PATTERN: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0f800, mask: 0xfff0fc00, slots: sve_data::SLOTS1130, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 53 },
     ] };
 
-    pub static UQINCB_REG: Form = Form { mnemonic: "uqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCB_REG: Form = Form { mnemonic: "uqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x0430f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQINCH_REG: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCH_REG: Form = Form { mnemonic: "uqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x0470f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQINCW_REG: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCW_REG: Form = Form { mnemonic: "uqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x04b0f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQINCD_REG: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCD_REG: Form = Form { mnemonic: "uqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0f7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x04f0f7e0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQDECB_REG: Form = Form { mnemonic: "uqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECB_REG: Form = Form { mnemonic: "uqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x0430ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQDECH_REG: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECH_REG: Form = Form { mnemonic: "uqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x0470ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQDECW_REG: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECW_REG: Form = Form { mnemonic: "uqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x04b0ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQDECD_REG: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECD_REG: Form = Form { mnemonic: "uqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0ffe0, mask: 0xffffffe0, slots: sve_data::SLOTS1131, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
         Encoding { bits: 0x04f0ffe0, mask: 0xffffffe0, slots: core_data::SLOTS272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 18 },
     ] };
 
-    pub static UQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x0430f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x0470f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x04b0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x04f0f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECB_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0420fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x0430fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECH_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x0470fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECW_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x04b0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static UQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECD_WITH_REG_PATTERN: Form = Form { mnemonic: "uqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1132, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
         Encoding { bits: 0x04f0fc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1128, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 496, roles: 23 },
     ] };
 
-    pub static INCH_Z: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCH_Z: Form = Form { mnemonic: "inch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static INCW_Z: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCW_Z: Form = Form { mnemonic: "incw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static INCD_Z: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCD_Z: Form = Form { mnemonic: "incd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static DECH_Z: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECH_Z: Form = Form { mnemonic: "dech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static DECW_Z: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECW_Z: Form = Form { mnemonic: "decw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static DECD_Z: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECD_Z: Form = Form { mnemonic: "decd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static INCH_WITH_Z_PATTERN: Form = Form { mnemonic: "inch", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCH_WITH_Z_PATTERN: Form = Form { mnemonic: "inch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static INCW_WITH_Z_PATTERN: Form = Form { mnemonic: "incw", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCW_WITH_Z_PATTERN: Form = Form { mnemonic: "incw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static INCD_WITH_Z_PATTERN: Form = Form { mnemonic: "incd", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCD_WITH_Z_PATTERN: Form = Form { mnemonic: "incd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static DECH_WITH_Z_PATTERN: Form = Form { mnemonic: "dech", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECH_WITH_Z_PATTERN: Form = Form { mnemonic: "dech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0470c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static DECW_WITH_Z_PATTERN: Form = Form { mnemonic: "decw", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECW_WITH_Z_PATTERN: Form = Form { mnemonic: "decw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04b0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static DECD_WITH_Z_PATTERN: Form = Form { mnemonic: "decd", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECD_WITH_Z_PATTERN: Form = Form { mnemonic: "decd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04f0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQINCH_Z: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_Z: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQINCW_Z: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_Z: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQINCD_Z: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_Z: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0c3e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQDECH_Z: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_Z: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQDECW_Z: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_Z: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQDECD_Z: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_Z: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0cbe0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static SQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0c000, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static SQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "sqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0c800, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQINCH_Z: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCH_Z: Form = Form { mnemonic: "uqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQINCW_Z: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCW_Z: Form = Form { mnemonic: "uqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQINCD_Z: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCD_Z: Form = Form { mnemonic: "uqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0c7e0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQDECH_Z: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECH_Z: Form = Form { mnemonic: "uqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1133, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQDECW_Z: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECW_Z: Form = Form { mnemonic: "uqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1134, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQDECD_Z: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECD_Z: Form = Form { mnemonic: "uqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0cfe0, mask: 0xffffffe0, slots: sve_data::SLOTS1135, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 18 },
     ] };
 
-    pub static UQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqinch", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqinch", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqincd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0c400, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdech", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECH_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdech", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1136, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecw", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECW_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a0cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1137, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static UQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECD_WITH_Z_PATTERN: Form = Form { mnemonic: "uqdecd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e0cc00, mask: 0xfff0fc00, slots: sve_data::SLOTS1138, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 535, roles: 23 },
     ] };
 
-    pub static CNTP_REG_P_P: Form = Form { mnemonic: "cntp", flow: Flow::Next, reference: None, encodings: &[
+    pub static CNTP_REG_P_P: Form = Form { mnemonic: "cntp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25208000, mask: 0xffffc200, slots: sve_data::SLOTS1139, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 552, roles: 0 },
         Encoding { bits: 0x25608000, mask: 0xffffc200, slots: sve_data::SLOTS1140, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 552, roles: 0 },
         Encoding { bits: 0x25a08000, mask: 0xffffc200, slots: sve_data::SLOTS1141, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 552, roles: 0 },
         Encoding { bits: 0x25e08000, mask: 0xffffc200, slots: sve_data::SLOTS1142, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 552, roles: 0 },
     ] };
 
-    pub static INCP_REG_P: Form = Form { mnemonic: "incp", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCP_REG_P: Form = Form { mnemonic: "incp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252c8800, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x256c8800, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ac8800, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ec8800, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static DECP_REG_P: Form = Form { mnemonic: "decp", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECP_REG_P: Form = Form { mnemonic: "decp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252d8800, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x256d8800, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ad8800, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ed8800, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static SQINCP_REG_P: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCP_REG_P: Form = Form { mnemonic: "sqincp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25288c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25688c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25a88c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25e88c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static SQDECP_REG_P: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECP_REG_P: Form = Form { mnemonic: "sqdecp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252a8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1143, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x256a8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1144, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25aa8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1145, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ea8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static SQINCP_WORD_REG_P_REG: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCP_WORD_REG_P_REG: Form = Form { mnemonic: "sqincp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25288800, mask: 0xfffffe00, slots: sve_data::SLOTS1147, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x25688800, mask: 0xfffffe00, slots: sve_data::SLOTS1148, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x25a88800, mask: 0xfffffe00, slots: sve_data::SLOTS1149, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x25e88800, mask: 0xfffffe00, slots: sve_data::SLOTS1150, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
     ] };
 
-    pub static SQDECP_WORD_REG_P_REG: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECP_WORD_REG_P_REG: Form = Form { mnemonic: "sqdecp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252a8800, mask: 0xfffffe00, slots: sve_data::SLOTS1147, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x256a8800, mask: 0xfffffe00, slots: sve_data::SLOTS1148, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x25aa8800, mask: 0xfffffe00, slots: sve_data::SLOTS1149, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
         Encoding { bits: 0x25ea8800, mask: 0xfffffe00, slots: sve_data::SLOTS1150, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 58 },
     ] };
 
-    pub static UQINCP_REG_P: Form = Form { mnemonic: "uqincp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCP_REG_P: Form = Form { mnemonic: "uqincp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25298800, mask: 0xfffffe00, slots: sve_data::SLOTS1151, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25698800, mask: 0xfffffe00, slots: sve_data::SLOTS1152, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25a98800, mask: 0xfffffe00, slots: sve_data::SLOTS1153, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
@@ -525,7 +525,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e98c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static UQDECP_REG_P: Form = Form { mnemonic: "uqdecp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECP_REG_P: Form = Form { mnemonic: "uqdecp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252b8800, mask: 0xfffffe00, slots: sve_data::SLOTS1151, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x256b8800, mask: 0xfffffe00, slots: sve_data::SLOTS1152, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
         Encoding { bits: 0x25ab8800, mask: 0xfffffe00, slots: sve_data::SLOTS1153, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
@@ -536,7 +536,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25eb8c00, mask: 0xfffffe00, slots: sve_data::SLOTS1146, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 553, roles: 32 },
     ] };
 
-    pub static INCP_Z_P: Form = Form { mnemonic: "incp", flow: Flow::Next, reference: None, encodings: &[
+    pub static INCP_Z_P: Form = Form { mnemonic: "incp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x256c8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ac8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
@@ -545,7 +545,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25ec8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
     ] };
 
-    pub static DECP_Z_P: Form = Form { mnemonic: "decp", flow: Flow::Next, reference: None, encodings: &[
+    pub static DECP_Z_P: Form = Form { mnemonic: "decp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x256d8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ad8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
@@ -554,7 +554,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25ed8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
     ] };
 
-    pub static SQINCP_Z_P: Form = Form { mnemonic: "sqincp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQINCP_Z_P: Form = Form { mnemonic: "sqincp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25688000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25a88000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
@@ -563,7 +563,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e88000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
     ] };
 
-    pub static SQDECP_Z_P: Form = Form { mnemonic: "sqdecp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDECP_Z_P: Form = Form { mnemonic: "sqdecp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x256a8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25aa8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
@@ -572,7 +572,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25ea8000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
     ] };
 
-    pub static UQINCP_Z_P: Form = Form { mnemonic: "uqincp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQINCP_Z_P: Form = Form { mnemonic: "uqincp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25698000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25a98000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
@@ -581,7 +581,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e98000, mask: 0xfffffe00, slots: sve_data::SLOTS1160, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
     ] };
 
-    pub static UQDECP_Z_P: Form = Form { mnemonic: "uqdecp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQDECP_Z_P: Form = Form { mnemonic: "uqdecp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x256b8000, mask: 0xfffffe00, slots: sve_data::SLOTS1155, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25ab8000, mask: 0xfffffe00, slots: sve_data::SLOTS1156, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },
         Encoding { bits: 0x25eb8000, mask: 0xfffffe00, slots: sve_data::SLOTS1157, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 554, roles: 32 },

@@ -5,229 +5,229 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FADD_Z_Z_Z: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADD_Z_Z_Z: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
     ] };
 
-    pub static FSUB_Z_Z_Z: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUB_Z_Z_Z: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
     ] };
 
-    pub static FMUL_Z_Z_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_Z_Z_Z: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
     ] };
 
-    pub static FTSMUL_Z_Z_Z: Form = Form { mnemonic: "ftsmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FTSMUL_Z_Z_Z: Form = Form { mnemonic: "ftsmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 555, roles: 0 },
         Encoding { bits: 0x65800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 555, roles: 0 },
         Encoding { bits: 0x65c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 555, roles: 0 },
     ] };
 
-    pub static FRECPS_Z_Z_Z: Form = Form { mnemonic: "frecps", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPS_Z_Z_Z: Form = Form { mnemonic: "frecps", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65401800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65801800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65c01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
     ] };
 
-    pub static FRSQRTS_Z_Z_Z: Form = Form { mnemonic: "frsqrts", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTS_Z_Z_Z: Form = Form { mnemonic: "frsqrts", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65401c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65801c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
         Encoding { bits: 0x65c01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 555, roles: 0 },
     ] };
 
-    pub static FADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65408000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65808000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65418000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65818000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c18000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65428000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65828000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c28000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65438000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65838000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMAXNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65448000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65848000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMINNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNM_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65458000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65858000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65468000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65868000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65478000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65878000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fabd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fabd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65488000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65888000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c88000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FSCALE_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fscale", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSCALE_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fscale", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65498000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x65898000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65c98000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FMULX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmulx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMULX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmulx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654a8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x658a8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65ca8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdivr", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDIVR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdivr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654c8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x658c8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65cc8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdiv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDIV_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fdiv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654d8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 51 },
         Encoding { bits: 0x658d8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 51 },
         Encoding { bits: 0x65cd8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 51 },
     ] };
 
-    pub static FADD_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADD_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65588000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x65988000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65d88000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FSUB_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUB_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65598000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x65998000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65d98000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMUL_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655a8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1164, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659a8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1165, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65da8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1166, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FSUBR_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSUBR_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655b8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1161, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659b8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1162, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65db8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1163, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMAXNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655c8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659c8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65dc8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMINNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNM_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655d8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659d8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65dd8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMAX_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAX_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655e8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659e8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65de8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMIN_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMIN_SVE_Z_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655f8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1167, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 559, roles: 55 },
         Encoding { bits: 0x659f8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1168, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 560, roles: 55 },
         Encoding { bits: 0x65df8000, mask: 0xffffe3c0, slots: sve_data::SLOTS1169, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 561, roles: 55 },
     ] };
 
-    pub static FMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65600000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65602000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a02000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e02000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FNMLA_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMLA_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65604000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a04000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FNMLS_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMLS_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65606000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmad", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmad", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65608000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e08000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6560a000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FNMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmad", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMAD_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmad", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FNMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNMSB_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fnmsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6560e000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 52 },
         Encoding { bits: 0x65a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1012, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 52 },
         Encoding { bits: 0x65e0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1013, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 52 },
     ] };
 
-    pub static FCADD_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCADD_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64408000, mask: 0xfffee000, slots: sve_data::SLOTS1170, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 556, roles: 59 },
         Encoding { bits: 0x64808000, mask: 0xfffee000, slots: sve_data::SLOTS1171, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 557, roles: 59 },
         Encoding { bits: 0x64c08000, mask: 0xfffee000, slots: sve_data::SLOTS1172, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 558, roles: 59 },
     ] };
 
-    pub static FCMLA_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLA_SVE_Z_GOVERNING_P_Z_Z_IMM: Form = Form { mnemonic: "fcmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64400000, mask: 0xffe08000, slots: sve_data::SLOTS1173, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 562, roles: 60 },
         Encoding { bits: 0x64800000, mask: 0xffe08000, slots: sve_data::SLOTS1174, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 563, roles: 60 },
         Encoding { bits: 0x64c00000, mask: 0xffe08000, slots: sve_data::SLOTS1175, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 564, roles: 60 },
     ] };
 
-    pub static FABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x045ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 565, roles: 33 },
         Encoding { bits: 0x049ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 566, roles: 33 },
         Encoding { bits: 0x04dca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 567, roles: 33 },
@@ -236,7 +236,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04cca000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
     ] };
 
-    pub static FNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static FNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x045da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 565, roles: 33 },
         Encoding { bits: 0x049da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 566, roles: 33 },
         Encoding { bits: 0x04dda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 567, roles: 33 },
@@ -245,7 +245,7 @@ pub(super) mod statics {
         Encoding { bits: 0x04cda000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
     ] };
 
-    pub static FRINTN_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintn", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTN_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6580a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c0a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -254,7 +254,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d88000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6541a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6581a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c1a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -263,7 +263,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTM_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintm", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTM_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6542a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6582a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -272,7 +272,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d8c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintz", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6543a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6583a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -281,7 +281,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d8e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTA_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinta", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTA_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6544a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6584a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -290,7 +290,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d98000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6546a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6586a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -299,7 +299,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d9c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRINTI_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinti", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRINTI_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6547a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6587a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -308,7 +308,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64d9e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRECPX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frecpx", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frecpx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x658ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65cca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -317,7 +317,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64db8000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FSQRT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fsqrt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FSQRT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fsqrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x658da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65cda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -326,198 +326,198 @@ pub(super) mod statics {
         Encoding { bits: 0x64dba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FRECPE_Z_Z: Form = Form { mnemonic: "frecpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRECPE_Z_Z: Form = Form { mnemonic: "frecpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654e3000, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
         Encoding { bits: 0x658e3000, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
         Encoding { bits: 0x65ce3000, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
     ] };
 
-    pub static FRSQRTE_Z_Z: Form = Form { mnemonic: "frsqrte", flow: Flow::Next, reference: None, encodings: &[
+    pub static FRSQRTE_Z_Z: Form = Form { mnemonic: "frsqrte", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654f3000, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
         Encoding { bits: 0x658f3000, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
         Encoding { bits: 0x65cf3000, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 571, roles: 4 },
     ] };
 
-    pub static FEXPA_Z_Z: Form = Form { mnemonic: "fexpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static FEXPA_Z_Z: Form = Form { mnemonic: "fexpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460b800, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS180, usage: 547, roles: 4 },
         Encoding { bits: 0x04a0b800, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS180, usage: 547, roles: 4 },
         Encoding { bits: 0x04e0b800, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS180, usage: 547, roles: 4 },
     ] };
 
-    pub static FTSSEL_Z_Z_Z: Form = Form { mnemonic: "ftssel", flow: Flow::Next, reference: None, encodings: &[
+    pub static FTSSEL_Z_Z_Z: Form = Form { mnemonic: "ftssel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0460b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 572, roles: 0 },
         Encoding { bits: 0x04a0b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 572, roles: 0 },
         Encoding { bits: 0x04e0b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 572, roles: 0 },
     ] };
 
-    pub static FTMAD_Z_Z_Z_IMM: Form = Form { mnemonic: "ftmad", flow: Flow::Next, reference: None, encodings: &[
+    pub static FTMAD_Z_Z_Z_IMM: Form = Form { mnemonic: "ftmad", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65508000, mask: 0xfff8fc00, slots: sve_data::SLOTS1179, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 573, roles: 61 },
         Encoding { bits: 0x65908000, mask: 0xfff8fc00, slots: sve_data::SLOTS1180, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 573, roles: 61 },
         Encoding { bits: 0x65d08000, mask: 0xfff8fc00, slots: sve_data::SLOTS1181, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 573, roles: 61 },
     ] };
 
-    pub static FADDV_FP_REG_P_Z: Form = Form { mnemonic: "faddv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDV_FP_REG_P_Z: Form = Form { mnemonic: "faddv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65402000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65802000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65c02000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
     ] };
 
-    pub static FMAXNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxnmv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxnmv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65442000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65842000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65c42000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
     ] };
 
-    pub static FMINNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminnmv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminnmv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65452000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65852000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65c52000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
     ] };
 
-    pub static FMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fmaxv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65462000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65862000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65c62000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
     ] };
 
-    pub static FMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINV_SVE_FP_REG_P_Z: Form = Form { mnemonic: "fminv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65472000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65872000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
         Encoding { bits: 0x65c72000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 574, roles: 0 },
     ] };
 
-    pub static FADDA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "fadda", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "fadda", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65582000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 575, roles: 62 },
         Encoding { bits: 0x65982000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 575, roles: 62 },
         Encoding { bits: 0x65d82000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 575, roles: 62 },
     ] };
 
-    pub static FCMGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FCMGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FCMEQ_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65406000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65806000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c06000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FCMNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmne", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMNE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmne", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65406010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65806010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c06010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FCMUO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmuo", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMUO_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmuo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540c000, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x6580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c0c000, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FACGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FACGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACGT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: sve_data::SLOTS1108, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: sve_data::SLOTS1109, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
         Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: sve_data::SLOTS1110, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 576, roles: 5 },
     ] };
 
-    pub static FCMLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65404000, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65804000, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65c04000, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
     ] };
 
-    pub static FCMLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65404010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65804010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65c04010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
     ] };
 
-    pub static FACLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLE_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "facle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540c010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x6580c010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65c0c010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
     ] };
 
-    pub static FACLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faclt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FACLT_SVE_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faclt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540e010, mask: 0xffe0e010, slots: sve_data::SLOTS1115, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x6580e010, mask: 0xffe0e010, slots: sve_data::SLOTS1116, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
         Encoding { bits: 0x65c0e010, mask: 0xffe0e010, slots: sve_data::SLOTS1117, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 577, roles: 5 },
     ] };
 
-    pub static FCMGE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmge", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmge", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65502000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65902000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d02000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FCMGT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmgt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMGT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmgt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65502010, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65902010, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d02010, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FCMLT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLT_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65512000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65912000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d12000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FCMLE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmle", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLE_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmle", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65512010, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65912010, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d12010, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FCMEQ_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMEQ_SVE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65522000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65922000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d22000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FCMNE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmne", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMNE_P_GOVERNING_P_Z_F64: Form = Form { mnemonic: "fcmne", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65532000, mask: 0xffffe010, slots: sve_data::SLOTS1185, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65932000, mask: 0xffffe010, slots: sve_data::SLOTS1186, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
         Encoding { bits: 0x65d32000, mask: 0xffffe010, slots: sve_data::SLOTS1187, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 578, roles: 9 },
     ] };
 
-    pub static FMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "fmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64200000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 579, roles: 33 },
         Encoding { bits: 0x64a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 579, roles: 33 },
         Encoding { bits: 0x64e00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 580, roles: 33 },
     ] };
 
-    pub static FMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "fmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64200400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 579, roles: 33 },
         Encoding { bits: 0x64a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 579, roles: 33 },
         Encoding { bits: 0x64e00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 580, roles: 33 },
     ] };
 
-    pub static FMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "fmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64202000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 581, roles: 0 },
         Encoding { bits: 0x64a02000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 581, roles: 0 },
         Encoding { bits: 0x64e02000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 582, roles: 0 },
     ] };
 
-    pub static FCMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "fcmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "fcmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a01000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 579, roles: 34 },
         Encoding { bits: 0x64e01000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 580, roles: 34 },
     ] };
 
-    pub static FCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6588a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x6589a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c8a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -532,7 +532,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64dae000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static SCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "scvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6552a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6554a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x6556a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -549,7 +549,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64ddc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static UCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ucvtf", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6553a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6555a000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x6557a000, mask: 0xffffe000, slots: sve_data::SLOTS1195, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -566,7 +566,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64dde000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FCVTZS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzs", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x655ca000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x655ea000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -583,7 +583,7 @@ pub(super) mod statics {
         Encoding { bits: 0x64dfc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FCVTZU_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzu", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCVTZU_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x655ba000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x655da000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x655fa000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
@@ -600,46 +600,46 @@ pub(super) mod statics {
         Encoding { bits: 0x64dfe000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static BFCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x658aa000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 569, roles: 33 },
         Encoding { bits: 0x649ac000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static BFCVTNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvtnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCVTNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvtnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x648aa000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 583, roles: 33 },
         Encoding { bits: 0x6482a000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 583, roles: 33 },
     ] };
 
-    pub static BFDOT_Z_Z_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFDOT_Z_Z_Z: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64608000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 584, roles: 33 },
     ] };
 
-    pub static BFDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64604000, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 585, roles: 33 },
     ] };
 
-    pub static BFMLALB_Z_Z_Z: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALB_Z_Z_Z: Form = Form { mnemonic: "bfmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 586, roles: 33 },
     ] };
 
-    pub static BFMLALT_Z_Z_Z: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALT_Z_Z_Z: Form = Form { mnemonic: "bfmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 586, roles: 33 },
     ] };
 
-    pub static BFMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e04000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e04400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMMLA_Z_Z_Z: Form = Form { mnemonic: "bfmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMMLA_Z_Z_Z: Form = Form { mnemonic: "bfmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6460e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS182, usage: 584, roles: 33 },
         Encoding { bits: 0x64e0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS183, usage: 586, roles: 33 },
     ] };
 
-    pub static FMMLA_Z_Z_Z: Form = Form { mnemonic: "fmmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMMLA_Z_Z_Z: Form = Form { mnemonic: "fmmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS184, usage: 586, roles: 33 },
         Encoding { bits: 0x64e0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 586, roles: 33 },
         Encoding { bits: 0x6420e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS186, usage: 586, roles: 33 },

@@ -5,19 +5,19 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDR_Z_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDR_Z_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85804000, mask: 0xffc0e000, slots: sve_data::SLOTS1206, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 587, roles: 19 },
     ] };
 
-    pub static LDR_P_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDR_P_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: sve_data::SLOTS1207, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 588, roles: 19 },
     ] };
 
-    pub static LDR_PN_MEM: Form = Form { mnemonic: "ldr", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDR_PN_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85800000, mask: 0xffc0e010, slots: sve_data::SLOTS1208, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 588, roles: 19 },
     ] };
 
-    pub static LD1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa400a000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa420a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
         Encoding { bits: 0xa440a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 591, roles: 25 },
@@ -28,12 +28,12 @@ pub(super) mod statics {
         Encoding { bits: 0xa4604000, mask: 0xffe0e000, slots: sve_data::SLOTS1216, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 596, roles: 25 },
     ] };
 
-    pub static LD1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa480a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
         Encoding { bits: 0xa4804000, mask: 0xffe0e000, slots: sve_data::SLOTS1217, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 594, roles: 25 },
     ] };
 
-    pub static LD1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4a0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa4c0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
         Encoding { bits: 0xa4e0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 591, roles: 25 },
@@ -42,14 +42,14 @@ pub(super) mod statics {
         Encoding { bits: 0xa4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1220, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 595, roles: 25 },
     ] };
 
-    pub static LD1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa500a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 591, roles: 25 },
         Encoding { bits: 0xa520a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
         Encoding { bits: 0xa5004000, mask: 0xffe0e000, slots: sve_data::SLOTS1220, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 595, roles: 25 },
         Encoding { bits: 0xa5204000, mask: 0xffe0e000, slots: sve_data::SLOTS1219, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 594, roles: 25 },
     ] };
 
-    pub static LD1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa540a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa560a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
         Encoding { bits: 0xa5404000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
@@ -58,7 +58,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1223, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 595, roles: 25 },
     ] };
 
-    pub static LD1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa580a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 592, roles: 25 },
         Encoding { bits: 0xa5a0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 591, roles: 25 },
         Encoding { bits: 0xa5c0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 590, roles: 25 },
@@ -67,51 +67,51 @@ pub(super) mod statics {
         Encoding { bits: 0xa5c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1214, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 594, roles: 25 },
     ] };
 
-    pub static LD1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5e0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
         Encoding { bits: 0xa5902000, mask: 0xfff0e000, slots: sve_data::SLOTS1222, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 590, roles: 25 },
         Encoding { bits: 0xa5808000, mask: 0xffe0e000, slots: sve_data::SLOTS1225, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 594, roles: 25 },
     ] };
 
-    pub static LDNF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa410a000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 597, roles: 25 },
         Encoding { bits: 0xa430a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
         Encoding { bits: 0xa450a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 599, roles: 25 },
         Encoding { bits: 0xa470a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 600, roles: 25 },
     ] };
 
-    pub static LDNF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa490a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
     ] };
 
-    pub static LDNF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4b0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 597, roles: 25 },
         Encoding { bits: 0xa4d0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
         Encoding { bits: 0xa4f0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 599, roles: 25 },
     ] };
 
-    pub static LDNF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa510a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 599, roles: 25 },
         Encoding { bits: 0xa530a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
     ] };
 
-    pub static LDNF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa550a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 597, roles: 25 },
         Encoding { bits: 0xa570a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
     ] };
 
-    pub static LDNF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa590a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 600, roles: 25 },
         Encoding { bits: 0xa5b0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 599, roles: 25 },
         Encoding { bits: 0xa5d0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 598, roles: 25 },
     ] };
 
-    pub static LDNF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnf1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5f0a000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 597, roles: 25 },
     ] };
 
-    pub static LDFF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa41f6000, mask: 0xffffe000, slots: sve_data::SLOTS1226, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 601, roles: 25 },
         Encoding { bits: 0xa43f6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
         Encoding { bits: 0xa45f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 603, roles: 25 },
@@ -122,12 +122,12 @@ pub(super) mod statics {
         Encoding { bits: 0xa4606000, mask: 0xffe0e000, slots: sve_data::SLOTS1233, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 608, roles: 25 },
     ] };
 
-    pub static LDFF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa49f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
         Encoding { bits: 0xa4806000, mask: 0xffe0e000, slots: sve_data::SLOTS1234, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 606, roles: 25 },
     ] };
 
-    pub static LDFF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4bf6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 601, roles: 25 },
         Encoding { bits: 0xa4df6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
         Encoding { bits: 0xa4ff6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 603, roles: 25 },
@@ -136,21 +136,21 @@ pub(super) mod statics {
         Encoding { bits: 0xa4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1237, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 607, roles: 25 },
     ] };
 
-    pub static LDFF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa51f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 603, roles: 25 },
         Encoding { bits: 0xa53f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
         Encoding { bits: 0xa5006000, mask: 0xffe0e000, slots: sve_data::SLOTS1237, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 607, roles: 25 },
         Encoding { bits: 0xa5206000, mask: 0xffe0e000, slots: sve_data::SLOTS1236, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 606, roles: 25 },
     ] };
 
-    pub static LDFF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa55f6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 601, roles: 25 },
         Encoding { bits: 0xa57f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
         Encoding { bits: 0xa5406000, mask: 0xffe0e000, slots: sve_data::SLOTS1238, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 605, roles: 25 },
         Encoding { bits: 0xa5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1234, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 606, roles: 25 },
     ] };
 
-    pub static LDFF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa59f6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 604, roles: 25 },
         Encoding { bits: 0xa5bf6000, mask: 0xffffe000, slots: sve_data::SLOTS1228, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 603, roles: 25 },
         Encoding { bits: 0xa5df6000, mask: 0xffffe000, slots: sve_data::SLOTS1227, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 602, roles: 25 },
@@ -159,169 +159,169 @@ pub(super) mod statics {
         Encoding { bits: 0xa5c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1231, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 606, roles: 25 },
     ] };
 
-    pub static LDFF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldff1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5ff6000, mask: 0xffffe000, slots: sve_data::SLOTS1229, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 601, roles: 25 },
         Encoding { bits: 0xa5e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1239, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 605, roles: 25 },
     ] };
 
-    pub static LD1RB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84408000, mask: 0xffc0e000, slots: sve_data::SLOTS1240, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
         Encoding { bits: 0x8440a000, mask: 0xffc0e000, slots: sve_data::SLOTS1241, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
         Encoding { bits: 0x8440c000, mask: 0xffc0e000, slots: sve_data::SLOTS1242, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
         Encoding { bits: 0x8440e000, mask: 0xffc0e000, slots: sve_data::SLOTS1243, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
     ] };
 
-    pub static LD1RSW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RSW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84c08000, mask: 0xffc0e000, slots: sve_data::SLOTS1244, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 610, roles: 25 },
     ] };
 
-    pub static LD1RH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84c0a000, mask: 0xffc0e000, slots: sve_data::SLOTS1245, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 611, roles: 25 },
         Encoding { bits: 0x84c0c000, mask: 0xffc0e000, slots: sve_data::SLOTS1246, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 611, roles: 25 },
         Encoding { bits: 0x84c0e000, mask: 0xffc0e000, slots: sve_data::SLOTS1247, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 611, roles: 25 },
     ] };
 
-    pub static LD1RSH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RSH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85408000, mask: 0xffc0e000, slots: sve_data::SLOTS1247, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 611, roles: 25 },
         Encoding { bits: 0x8540a000, mask: 0xffc0e000, slots: sve_data::SLOTS1246, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 611, roles: 25 },
     ] };
 
-    pub static LD1RW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8540c000, mask: 0xffc0e000, slots: sve_data::SLOTS1248, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 610, roles: 25 },
         Encoding { bits: 0x8540e000, mask: 0xffc0e000, slots: sve_data::SLOTS1244, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 610, roles: 25 },
     ] };
 
-    pub static LD1RSB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RSB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rsb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c08000, mask: 0xffc0e000, slots: sve_data::SLOTS1243, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
         Encoding { bits: 0x85c0a000, mask: 0xffc0e000, slots: sve_data::SLOTS1242, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
         Encoding { bits: 0x85c0c000, mask: 0xffc0e000, slots: sve_data::SLOTS1241, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 609, roles: 25 },
     ] };
 
-    pub static LD1RD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c0e000, mask: 0xffc0e000, slots: sve_data::SLOTS1249, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 612, roles: 25 },
     ] };
 
-    pub static LDNT1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa400e000, mask: 0xfff0e000, slots: sve_data::SLOTS1209, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
     ] };
 
-    pub static LDNT1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa480e000, mask: 0xfff0e000, slots: sve_data::SLOTS1210, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
     ] };
 
-    pub static LDNT1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa500e000, mask: 0xfff0e000, slots: sve_data::SLOTS1211, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
     ] };
 
-    pub static LDNT1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ldnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa580e000, mask: 0xfff0e000, slots: sve_data::SLOTS1212, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 589, roles: 25 },
         Encoding { bits: 0xa580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 593, roles: 25 },
     ] };
 
-    pub static LD2B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa420e000, mask: 0xfff0e000, slots: sve_data::SLOTS1250, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 613, roles: 25 },
         Encoding { bits: 0xa420c000, mask: 0xffe0e000, slots: sve_data::SLOTS1251, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 616, roles: 25 },
     ] };
 
-    pub static LD2H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1252, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 613, roles: 25 },
         Encoding { bits: 0xa4a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1253, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 616, roles: 25 },
     ] };
 
-    pub static LD2W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa520e000, mask: 0xfff0e000, slots: sve_data::SLOTS1254, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 613, roles: 25 },
         Encoding { bits: 0xa520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1255, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 616, roles: 25 },
     ] };
 
-    pub static LD2D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1256, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 613, roles: 25 },
         Encoding { bits: 0xa5a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1257, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 616, roles: 25 },
     ] };
 
-    pub static LD3B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa440e000, mask: 0xfff0e000, slots: sve_data::SLOTS1258, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 614, roles: 25 },
         Encoding { bits: 0xa440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1259, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 617, roles: 25 },
     ] };
 
-    pub static LD3H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1260, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 614, roles: 25 },
         Encoding { bits: 0xa4c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1261, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 617, roles: 25 },
     ] };
 
-    pub static LD3W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa540e000, mask: 0xfff0e000, slots: sve_data::SLOTS1262, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 614, roles: 25 },
         Encoding { bits: 0xa540c000, mask: 0xffe0e000, slots: sve_data::SLOTS1263, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 617, roles: 25 },
     ] };
 
-    pub static LD3D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1264, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 614, roles: 25 },
         Encoding { bits: 0xa5c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1265, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 617, roles: 25 },
     ] };
 
-    pub static LD4B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4B_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa460e000, mask: 0xfff0e000, slots: sve_data::SLOTS1266, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 615, roles: 25 },
         Encoding { bits: 0xa460c000, mask: 0xffe0e000, slots: sve_data::SLOTS1267, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 618, roles: 25 },
     ] };
 
-    pub static LD4H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4H_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1268, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 615, roles: 25 },
         Encoding { bits: 0xa4e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1269, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 618, roles: 25 },
     ] };
 
-    pub static LD4W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4W_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa560e000, mask: 0xfff0e000, slots: sve_data::SLOTS1270, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 615, roles: 25 },
         Encoding { bits: 0xa560c000, mask: 0xffe0e000, slots: sve_data::SLOTS1271, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 618, roles: 25 },
     ] };
 
-    pub static LD4D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4D_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1272, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 615, roles: 25 },
         Encoding { bits: 0xa5e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1273, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 618, roles: 25 },
     ] };
 
-    pub static LD1RQB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RQB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4002000, mask: 0xfff0e000, slots: sve_data::SLOTS1274, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 619, roles: 25 },
         Encoding { bits: 0xa4000000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 620, roles: 25 },
     ] };
 
-    pub static LD1RQH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RQH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4802000, mask: 0xfff0e000, slots: sve_data::SLOTS1275, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 619, roles: 25 },
         Encoding { bits: 0xa4800000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 620, roles: 25 },
     ] };
 
-    pub static LD1RQW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RQW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5002000, mask: 0xfff0e000, slots: sve_data::SLOTS1276, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 619, roles: 25 },
         Encoding { bits: 0xa5000000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 620, roles: 25 },
     ] };
 
-    pub static LD1RQD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqd", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1RQD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rqd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5802000, mask: 0xfff0e000, slots: sve_data::SLOTS1277, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 619, roles: 25 },
         Encoding { bits: 0xa5800000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 620, roles: 25 },
     ] };
 
-    pub static LD1ROB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rob", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1ROB_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rob", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4202000, mask: 0xfff0e000, slots: sve_data::SLOTS1278, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 621, roles: 25 },
         Encoding { bits: 0xa4200000, mask: 0xffe0e000, slots: sve_data::SLOTS1213, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 622, roles: 25 },
     ] };
 
-    pub static LD1ROH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1roh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1ROH_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1roh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa4a02000, mask: 0xfff0e000, slots: sve_data::SLOTS1279, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 621, roles: 25 },
         Encoding { bits: 0xa4a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1218, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 622, roles: 25 },
     ] };
 
-    pub static LD1ROW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1row", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1ROW_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1row", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5202000, mask: 0xfff0e000, slots: sve_data::SLOTS1280, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 621, roles: 25 },
         Encoding { bits: 0xa5200000, mask: 0xffe0e000, slots: sve_data::SLOTS1221, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 622, roles: 25 },
     ] };
 
-    pub static LD1ROD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rod", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1ROD_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1rod", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa5a02000, mask: 0xfff0e000, slots: sve_data::SLOTS1281, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 621, roles: 25 },
         Encoding { bits: 0xa5a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1224, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 622, roles: 25 },
     ] };
 
-    pub static LD1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84208000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 623, roles: 25 },
         Encoding { bits: 0x84000000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
         Encoding { bits: 0x84400000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
@@ -331,7 +331,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4400000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 637, roles: 25 },
     ] };
 
-    pub static LD1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8420c000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 623, roles: 25 },
         Encoding { bits: 0x84004000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
         Encoding { bits: 0x84404000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
@@ -341,7 +341,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4404000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 637, roles: 25 },
     ] };
 
-    pub static LD1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 624, roles: 25 },
         Encoding { bits: 0x84800000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
         Encoding { bits: 0x84c00000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
@@ -356,7 +356,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
     ] };
 
-    pub static LD1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 624, roles: 25 },
         Encoding { bits: 0x84804000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
         Encoding { bits: 0x84c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
@@ -371,7 +371,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 629, roles: 25 },
     ] };
 
-    pub static LD1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1296, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 625, roles: 25 },
         Encoding { bits: 0x85004000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 631, roles: 25 },
         Encoding { bits: 0x85404000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 631, roles: 25 },
@@ -386,7 +386,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc5604000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
     ] };
 
-    pub static LDFF1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8420a000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 626, roles: 25 },
         Encoding { bits: 0x84002000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
         Encoding { bits: 0x84402000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
@@ -396,7 +396,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 638, roles: 25 },
     ] };
 
-    pub static LDFF1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8420e000, mask: 0xffe0e000, slots: sve_data::SLOTS1282, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 626, roles: 25 },
         Encoding { bits: 0x84006000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
         Encoding { bits: 0x84406000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
@@ -406,7 +406,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4406000, mask: 0xffe0e000, slots: sve_data::SLOTS1288, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 638, roles: 25 },
     ] };
 
-    pub static LDFF1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84a0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 627, roles: 25 },
         Encoding { bits: 0x84802000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
         Encoding { bits: 0x84c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
@@ -421,7 +421,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4e02000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
     ] };
 
-    pub static LDFF1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1289, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 627, roles: 25 },
         Encoding { bits: 0x84806000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
         Encoding { bits: 0x84c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
@@ -436,7 +436,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1295, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 632, roles: 25 },
     ] };
 
-    pub static LDFF1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8520e000, mask: 0xffe0e000, slots: sve_data::SLOTS1296, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 628, roles: 25 },
         Encoding { bits: 0x85006000, mask: 0xffe0e000, slots: sve_data::SLOTS1283, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 634, roles: 25 },
         Encoding { bits: 0x85406000, mask: 0xffe0e000, slots: sve_data::SLOTS1284, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 634, roles: 25 },
@@ -451,7 +451,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
     ] };
 
-    pub static LD1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc5208000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 624, roles: 25 },
         Encoding { bits: 0xc5408000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
         Encoding { bits: 0xc5000000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
@@ -461,7 +461,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc5600000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 630, roles: 25 },
     ] };
 
-    pub static LD1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc5a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1303, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 625, roles: 25 },
         Encoding { bits: 0xc5c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 631, roles: 25 },
         Encoding { bits: 0xc5804000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 631, roles: 25 },
@@ -471,7 +471,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1306, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 631, roles: 25 },
     ] };
 
-    pub static LDFF1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc520a000, mask: 0xffe0e000, slots: sve_data::SLOTS1299, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 627, roles: 25 },
         Encoding { bits: 0xc540a000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
         Encoding { bits: 0xc5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
@@ -481,7 +481,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc5602000, mask: 0xffe0e000, slots: sve_data::SLOTS1302, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 633, roles: 25 },
     ] };
 
-    pub static LDFF1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDFF1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldff1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc5a0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1303, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 628, roles: 25 },
         Encoding { bits: 0xc5c0e000, mask: 0xffe0e000, slots: sve_data::SLOTS1286, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 634, roles: 25 },
         Encoding { bits: 0xc5806000, mask: 0xffe0e000, slots: sve_data::SLOTS1287, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 634, roles: 25 },

@@ -5,11 +5,11 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static MOVPRFX_Z_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
+    pub static MOVPRFX_Z_Z: Form = Form { mnemonic: "movprfx", sequel: Sequel::Prefixed, reference: None, encodings: &[
         Encoding { bits: 0x0420bc00, mask: 0xfffffc00, slots: sve_data::SLOTS1307, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 639, roles: 4 },
     ] };
 
-    pub static MOVPRFX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "movprfx", flow: Flow::Keep(8), reference: None, encodings: &[
+    pub static MOVPRFX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "movprfx", sequel: Sequel::Prefixed, reference: None, encodings: &[
         Encoding { bits: 0x04102000, mask: 0xffffe000, slots: sve_data::SLOTS1022, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 640, roles: 0 },
         Encoding { bits: 0x04502000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 641, roles: 0 },
         Encoding { bits: 0x04902000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 642, roles: 0 },
@@ -20,67 +20,67 @@ pub(super) mod statics {
         Encoding { bits: 0x04d12000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 647, roles: 33 },
     ] };
 
-    pub static MOV_Z_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1178, rules: core_data::RULES2, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static SEL_Z_P_Z_Z: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
+    pub static SEL_Z_P_Z_Z: Form = Form { mnemonic: "sel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1308, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
         Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1309, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
         Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1310, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
         Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1311, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 648, roles: 5 },
     ] };
 
-    pub static MOV_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0520c000, mask: 0xffe0c000, slots: sve_data::SLOTS1312, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
         Encoding { bits: 0x0560c000, mask: 0xffe0c000, slots: sve_data::SLOTS1313, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
         Encoding { bits: 0x05a0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1314, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
         Encoding { bits: 0x05e0c000, mask: 0xffe0c000, slots: sve_data::SLOTS1315, rules: sve_data::RULES14, needs: sve_data::NEEDS174, usage: 649, roles: 33 },
     ] };
 
-    pub static DUP_Z_REG: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_Z_REG: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
     ] };
 
-    pub static MOV_Z_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05203800, mask: 0xfffffc00, slots: sve_data::SLOTS1316, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05603800, mask: 0xfffffc00, slots: sve_data::SLOTS1317, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05a03800, mask: 0xfffffc00, slots: sve_data::SLOTS1318, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
         Encoding { bits: 0x05e03800, mask: 0xfffffc00, slots: sve_data::SLOTS1319, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 650, roles: 4 },
     ] };
 
-    pub static CPY_Z_GOVERNING_P_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPY_Z_GOVERNING_P_REG: Form = Form { mnemonic: "cpy", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
         Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
         Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
         Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
     ] };
 
-    pub static MOV_SVE_Z_GOVERNING_P_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_Z_GOVERNING_P_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0528a000, mask: 0xffffe000, slots: sve_data::SLOTS1320, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 651, roles: 33 },
         Encoding { bits: 0x0568a000, mask: 0xffffe000, slots: sve_data::SLOTS1321, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 652, roles: 33 },
         Encoding { bits: 0x05a8a000, mask: 0xffffe000, slots: sve_data::SLOTS1322, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 653, roles: 33 },
         Encoding { bits: 0x05e8a000, mask: 0xffffe000, slots: sve_data::SLOTS1323, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 654, roles: 33 },
     ] };
 
-    pub static CPY_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPY_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "cpy", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 33 },
         Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 33 },
         Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 33 },
         Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 33 },
     ] };
 
-    pub static MOV_SVE_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_Z_GOVERNING_P_FP_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05208000, mask: 0xffffe000, slots: sve_data::SLOTS1324, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 655, roles: 33 },
         Encoding { bits: 0x05608000, mask: 0xffffe000, slots: sve_data::SLOTS1325, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 656, roles: 33 },
         Encoding { bits: 0x05a08000, mask: 0xffffe000, slots: sve_data::SLOTS1326, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 657, roles: 33 },
         Encoding { bits: 0x05e08000, mask: 0xffffe000, slots: sve_data::SLOTS1327, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 658, roles: 33 },
     ] };
 
-    pub static DUP_Z_LANE_Z: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_Z_LANE_Z: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
@@ -88,7 +88,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static MOV_Z_FP_REG: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_FP_REG: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05212000, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
         Encoding { bits: 0x05222000, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
         Encoding { bits: 0x05242000, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
@@ -96,7 +96,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05302000, mask: 0xfffffc00, slots: sve_data::SLOTS1337, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 659, roles: 4 },
     ] };
 
-    pub static MOV_Z_LANE_Z: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_LANE_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05212000, mask: 0xff21fc00, slots: sve_data::SLOTS1328, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05222000, mask: 0xff23fc00, slots: sve_data::SLOTS1329, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05242000, mask: 0xff27fc00, slots: sve_data::SLOTS1330, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
@@ -104,21 +104,21 @@ pub(super) mod statics {
         Encoding { bits: 0x05302000, mask: 0xff3ffc00, slots: sve_data::SLOTS1332, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static DUP_Z_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_Z_IMM: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1341, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static DUP_Z_SHIFTED_IMM: Form = Form { mnemonic: "dup", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUP_Z_SHIFTED_IMM: Form = Form { mnemonic: "dup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static MOV_Z_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_IMM: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1338, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1339, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1340, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
@@ -130,14 +130,14 @@ pub(super) mod statics {
         Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1350, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static MOV_Z_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_Z_SHIFTED_IMM: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2538c000, mask: 0xffffe000, slots: sve_data::SLOTS1342, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x2578c000, mask: 0xffffc000, slots: sve_data::SLOTS1343, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b8c000, mask: 0xffffc000, slots: sve_data::SLOTS1344, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25f8c000, mask: 0xffffc000, slots: sve_data::SLOTS1345, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static CPY_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPY_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "cpy", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
         Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
         Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
@@ -148,7 +148,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static CPY_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "cpy", flow: Flow::Next, reference: None, encodings: &[
+    pub static CPY_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "cpy", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
         Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
         Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
@@ -159,7 +159,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static MOV_SVE_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_Z_GOVERNING_P_IMM: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1351, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
         Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1352, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
         Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1353, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
@@ -170,7 +170,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1358, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static MOV_SVE_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_Z_GOVERNING_P_SHIFTED_IMM: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05100000, mask: 0xfff0e000, slots: sve_data::SLOTS1359, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 660, roles: 2 },
         Encoding { bits: 0x05104000, mask: 0xfff0e000, slots: sve_data::SLOTS1360, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 661, roles: 35 },
         Encoding { bits: 0x05500000, mask: 0xfff0c000, slots: sve_data::SLOTS1361, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 662, roles: 2 },
@@ -181,13 +181,13 @@ pub(super) mod statics {
         Encoding { bits: 0x05d04000, mask: 0xfff0c000, slots: sve_data::SLOTS1366, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static FDUP_Z_F64: Form = Form { mnemonic: "fdup", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDUP_Z_F64: Form = Form { mnemonic: "fdup", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static FMOV_Z_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_Z_F64: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2579c000, mask: 0xffffe000, slots: sve_data::SLOTS1367, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25b9c000, mask: 0xffffe000, slots: sve_data::SLOTS1368, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x25f9c000, mask: 0xffffe000, slots: sve_data::SLOTS1369, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
@@ -196,13 +196,13 @@ pub(super) mod statics {
         Encoding { bits: 0x25f8c000, mask: 0xffffffe0, slots: sve_data::SLOTS1372, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
     ] };
 
-    pub static FCPY_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fcpy", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCPY_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fcpy", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
         Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
         Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static FMOV_SVE_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fmov", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMOV_SVE_Z_GOVERNING_P_F64: Form = Form { mnemonic: "fmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0550c000, mask: 0xfff0e000, slots: sve_data::SLOTS1373, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 663, roles: 35 },
         Encoding { bits: 0x0590c000, mask: 0xfff0e000, slots: sve_data::SLOTS1374, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 665, roles: 35 },
         Encoding { bits: 0x05d0c000, mask: 0xfff0e000, slots: sve_data::SLOTS1375, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
@@ -211,7 +211,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05d04000, mask: 0xfff0ffe0, slots: sve_data::SLOTS1378, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 667, roles: 35 },
     ] };
 
-    pub static DUPM_Z_IMM: Form = Form { mnemonic: "dupm", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUPM_Z_IMM: Form = Form { mnemonic: "dupm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1379, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1380, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },
         Encoding { bits: 0x05c00000, mask: 0xfffc0000, slots: sve_data::SLOTS1381, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 536, roles: 15 },

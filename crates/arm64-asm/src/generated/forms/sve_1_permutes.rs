@@ -5,7 +5,7 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static ZIP1_Z_Z_Z: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP1_Z_Z_Z: Form = Form { mnemonic: "zip1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05206000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -13,7 +13,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05a00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static ZIP2_Z_Z_Z: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP2_Z_Z_Z: Form = Form { mnemonic: "zip2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05206400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -21,7 +21,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05a00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static UZP1_Z_Z_Z: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP1_Z_Z_Z: Form = Form { mnemonic: "uzp1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05206800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -29,7 +29,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05a00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static UZP2_Z_Z_Z: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP2_Z_Z_Z: Form = Form { mnemonic: "uzp2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05206c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -37,7 +37,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05a00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static TRN1_Z_Z_Z: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN1_Z_Z_Z: Form = Form { mnemonic: "trn1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05207000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -45,7 +45,7 @@ pub(super) mod statics {
         Encoding { bits: 0x05a01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static TRN2_Z_Z_Z: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN2_Z_Z_Z: Form = Form { mnemonic: "trn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05207400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -53,77 +53,77 @@ pub(super) mod statics {
         Encoding { bits: 0x05a01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1383, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 517, roles: 0 },
     ] };
 
-    pub static ZIP1_P_P_P: Form = Form { mnemonic: "zip1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP1_P_P_P: Form = Form { mnemonic: "zip1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05204000, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05604000, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a04000, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e04000, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static ZIP2_P_P_P: Form = Form { mnemonic: "zip2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIP2_P_P_P: Form = Form { mnemonic: "zip2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05204400, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05604400, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a04400, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e04400, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static UZP1_P_P_P: Form = Form { mnemonic: "uzp1", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP1_P_P_P: Form = Form { mnemonic: "uzp1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05204800, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05604800, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a04800, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e04800, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static UZP2_P_P_P: Form = Form { mnemonic: "uzp2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZP2_P_P_P: Form = Form { mnemonic: "uzp2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05204c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05604c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a04c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e04c00, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static TRN1_P_P_P: Form = Form { mnemonic: "trn1", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN1_P_P_P: Form = Form { mnemonic: "trn1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05205000, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05605000, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a05000, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e05000, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static TRN2_P_P_P: Form = Form { mnemonic: "trn2", flow: Flow::Next, reference: None, encodings: &[
+    pub static TRN2_P_P_P: Form = Form { mnemonic: "trn2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05205400, mask: 0xfff0fe10, slots: sve_data::SLOTS1384, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05605400, mask: 0xfff0fe10, slots: sve_data::SLOTS1385, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05a05400, mask: 0xfff0fe10, slots: sve_data::SLOTS1386, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
         Encoding { bits: 0x05e05400, mask: 0xfff0fe10, slots: sve_data::SLOTS1387, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 668, roles: 0 },
     ] };
 
-    pub static REV_Z_Z: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV_Z_Z: Form = Form { mnemonic: "rev", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05383800, mask: 0xfffffc00, slots: sve_data::SLOTS1388, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05783800, mask: 0xfffffc00, slots: sve_data::SLOTS1176, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05b83800, mask: 0xfffffc00, slots: sve_data::SLOTS1177, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05f83800, mask: 0xfffffc00, slots: sve_data::SLOTS1178, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static REV_P_P: Form = Form { mnemonic: "rev", flow: Flow::Next, reference: None, encodings: &[
+    pub static REV_P_P: Form = Form { mnemonic: "rev", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05344000, mask: 0xfffffe10, slots: sve_data::SLOTS1389, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
         Encoding { bits: 0x05744000, mask: 0xfffffe10, slots: sve_data::SLOTS1390, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
         Encoding { bits: 0x05b44000, mask: 0xfffffe10, slots: sve_data::SLOTS1391, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
         Encoding { bits: 0x05f44000, mask: 0xfffffe10, slots: sve_data::SLOTS1392, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
     ] };
 
-    pub static INSR_Z_REG: Form = Form { mnemonic: "insr", flow: Flow::Next, reference: None, encodings: &[
+    pub static INSR_Z_REG: Form = Form { mnemonic: "insr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05243800, mask: 0xfffffc00, slots: sve_data::SLOTS1393, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 670, roles: 32 },
         Encoding { bits: 0x05643800, mask: 0xfffffc00, slots: sve_data::SLOTS1394, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 670, roles: 32 },
         Encoding { bits: 0x05a43800, mask: 0xfffffc00, slots: sve_data::SLOTS1395, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 670, roles: 32 },
         Encoding { bits: 0x05e43800, mask: 0xfffffc00, slots: sve_data::SLOTS1396, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 670, roles: 32 },
     ] };
 
-    pub static INSR_Z_FP_REG: Form = Form { mnemonic: "insr", flow: Flow::Next, reference: None, encodings: &[
+    pub static INSR_Z_FP_REG: Form = Form { mnemonic: "insr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05343800, mask: 0xfffffc00, slots: sve_data::SLOTS1333, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 671, roles: 32 },
         Encoding { bits: 0x05743800, mask: 0xfffffc00, slots: sve_data::SLOTS1334, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 671, roles: 32 },
         Encoding { bits: 0x05b43800, mask: 0xfffffc00, slots: sve_data::SLOTS1335, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 671, roles: 32 },
         Encoding { bits: 0x05f43800, mask: 0xfffffc00, slots: sve_data::SLOTS1336, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 671, roles: 32 },
     ] };
 
-    pub static TBL_Z_LIST_Z_Z: Form = Form { mnemonic: "tbl", flow: Flow::Next, reference: None, encodings: &[
+    pub static TBL_Z_LIST_Z_Z: Form = Form { mnemonic: "tbl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05203000, mask: 0xffe0fc00, slots: sve_data::SLOTS1397, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1398, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1399, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
@@ -134,120 +134,120 @@ pub(super) mod statics {
         Encoding { bits: 0x05e02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1404, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
     ] };
 
-    pub static EXT_Z_Z_Z_IMM: Form = Form { mnemonic: "ext", flow: Flow::Next, reference: None, encodings: &[
+    pub static EXT_Z_Z_Z_IMM: Form = Form { mnemonic: "ext", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05200000, mask: 0xffe0e000, slots: sve_data::SLOTS1405, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 672, roles: 61 },
     ] };
 
-    pub static LASTA_REG_P_Z: Form = Form { mnemonic: "lasta", flow: Flow::Next, reference: None, encodings: &[
+    pub static LASTA_REG_P_Z: Form = Form { mnemonic: "lasta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0520a000, mask: 0xffffe000, slots: sve_data::SLOTS1406, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x0560a000, mask: 0xffffe000, slots: sve_data::SLOTS1407, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x05a0a000, mask: 0xffffe000, slots: sve_data::SLOTS1408, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x05e0a000, mask: 0xffffe000, slots: sve_data::SLOTS1409, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
     ] };
 
-    pub static LASTB_REG_P_Z: Form = Form { mnemonic: "lastb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LASTB_REG_P_Z: Form = Form { mnemonic: "lastb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0521a000, mask: 0xffffe000, slots: sve_data::SLOTS1406, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x0561a000, mask: 0xffffe000, slots: sve_data::SLOTS1407, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x05a1a000, mask: 0xffffe000, slots: sve_data::SLOTS1408, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
         Encoding { bits: 0x05e1a000, mask: 0xffffe000, slots: sve_data::SLOTS1409, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 673, roles: 0 },
     ] };
 
-    pub static LASTA_FP_REG_P_Z: Form = Form { mnemonic: "lasta", flow: Flow::Next, reference: None, encodings: &[
+    pub static LASTA_FP_REG_P_Z: Form = Form { mnemonic: "lasta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05228000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05628000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05a28000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05e28000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static LASTB_FP_REG_P_Z: Form = Form { mnemonic: "lastb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LASTB_FP_REG_P_Z: Form = Form { mnemonic: "lastb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05238000, mask: 0xffffe000, slots: sve_data::SLOTS1030, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05638000, mask: 0xffffe000, slots: sve_data::SLOTS1031, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05a38000, mask: 0xffffe000, slots: sve_data::SLOTS1032, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
         Encoding { bits: 0x05e38000, mask: 0xffffe000, slots: sve_data::SLOTS1029, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 534, roles: 0 },
     ] };
 
-    pub static CLASTA_Z_P_Z_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTA_Z_P_Z_Z: Form = Form { mnemonic: "clasta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05288000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05688000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05a88000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05e88000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
     ] };
 
-    pub static CLASTB_Z_P_Z_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTB_Z_P_Z_Z: Form = Form { mnemonic: "clastb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05298000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05698000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05a98000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05e98000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
     ] };
 
-    pub static CLASTA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTA_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clasta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x052a8000, mask: 0xffffe000, slots: sve_data::SLOTS1414, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x056a8000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x05aa8000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x05ea8000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
     ] };
 
-    pub static CLASTB_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTB_FP_REG_P_FP_REG_Z: Form = Form { mnemonic: "clastb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x052b8000, mask: 0xffffe000, slots: sve_data::SLOTS1414, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x056b8000, mask: 0xffffe000, slots: sve_data::SLOTS1182, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x05ab8000, mask: 0xffffe000, slots: sve_data::SLOTS1183, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
         Encoding { bits: 0x05eb8000, mask: 0xffffe000, slots: sve_data::SLOTS1184, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 675, roles: 62 },
     ] };
 
-    pub static CLASTA_REG_P_REG_Z: Form = Form { mnemonic: "clasta", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTA_REG_P_REG_Z: Form = Form { mnemonic: "clasta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0530a000, mask: 0xffffe000, slots: sve_data::SLOTS1415, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x0570a000, mask: 0xffffe000, slots: sve_data::SLOTS1416, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x05b0a000, mask: 0xffffe000, slots: sve_data::SLOTS1417, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x05f0a000, mask: 0xffffe000, slots: sve_data::SLOTS1418, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
     ] };
 
-    pub static CLASTB_REG_P_REG_Z: Form = Form { mnemonic: "clastb", flow: Flow::Next, reference: None, encodings: &[
+    pub static CLASTB_REG_P_REG_Z: Form = Form { mnemonic: "clastb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x0531a000, mask: 0xffffe000, slots: sve_data::SLOTS1415, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x0571a000, mask: 0xffffe000, slots: sve_data::SLOTS1416, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x05b1a000, mask: 0xffffe000, slots: sve_data::SLOTS1417, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
         Encoding { bits: 0x05f1a000, mask: 0xffffe000, slots: sve_data::SLOTS1418, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 676, roles: 62 },
     ] };
 
-    pub static SPLICE_Z_P_Z_Z: Form = Form { mnemonic: "splice", flow: Flow::Next, reference: None, encodings: &[
+    pub static SPLICE_Z_P_Z_Z: Form = Form { mnemonic: "splice", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x052c8000, mask: 0xffffe000, slots: sve_data::SLOTS1410, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x056c8000, mask: 0xffffe000, slots: sve_data::SLOTS1411, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05ac8000, mask: 0xffffe000, slots: sve_data::SLOTS1412, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
         Encoding { bits: 0x05ec8000, mask: 0xffffe000, slots: sve_data::SLOTS1413, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 674, roles: 62 },
     ] };
 
-    pub static SUNPKLO_Z_Z: Form = Form { mnemonic: "sunpklo", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUNPKLO_Z_Z: Form = Form { mnemonic: "sunpklo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05703800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05b03800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05f03800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static SUNPKHI_Z_Z: Form = Form { mnemonic: "sunpkhi", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUNPKHI_Z_Z: Form = Form { mnemonic: "sunpkhi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05713800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05b13800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05f13800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static UUNPKLO_Z_Z: Form = Form { mnemonic: "uunpklo", flow: Flow::Next, reference: None, encodings: &[
+    pub static UUNPKLO_Z_Z: Form = Form { mnemonic: "uunpklo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05723800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05b23800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05f23800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static UUNPKHI_Z_Z: Form = Form { mnemonic: "uunpkhi", flow: Flow::Next, reference: None, encodings: &[
+    pub static UUNPKHI_Z_Z: Form = Form { mnemonic: "uunpkhi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05733800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05b33800, mask: 0xfffffc00, slots: sve_data::SLOTS1420, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
         Encoding { bits: 0x05f33800, mask: 0xfffffc00, slots: sve_data::SLOTS1421, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 547, roles: 4 },
     ] };
 
-    pub static PUNPKLO_P_P: Form = Form { mnemonic: "punpklo", flow: Flow::Next, reference: None, encodings: &[
+    pub static PUNPKLO_P_P: Form = Form { mnemonic: "punpklo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05304000, mask: 0xfffffe10, slots: sve_data::SLOTS1422, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
     ] };
 
-    pub static PUNPKHI_P_P: Form = Form { mnemonic: "punpkhi", flow: Flow::Next, reference: None, encodings: &[
+    pub static PUNPKHI_P_P: Form = Form { mnemonic: "punpkhi", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05314000, mask: 0xfffffe10, slots: sve_data::SLOTS1422, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
     ] };
 
-    pub static COMPACT_Z_P_Z: Form = Form { mnemonic: "compact", flow: Flow::Next, reference: None, encodings: &[
+    pub static COMPACT_Z_P_Z: Form = Form { mnemonic: "compact", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05a18000, mask: 0xffffe000, slots: sve_data::SLOTS1423, rules: core_data::RULES1, needs: sve_data::NEEDS192, usage: 677, roles: 0 },
         Encoding { bits: 0x05e18000, mask: 0xffffe000, slots: sve_data::SLOTS1424, rules: core_data::RULES1, needs: sve_data::NEEDS192, usage: 677, roles: 0 },
         Encoding { bits: 0x05218000, mask: 0xffffe000, slots: sve_data::SLOTS1425, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },

@@ -5,189 +5,189 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static PTRUE_P: Form = Form { mnemonic: "ptrue", flow: Flow::Next, reference: None, encodings: &[
+    pub static PTRUE_P: Form = Form { mnemonic: "ptrue", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2518e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
         Encoding { bits: 0x2558e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1428, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
         Encoding { bits: 0x2598e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1429, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
         Encoding { bits: 0x25d8e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1430, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
     ] };
 
-    pub static PTRUES_P: Form = Form { mnemonic: "ptrues", flow: Flow::Next, reference: None, encodings: &[
+    pub static PTRUES_P: Form = Form { mnemonic: "ptrues", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2519e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 56 },
         Encoding { bits: 0x2559e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1428, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 56 },
         Encoding { bits: 0x2599e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1429, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 56 },
         Encoding { bits: 0x25d9e3e0, mask: 0xfffffff0, slots: sve_data::SLOTS1430, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 56 },
     ] };
 
-    pub static PTRUE_WITH_P_PATTERN: Form = Form { mnemonic: "ptrue", flow: Flow::Next, reference: None, encodings: &[
+    pub static PTRUE_WITH_P_PATTERN: Form = Form { mnemonic: "ptrue", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2518e000, mask: 0xfffffc10, slots: sve_data::SLOTS1431, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 15 },
         Encoding { bits: 0x2558e000, mask: 0xfffffc10, slots: sve_data::SLOTS1432, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 15 },
         Encoding { bits: 0x2598e000, mask: 0xfffffc10, slots: sve_data::SLOTS1433, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 15 },
         Encoding { bits: 0x25d8e000, mask: 0xfffffc10, slots: sve_data::SLOTS1434, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 15 },
     ] };
 
-    pub static PTRUES_WITH_P_PATTERN: Form = Form { mnemonic: "ptrues", flow: Flow::Next, reference: None, encodings: &[
+    pub static PTRUES_WITH_P_PATTERN: Form = Form { mnemonic: "ptrues", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2519e000, mask: 0xfffffc10, slots: sve_data::SLOTS1431, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 15 },
         Encoding { bits: 0x2559e000, mask: 0xfffffc10, slots: sve_data::SLOTS1432, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 15 },
         Encoding { bits: 0x2599e000, mask: 0xfffffc10, slots: sve_data::SLOTS1433, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 15 },
         Encoding { bits: 0x25d9e000, mask: 0xfffffc10, slots: sve_data::SLOTS1434, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 679, roles: 15 },
     ] };
 
-    pub static PFALSE_P: Form = Form { mnemonic: "pfalse", flow: Flow::Next, reference: None, encodings: &[
+    pub static PFALSE_P: Form = Form { mnemonic: "pfalse", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
     ] };
 
-    pub static PFALSE_PN: Form = Form { mnemonic: "pfalse", flow: Flow::Next, reference: None, encodings: &[
+    pub static PFALSE_PN: Form = Form { mnemonic: "pfalse", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2518e400, mask: 0xfffffff0, slots: sve_data::SLOTS1435, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 678, roles: 56 },
     ] };
 
-    pub static PTEST_P_P: Form = Form { mnemonic: "ptest", flow: Flow::Next, reference: None, encodings: &[
+    pub static PTEST_P_P: Form = Form { mnemonic: "ptest", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2550c000, mask: 0xffffc21f, slots: sve_data::SLOTS1436, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 680, roles: 1 },
     ] };
 
-    pub static PFIRST_P_P_P: Form = Form { mnemonic: "pfirst", flow: Flow::Next, reference: None, encodings: &[
+    pub static PFIRST_P_P_P: Form = Form { mnemonic: "pfirst", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2558c000, mask: 0xfffffe10, slots: sve_data::SLOTS1437, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 681, roles: 58 },
     ] };
 
-    pub static PNEXT_P_P_P: Form = Form { mnemonic: "pnext", flow: Flow::Next, reference: None, encodings: &[
+    pub static PNEXT_P_P_P: Form = Form { mnemonic: "pnext", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2519c400, mask: 0xfffffe10, slots: sve_data::SLOTS1437, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 681, roles: 58 },
         Encoding { bits: 0x2559c400, mask: 0xfffffe10, slots: sve_data::SLOTS1438, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 681, roles: 58 },
         Encoding { bits: 0x2599c400, mask: 0xfffffe10, slots: sve_data::SLOTS1439, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 681, roles: 58 },
         Encoding { bits: 0x25d9c400, mask: 0xfffffe10, slots: sve_data::SLOTS1440, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 681, roles: 58 },
     ] };
 
-    pub static AND_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "and", flow: Flow::Next, reference: None, encodings: &[
+    pub static AND_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "and", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static ANDS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "ands", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "ands", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static BIC_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bic", flow: Flow::Next, reference: None, encodings: &[
+    pub static BIC_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bic", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static BICS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bics", flow: Flow::Next, reference: None, encodings: &[
+    pub static BICS_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "bics", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25404010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static EOR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eor", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static EORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eors", flow: Flow::Next, reference: None, encodings: &[
+    pub static EORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "eors", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static SEL_P_P_P_P: Form = Form { mnemonic: "sel", flow: Flow::Next, reference: None, encodings: &[
+    pub static SEL_P_P_P_P: Form = Form { mnemonic: "sel", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: sve_data::SLOTS1442, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static ORR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orr", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORR_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static ORRS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orrs", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORRS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orrs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static ORN_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orn", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORN_SVE_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static ORNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orns", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "orns", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25c04010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static NOR_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nor", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOR_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nor", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static NORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nors", flow: Flow::Next, reference: None, encodings: &[
+    pub static NORS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nors", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25c04200, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static NAND_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nand", flow: Flow::Next, reference: None, encodings: &[
+    pub static NAND_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nand", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804210, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static NANDS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nands", flow: Flow::Next, reference: None, encodings: &[
+    pub static NANDS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "nands", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25c04210, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static MOV_P_P: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_P_P: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1389, rules: sve_data::RULES15, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
     ] };
 
-    pub static MOVS_P_P: Form = Form { mnemonic: "movs", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVS_P_P: Form = Form { mnemonic: "movs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25c04000, mask: 0xfff0c210, slots: sve_data::SLOTS1389, rules: sve_data::RULES15, needs: sve_data::NEEDS174, usage: 684, roles: 4 },
     ] };
 
-    pub static MOV_PN_PN: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_PN_PN: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25804000, mask: 0xfff0c210, slots: sve_data::SLOTS1443, rules: sve_data::RULES15, needs: sve_data::NEEDS174, usage: 669, roles: 4 },
     ] };
 
-    pub static MOV_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "mov", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOV_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004000, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES16, needs: sve_data::NEEDS174, usage: 685, roles: 0 },
         Encoding { bits: 0x25004210, mask: 0xfff0c210, slots: sve_data::SLOTS1445, rules: sve_data::RULES17, needs: sve_data::NEEDS174, usage: 687, roles: 33 },
     ] };
 
-    pub static MOVS_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "movs", flow: Flow::Next, reference: None, encodings: &[
+    pub static MOVS_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "movs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25404000, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES16, needs: sve_data::NEEDS174, usage: 686, roles: 0 },
     ] };
 
-    pub static NOT_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "not", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOT_SVE_P_GOVERNING_P_P: Form = Form { mnemonic: "not", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25004200, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES18, needs: sve_data::NEEDS174, usage: 685, roles: 0 },
     ] };
 
-    pub static NOTS_P_GOVERNING_P_P: Form = Form { mnemonic: "nots", flow: Flow::Next, reference: None, encodings: &[
+    pub static NOTS_P_GOVERNING_P_P: Form = Form { mnemonic: "nots", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25404200, mask: 0xfff0c210, slots: sve_data::SLOTS1444, rules: sve_data::RULES18, needs: sve_data::NEEDS174, usage: 686, roles: 0 },
     ] };
 
-    pub static BRKA_P_GOVERNING_P_P: Form = Form { mnemonic: "brka", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKA_P_GOVERNING_P_P: Form = Form { mnemonic: "brka", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25104000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 685, roles: 0 },
         Encoding { bits: 0x25104010, mask: 0xffffc210, slots: sve_data::SLOTS1445, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 687, roles: 33 },
     ] };
 
-    pub static BRKAS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkas", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKAS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25504000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 686, roles: 0 },
     ] };
 
-    pub static BRKB_P_GOVERNING_P_P: Form = Form { mnemonic: "brkb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKB_P_GOVERNING_P_P: Form = Form { mnemonic: "brkb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25904000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 685, roles: 0 },
         Encoding { bits: 0x25904010, mask: 0xffffc210, slots: sve_data::SLOTS1445, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 687, roles: 33 },
     ] };
 
-    pub static BRKBS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkbs", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKBS_P_GOVERNING_P_P: Form = Form { mnemonic: "brkbs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25d04000, mask: 0xffffc210, slots: sve_data::SLOTS1444, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 686, roles: 0 },
     ] };
 
-    pub static BRKN_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkn", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKN_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25184000, mask: 0xffffc210, slots: sve_data::SLOTS1446, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 688, roles: 63 },
     ] };
 
-    pub static BRKNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkns", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKNS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkns", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25584000, mask: 0xffffc210, slots: sve_data::SLOTS1446, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 689, roles: 63 },
     ] };
 
-    pub static BRKPA_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpa", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKPA_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpa", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2500c000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static BRKPAS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpas", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKPAS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpas", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2540c000, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static BRKPB_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKPB_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2500c010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 682, roles: 5 },
     ] };
 
-    pub static BRKPBS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpbs", flow: Flow::Next, reference: None, encodings: &[
+    pub static BRKPBS_P_GOVERNING_P_P_P: Form = Form { mnemonic: "brkpbs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2540c010, mask: 0xfff0c210, slots: sve_data::SLOTS1441, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 683, roles: 5 },
     ] };
 
-    pub static WHILELT_P_REG_REG: Form = Form { mnemonic: "whilelt", flow: Flow::Next, reference: None, encodings: &[
+    pub static WHILELT_P_REG_REG: Form = Form { mnemonic: "whilelt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25200400, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25201400, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25600400, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
@@ -198,7 +198,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e01400, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
     ] };
 
-    pub static WHILELE_P_REG_REG: Form = Form { mnemonic: "whilele", flow: Flow::Next, reference: None, encodings: &[
+    pub static WHILELE_P_REG_REG: Form = Form { mnemonic: "whilele", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25200410, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25201410, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25600410, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
@@ -209,7 +209,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e01410, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
     ] };
 
-    pub static WHILELO_P_REG_REG: Form = Form { mnemonic: "whilelo", flow: Flow::Next, reference: None, encodings: &[
+    pub static WHILELO_P_REG_REG: Form = Form { mnemonic: "whilelo", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25200c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25201c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25600c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
@@ -220,7 +220,7 @@ pub(super) mod statics {
         Encoding { bits: 0x25e01c00, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
     ] };
 
-    pub static WHILELS_P_REG_REG: Form = Form { mnemonic: "whilels", flow: Flow::Next, reference: None, encodings: &[
+    pub static WHILELS_P_REG_REG: Form = Form { mnemonic: "whilels", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25200c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1447, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25201c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1448, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
         Encoding { bits: 0x25600c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1449, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
@@ -231,33 +231,33 @@ pub(super) mod statics {
         Encoding { bits: 0x25e01c10, mask: 0xffe0fc10, slots: sve_data::SLOTS1454, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 690, roles: 0 },
     ] };
 
-    pub static CTERMEQ_REG_REG: Form = Form { mnemonic: "ctermeq", flow: Flow::Next, reference: None, encodings: &[
+    pub static CTERMEQ_REG_REG: Form = Form { mnemonic: "ctermeq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25a02000, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 30, roles: 1 },
         Encoding { bits: 0x25e02000, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 30, roles: 1 },
     ] };
 
-    pub static CTERMNE_REG_REG: Form = Form { mnemonic: "ctermne", flow: Flow::Next, reference: None, encodings: &[
+    pub static CTERMNE_REG_REG: Form = Form { mnemonic: "ctermne", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25a02010, mask: 0xffe0fc1f, slots: core_data::SLOTS7, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 30, roles: 1 },
         Encoding { bits: 0x25e02010, mask: 0xffe0fc1f, slots: core_data::SLOTS8, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 30, roles: 1 },
     ] };
 
-    pub static SETFFR: Form = Form { mnemonic: "setffr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SETFFR: Form = Form { mnemonic: "setffr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x252c9000, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 691, roles: 14 },
     ] };
 
-    pub static WRFFR_P: Form = Form { mnemonic: "wrffr", flow: Flow::Next, reference: None, encodings: &[
+    pub static WRFFR_P: Form = Form { mnemonic: "wrffr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x25289000, mask: 0xfffffe1f, slots: sve_data::SLOTS1455, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 692, roles: 13 },
     ] };
 
-    pub static RDFFR_P: Form = Form { mnemonic: "rdffr", flow: Flow::Next, reference: None, encodings: &[
+    pub static RDFFR_P: Form = Form { mnemonic: "rdffr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2519f000, mask: 0xfffffff0, slots: sve_data::SLOTS1427, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 693, roles: 56 },
     ] };
 
-    pub static RDFFR_SVE_P_GOVERNING_P: Form = Form { mnemonic: "rdffr", flow: Flow::Next, reference: None, encodings: &[
+    pub static RDFFR_SVE_P_GOVERNING_P: Form = Form { mnemonic: "rdffr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2518f000, mask: 0xfffffe10, slots: sve_data::SLOTS1456, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 694, roles: 4 },
     ] };
 
-    pub static RDFFRS_P_GOVERNING_P: Form = Form { mnemonic: "rdffrs", flow: Flow::Next, reference: None, encodings: &[
+    pub static RDFFRS_P_GOVERNING_P: Form = Form { mnemonic: "rdffrs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x2558f000, mask: 0xfffffe10, slots: sve_data::SLOTS1456, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 695, roles: 4 },
     ] };
 }

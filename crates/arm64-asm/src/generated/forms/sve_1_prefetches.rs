@@ -5,47 +5,47 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static PRFB_PREFETCH_P_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFB_PREFETCH_P_MEM: Form = Form { mnemonic: "prfb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1458, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFH_PREFETCH_P_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFH_PREFETCH_P_MEM: Form = Form { mnemonic: "prfh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1459, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFW_PREFETCH_P_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFW_PREFETCH_P_MEM: Form = Form { mnemonic: "prfw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: sve_data::SLOTS1460, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFD_PREFETCH_P_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFD_PREFETCH_P_MEM: Form = Form { mnemonic: "prfd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: sve_data::SLOTS1457, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1461, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFB_IMM_P_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFB_IMM_P_MEM: Form = Form { mnemonic: "prfb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c00000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8400c000, mask: 0xffe0e010, slots: sve_data::SLOTS1463, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFH_IMM_P_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFH_IMM_P_MEM: Form = Form { mnemonic: "prfh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c02000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8480c000, mask: 0xffe0e010, slots: sve_data::SLOTS1464, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFW_IMM_P_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFW_IMM_P_MEM: Form = Form { mnemonic: "prfw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c04000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8500c000, mask: 0xffe0e010, slots: sve_data::SLOTS1465, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFD_IMM_P_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFD_IMM_P_MEM: Form = Form { mnemonic: "prfd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x85c06000, mask: 0xffc0e010, slots: sve_data::SLOTS1462, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 696, roles: 22 },
         Encoding { bits: 0x8580c000, mask: 0xffe0e010, slots: sve_data::SLOTS1466, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 697, roles: 22 },
     ] };
 
-    pub static PRFB_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFB_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1467, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1468, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: sve_data::SLOTS1469, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -55,7 +55,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: sve_data::SLOTS1473, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFH_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFH_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1474, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1475, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: sve_data::SLOTS1476, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -65,7 +65,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: sve_data::SLOTS1480, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFW_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFW_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1481, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1482, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: sve_data::SLOTS1483, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -75,7 +75,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: sve_data::SLOTS1487, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFD_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFD_PREFETCH_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1488, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1489, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: sve_data::SLOTS1490, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -85,7 +85,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc460e000, mask: 0xffe0e010, slots: sve_data::SLOTS1494, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFB_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFB_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1495, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc400e000, mask: 0xffe0e010, slots: sve_data::SLOTS1496, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84200000, mask: 0xffe0e010, slots: sve_data::SLOTS1497, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -95,7 +95,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc4608000, mask: 0xffe0e010, slots: sve_data::SLOTS1501, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFH_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFH_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1502, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc480e000, mask: 0xffe0e010, slots: sve_data::SLOTS1503, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84202000, mask: 0xffe0e010, slots: sve_data::SLOTS1504, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -105,7 +105,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc460a000, mask: 0xffe0e010, slots: sve_data::SLOTS1508, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFW_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFW_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1509, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc500e000, mask: 0xffe0e010, slots: sve_data::SLOTS1510, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84204000, mask: 0xffe0e010, slots: sve_data::SLOTS1511, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
@@ -115,7 +115,7 @@ pub(super) mod statics {
         Encoding { bits: 0xc460c000, mask: 0xffe0e010, slots: sve_data::SLOTS1515, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },
     ] };
 
-    pub static PRFD_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", flow: Flow::Next, reference: None, encodings: &[
+    pub static PRFD_IMM_P_VECTOR_MEM: Form = Form { mnemonic: "prfd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1516, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0xc580e000, mask: 0xffe0e010, slots: sve_data::SLOTS1517, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 698, roles: 22 },
         Encoding { bits: 0x84206000, mask: 0xffe0e010, slots: sve_data::SLOTS1518, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 699, roles: 22 },

@@ -5,19 +5,19 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static STR_Z_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
+    pub static STR_Z_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5804000, mask: 0xffc0e000, slots: sve_data::SLOTS1206, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 700, roles: 20 },
     ] };
 
-    pub static STR_P_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
+    pub static STR_P_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: sve_data::SLOTS1207, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 701, roles: 20 },
     ] };
 
-    pub static STR_PN_MEM: Form = Form { mnemonic: "str", flow: Flow::Next, reference: None, encodings: &[
+    pub static STR_PN_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5800000, mask: 0xffc0e010, slots: sve_data::SLOTS1208, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 701, roles: 20 },
     ] };
 
-    pub static ST1B_LIST_Z_P_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1B_LIST_Z_P_MEM: Form = Form { mnemonic: "st1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe400e000, mask: 0xfff0e000, slots: sve_data::SLOTS1523, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe420e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 703, roles: 27 },
         Encoding { bits: 0xe440e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 704, roles: 27 },
@@ -28,7 +28,7 @@ pub(super) mod statics {
         Encoding { bits: 0xe4604000, mask: 0xffe0e000, slots: sve_data::SLOTS1530, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 709, roles: 27 },
     ] };
 
-    pub static ST1H_LIST_Z_P_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1H_LIST_Z_P_MEM: Form = Form { mnemonic: "st1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4a0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe4c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 703, roles: 27 },
         Encoding { bits: 0xe4e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 704, roles: 27 },
@@ -37,7 +37,7 @@ pub(super) mod statics {
         Encoding { bits: 0xe4e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1533, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 708, roles: 27 },
     ] };
 
-    pub static ST1W_LIST_Z_P_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1W_LIST_Z_P_MEM: Form = Form { mnemonic: "st1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe540e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe560e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 703, roles: 27 },
         Encoding { bits: 0xe5404000, mask: 0xffe0e000, slots: sve_data::SLOTS1534, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
@@ -46,94 +46,94 @@ pub(super) mod statics {
         Encoding { bits: 0xe5004000, mask: 0xffe0e000, slots: sve_data::SLOTS1537, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 708, roles: 27 },
     ] };
 
-    pub static ST1D_LIST_Z_P_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1D_LIST_Z_P_MEM: Form = Form { mnemonic: "st1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5e0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe5e04000, mask: 0xffe0e000, slots: sve_data::SLOTS1538, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
         Encoding { bits: 0xe5c0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1536, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 703, roles: 27 },
         Encoding { bits: 0xe5c04000, mask: 0xffe0e000, slots: sve_data::SLOTS1539, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 707, roles: 27 },
     ] };
 
-    pub static STNT1B_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1B_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe410e000, mask: 0xfff0e000, slots: sve_data::SLOTS1523, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe4006000, mask: 0xffe0e000, slots: sve_data::SLOTS1527, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
     ] };
 
-    pub static STNT1H_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1H_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe490e000, mask: 0xfff0e000, slots: sve_data::SLOTS1524, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe4806000, mask: 0xffe0e000, slots: sve_data::SLOTS1531, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
     ] };
 
-    pub static STNT1W_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1W_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe510e000, mask: 0xfff0e000, slots: sve_data::SLOTS1525, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe5006000, mask: 0xffe0e000, slots: sve_data::SLOTS1534, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
     ] };
 
-    pub static STNT1D_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1D_LIST_Z_P_MEM: Form = Form { mnemonic: "stnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe590e000, mask: 0xfff0e000, slots: sve_data::SLOTS1526, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 702, roles: 27 },
         Encoding { bits: 0xe5806000, mask: 0xffe0e000, slots: sve_data::SLOTS1538, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 706, roles: 27 },
     ] };
 
-    pub static ST2B_LIST_Z_P_MEM: Form = Form { mnemonic: "st2b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2B_LIST_Z_P_MEM: Form = Form { mnemonic: "st2b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe430e000, mask: 0xfff0e000, slots: sve_data::SLOTS1540, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 710, roles: 27 },
         Encoding { bits: 0xe4206000, mask: 0xffe0e000, slots: sve_data::SLOTS1541, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 713, roles: 27 },
     ] };
 
-    pub static ST2H_LIST_Z_P_MEM: Form = Form { mnemonic: "st2h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2H_LIST_Z_P_MEM: Form = Form { mnemonic: "st2h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4b0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1542, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 710, roles: 27 },
         Encoding { bits: 0xe4a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1543, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 713, roles: 27 },
     ] };
 
-    pub static ST2W_LIST_Z_P_MEM: Form = Form { mnemonic: "st2w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2W_LIST_Z_P_MEM: Form = Form { mnemonic: "st2w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe530e000, mask: 0xfff0e000, slots: sve_data::SLOTS1544, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 710, roles: 27 },
         Encoding { bits: 0xe5206000, mask: 0xffe0e000, slots: sve_data::SLOTS1545, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 713, roles: 27 },
     ] };
 
-    pub static ST2D_LIST_Z_P_MEM: Form = Form { mnemonic: "st2d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2D_LIST_Z_P_MEM: Form = Form { mnemonic: "st2d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5b0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1546, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 710, roles: 27 },
         Encoding { bits: 0xe5a06000, mask: 0xffe0e000, slots: sve_data::SLOTS1547, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 713, roles: 27 },
     ] };
 
-    pub static ST3B_LIST_Z_P_MEM: Form = Form { mnemonic: "st3b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3B_LIST_Z_P_MEM: Form = Form { mnemonic: "st3b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe450e000, mask: 0xfff0e000, slots: sve_data::SLOTS1548, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 711, roles: 27 },
         Encoding { bits: 0xe4406000, mask: 0xffe0e000, slots: sve_data::SLOTS1549, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 714, roles: 27 },
     ] };
 
-    pub static ST3H_LIST_Z_P_MEM: Form = Form { mnemonic: "st3h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3H_LIST_Z_P_MEM: Form = Form { mnemonic: "st3h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4d0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1550, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 711, roles: 27 },
         Encoding { bits: 0xe4c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1551, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 714, roles: 27 },
     ] };
 
-    pub static ST3W_LIST_Z_P_MEM: Form = Form { mnemonic: "st3w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3W_LIST_Z_P_MEM: Form = Form { mnemonic: "st3w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe550e000, mask: 0xfff0e000, slots: sve_data::SLOTS1552, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 711, roles: 27 },
         Encoding { bits: 0xe5406000, mask: 0xffe0e000, slots: sve_data::SLOTS1553, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 714, roles: 27 },
     ] };
 
-    pub static ST3D_LIST_Z_P_MEM: Form = Form { mnemonic: "st3d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3D_LIST_Z_P_MEM: Form = Form { mnemonic: "st3d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5d0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1554, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 711, roles: 27 },
         Encoding { bits: 0xe5c06000, mask: 0xffe0e000, slots: sve_data::SLOTS1555, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 714, roles: 27 },
     ] };
 
-    pub static ST4B_LIST_Z_P_MEM: Form = Form { mnemonic: "st4b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4B_LIST_Z_P_MEM: Form = Form { mnemonic: "st4b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe470e000, mask: 0xfff0e000, slots: sve_data::SLOTS1556, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 712, roles: 27 },
         Encoding { bits: 0xe4606000, mask: 0xffe0e000, slots: sve_data::SLOTS1557, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 715, roles: 27 },
     ] };
 
-    pub static ST4H_LIST_Z_P_MEM: Form = Form { mnemonic: "st4h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4H_LIST_Z_P_MEM: Form = Form { mnemonic: "st4h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4f0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1558, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 712, roles: 27 },
         Encoding { bits: 0xe4e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1559, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 715, roles: 27 },
     ] };
 
-    pub static ST4W_LIST_Z_P_MEM: Form = Form { mnemonic: "st4w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4W_LIST_Z_P_MEM: Form = Form { mnemonic: "st4w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe570e000, mask: 0xfff0e000, slots: sve_data::SLOTS1560, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 712, roles: 27 },
         Encoding { bits: 0xe5606000, mask: 0xffe0e000, slots: sve_data::SLOTS1561, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 715, roles: 27 },
     ] };
 
-    pub static ST4D_LIST_Z_P_MEM: Form = Form { mnemonic: "st4d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4D_LIST_Z_P_MEM: Form = Form { mnemonic: "st4d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5f0e000, mask: 0xfff0e000, slots: sve_data::SLOTS1562, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 712, roles: 27 },
         Encoding { bits: 0xe5e06000, mask: 0xffe0e000, slots: sve_data::SLOTS1563, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 715, roles: 27 },
     ] };
 
-    pub static ST1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe460a000, mask: 0xffe0e000, slots: sve_data::SLOTS1564, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 716, roles: 27 },
         Encoding { bits: 0xe4408000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 719, roles: 27 },
         Encoding { bits: 0xe440c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 719, roles: 27 },
@@ -143,7 +143,7 @@ pub(super) mod statics {
         Encoding { bits: 0xe400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1570, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 723, roles: 27 },
     ] };
 
-    pub static ST1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4e0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1571, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 717, roles: 27 },
         Encoding { bits: 0xe4c08000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 720, roles: 27 },
         Encoding { bits: 0xe4c0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 720, roles: 27 },
@@ -158,7 +158,7 @@ pub(super) mod statics {
         Encoding { bits: 0xe4a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1577, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 719, roles: 27 },
     ] };
 
-    pub static ST1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe560a000, mask: 0xffe0e000, slots: sve_data::SLOTS1578, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 718, roles: 27 },
         Encoding { bits: 0xe5408000, mask: 0xffe0e000, slots: sve_data::SLOTS1565, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 721, roles: 27 },
         Encoding { bits: 0xe540c000, mask: 0xffe0e000, slots: sve_data::SLOTS1566, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 721, roles: 27 },
@@ -173,7 +173,7 @@ pub(super) mod statics {
         Encoding { bits: 0xe520c000, mask: 0xffe0e000, slots: sve_data::SLOTS1584, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 720, roles: 27 },
     ] };
 
-    pub static ST1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5c0a000, mask: 0xffe0e000, slots: sve_data::SLOTS1585, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 718, roles: 27 },
         Encoding { bits: 0xe580a000, mask: 0xffe0e000, slots: sve_data::SLOTS1568, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 721, roles: 27 },
         Encoding { bits: 0xe5808000, mask: 0xffe0e000, slots: sve_data::SLOTS1569, rules: core_data::RULES1, needs: core_data::NEEDS53, usage: 721, roles: 27 },

@@ -5,129 +5,129 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44108000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44508000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44908000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44118000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44518000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44918000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d18000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SHSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44128000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44528000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44928000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d28000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UHSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UHSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44138000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44538000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44938000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SRHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44148000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44548000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44948000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static URHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urhadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static URHADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urhadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44158000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44558000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44958000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SHSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "shsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44168000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44568000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44968000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UHSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UHSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uhsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44178000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44578000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44978000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44188000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44588000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44988000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d88000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44198000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44598000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44998000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d98000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441a8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445a8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449a8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44da8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441b8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445b8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449b8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44db8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SUQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "suqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "suqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441c8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445c8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449c8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44dc8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static USQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usqadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static USQADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usqadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441d8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445d8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449d8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44dd8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441e8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445e8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449e8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44de8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqsubr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSUBR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqsubr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x441f8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x445f8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x449f8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44df8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static URECPE_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "urecpe", flow: Flow::Next, reference: None, encodings: &[
+    pub static URECPE_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "urecpe", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4480a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 532, roles: 33 },
         Encoding { bits: 0x4482a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static URSQRTE_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ursqrte", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSQRTE_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ursqrte", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4481a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 532, roles: 33 },
         Encoding { bits: 0x4483a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static SQABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sqabs", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQABS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sqabs", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4408a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 530, roles: 33 },
         Encoding { bits: 0x4448a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 531, roles: 33 },
         Encoding { bits: 0x4488a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 532, roles: 33 },
@@ -138,7 +138,7 @@ pub(super) mod statics {
         Encoding { bits: 0x44caa000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static SQNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sqneg", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sqneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4409a000, mask: 0xffffe000, slots: sve_data::SLOTS1018, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 530, roles: 33 },
         Encoding { bits: 0x4449a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 531, roles: 33 },
         Encoding { bits: 0x4489a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 532, roles: 33 },
@@ -149,222 +149,222 @@ pub(super) mod statics {
         Encoding { bits: 0x44cba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
-    pub static ADDP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "addp", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "addp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4411a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x4451a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x4491a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d1a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4414a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x4454a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x4494a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4415a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x4455a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x4495a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4416a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x4456a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x4496a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4417a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x4457a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x4497a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SABA_Z_Z_Z: Form = Form { mnemonic: "saba", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABA_Z_Z_Z: Form = Form { mnemonic: "saba", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4540f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UABA_Z_Z_Z: Form = Form { mnemonic: "uaba", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABA_Z_Z_Z: Form = Form { mnemonic: "uaba", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500fc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4540fc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580fc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0fc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static CADD_Z_Z_Z_IMM: Form = Form { mnemonic: "cadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static CADD_Z_Z_Z_IMM: Form = Form { mnemonic: "cadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500d800, mask: 0xfffff800, slots: sve_data::SLOTS1589, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x4540d800, mask: 0xfffff800, slots: sve_data::SLOTS1590, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x4580d800, mask: 0xfffff800, slots: sve_data::SLOTS1591, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x45c0d800, mask: 0xfffff800, slots: sve_data::SLOTS1592, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
     ] };
 
-    pub static SQCADD_Z_Z_Z_IMM: Form = Form { mnemonic: "sqcadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQCADD_Z_Z_Z_IMM: Form = Form { mnemonic: "sqcadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4501d800, mask: 0xfffff800, slots: sve_data::SLOTS1589, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x4541d800, mask: 0xfffff800, slots: sve_data::SLOTS1590, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x4581d800, mask: 0xfffff800, slots: sve_data::SLOTS1591, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x45c1d800, mask: 0xfffff800, slots: sve_data::SLOTS1592, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
     ] };
 
-    pub static ADCLB_Z_Z_Z: Form = Form { mnemonic: "adclb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADCLB_Z_Z_Z: Form = Form { mnemonic: "adclb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500d000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4540d000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static ADCLT_Z_Z_Z: Form = Form { mnemonic: "adclt", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADCLT_Z_Z_Z: Form = Form { mnemonic: "adclt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4540d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SBCLB_Z_Z_Z: Form = Form { mnemonic: "sbclb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBCLB_Z_Z_Z: Form = Form { mnemonic: "sbclb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4580d000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0d000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SBCLT_Z_Z_Z: Form = Form { mnemonic: "sbclt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SBCLT_Z_Z_Z: Form = Form { mnemonic: "sbclt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4580d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static EOR3_Z_Z_Z_Z: Form = Form { mnemonic: "eor3", flow: Flow::Next, reference: None, encodings: &[
+    pub static EOR3_Z_Z_Z_Z: Form = Form { mnemonic: "eor3", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04203800, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203800, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203800, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203800, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static BCAX_Z_Z_Z_Z: Form = Form { mnemonic: "bcax", flow: Flow::Next, reference: None, encodings: &[
+    pub static BCAX_Z_Z_Z_Z: Form = Form { mnemonic: "bcax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static BSL1N_Z_Z_Z_Z: Form = Form { mnemonic: "bsl1n", flow: Flow::Next, reference: None, encodings: &[
+    pub static BSL1N_Z_Z_Z_Z: Form = Form { mnemonic: "bsl1n", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static BSL2N_Z_Z_Z_Z: Form = Form { mnemonic: "bsl2n", flow: Flow::Next, reference: None, encodings: &[
+    pub static BSL2N_Z_Z_Z_Z: Form = Form { mnemonic: "bsl2n", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04a03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04a03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04a03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04a03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static NBSL_Z_Z_Z_Z: Form = Form { mnemonic: "nbsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static NBSL_Z_Z_Z_Z: Form = Form { mnemonic: "nbsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04e03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04e03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04e03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static BSL_SVE_Z_Z_Z_Z: Form = Form { mnemonic: "bsl", flow: Flow::Next, reference: None, encodings: &[
+    pub static BSL_SVE_Z_Z_Z_Z: Form = Form { mnemonic: "bsl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04203c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1593, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1594, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1595, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
         Encoding { bits: 0x04203c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1596, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 724, roles: 64 },
     ] };
 
-    pub static EORBT_Z_Z_Z: Form = Form { mnemonic: "eorbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static EORBT_Z_Z_Z: Form = Form { mnemonic: "eorbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45009000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45409000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45809000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c09000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static EORTB_Z_Z_Z: Form = Form { mnemonic: "eortb", flow: Flow::Next, reference: None, encodings: &[
+    pub static EORTB_Z_Z_Z: Form = Form { mnemonic: "eortb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45009400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45409400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45809400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c09400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static BEXT_Z_Z_Z: Form = Form { mnemonic: "bext", flow: Flow::Next, reference: None, encodings: &[
+    pub static BEXT_Z_Z_Z: Form = Form { mnemonic: "bext", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4540b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4580b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x45c0b000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
     ] };
 
-    pub static BDEP_Z_Z_Z: Form = Form { mnemonic: "bdep", flow: Flow::Next, reference: None, encodings: &[
+    pub static BDEP_Z_Z_Z: Form = Form { mnemonic: "bdep", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500b400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4540b400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4580b400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x45c0b400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
     ] };
 
-    pub static BGRP_Z_Z_Z: Form = Form { mnemonic: "bgrp", flow: Flow::Next, reference: None, encodings: &[
+    pub static BGRP_Z_Z_Z: Form = Form { mnemonic: "bgrp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4500b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4540b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x4580b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
         Encoding { bits: 0x45c0b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS193, usage: 517, roles: 0 },
     ] };
 
-    pub static SCLAMP_Z_Z_Z: Form = Form { mnemonic: "sclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SCLAMP_Z_Z_Z: Form = Form { mnemonic: "sclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x4440c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x4480c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x44c0c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
     ] };
 
-    pub static UCLAMP_Z_Z_Z: Form = Form { mnemonic: "uclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UCLAMP_Z_Z_Z: Form = Form { mnemonic: "uclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x4440c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x4480c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
         Encoding { bits: 0x44c0c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 540, roles: 33 },
     ] };
 
-    pub static ADDQP_Z_Z_Z: Form = Form { mnemonic: "addqp", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDQP_Z_Z_Z: Form = Form { mnemonic: "addqp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04207800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04607800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04a07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04e07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
     ] };
 
-    pub static ADDSUBP_Z_Z_Z: Form = Form { mnemonic: "addsubp", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDSUBP_Z_Z_Z: Form = Form { mnemonic: "addsubp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04207c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04607c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04a07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
         Encoding { bits: 0x04e07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 517, roles: 0 },
     ] };
 
-    pub static SUBP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4410a000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 518, roles: 51 },
         Encoding { bits: 0x4450a000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 519, roles: 51 },
         Encoding { bits: 0x4490a000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 520, roles: 51 },
         Encoding { bits: 0x44d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 521, roles: 51 },
     ] };
 
-    pub static ADDPT_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "addpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDPT_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "addpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04c40000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 521, roles: 51 },
     ] };
 
-    pub static SUBPT_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBPT_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "subpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04c50000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 521, roles: 51 },
     ] };
 
-    pub static ADDPT_Z_Z_Z: Form = Form { mnemonic: "addpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDPT_Z_Z_Z: Form = Form { mnemonic: "addpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 517, roles: 0 },
     ] };
 
-    pub static SUBPT_Z_Z_Z: Form = Form { mnemonic: "subpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBPT_Z_Z_Z: Form = Form { mnemonic: "subpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04e00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 517, roles: 0 },
     ] };
 
-    pub static MLAPT_Z_Z_Z: Form = Form { mnemonic: "mlapt", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLAPT_Z_Z_Z: Form = Form { mnemonic: "mlapt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44c0d000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 540, roles: 33 },
     ] };
 
-    pub static MADPT_Z_Z_Z: Form = Form { mnemonic: "madpt", flow: Flow::Next, reference: None, encodings: &[
+    pub static MADPT_Z_Z_Z: Form = Form { mnemonic: "madpt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44c0d800, mask: 0xffe0fc00, slots: sve_data::SLOTS1597, rules: core_data::RULES1, needs: sve_data::NEEDS195, usage: 724, roles: 33 },
     ] };
 }

@@ -5,71 +5,71 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static AESMC_Z_Z: Form = Form { mnemonic: "aesmc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESMC_Z_Z: Form = Form { mnemonic: "aesmc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520e000, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 725, roles: 57 },
     ] };
 
-    pub static AESIMC_Z_Z: Form = Form { mnemonic: "aesimc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESIMC_Z_Z: Form = Form { mnemonic: "aesimc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520e400, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 725, roles: 57 },
     ] };
 
-    pub static AESE_SVE_Z_Z_Z: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESE_SVE_Z_Z_Z: Form = Form { mnemonic: "aese", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4522e000, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 65 },
     ] };
 
-    pub static AESD_SVE_Z_Z_Z: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESD_SVE_Z_Z_Z: Form = Form { mnemonic: "aesd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4522e400, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 65 },
     ] };
 
-    pub static PMULLB_Z_Z_Z: Form = Form { mnemonic: "pmullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMULLB_Z_Z_Z: Form = Form { mnemonic: "pmullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45006800, mask: 0xffe0fc00, slots: sve_data::SLOTS1600, rules: core_data::RULES1, needs: sve_data::NEEDS197, usage: 517, roles: 0 },
         Encoding { bits: 0x45406800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static PMULLT_Z_Z_Z: Form = Form { mnemonic: "pmullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMULLT_Z_Z_Z: Form = Form { mnemonic: "pmullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45006c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1600, rules: core_data::RULES1, needs: sve_data::NEEDS197, usage: 517, roles: 0 },
         Encoding { bits: 0x45406c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static AESE_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aese", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESE_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aese", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4522e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
         Encoding { bits: 0x4526e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
     ] };
 
-    pub static AESD_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesd", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESD_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4522ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
         Encoding { bits: 0x4526ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
     ] };
 
-    pub static AESEMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesemc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESEMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesemc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4523e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
         Encoding { bits: 0x4527e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
     ] };
 
-    pub static AESDIMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesdimc", flow: Flow::Next, reference: None, encodings: &[
+    pub static AESDIMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesdimc", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4523ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
         Encoding { bits: 0x4527ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
     ] };
 
-    pub static PMULL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmull", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMULL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmull", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520f800, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 0 },
     ] };
 
-    pub static PMLAL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmlal", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMLAL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmlal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520fc00, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 730, roles: 33 },
     ] };
 
-    pub static SM4E_SVE_Z_Z_Z: Form = Form { mnemonic: "sm4e", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM4E_SVE_Z_Z_Z: Form = Form { mnemonic: "sm4e", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4523e000, mask: 0xfffffc00, slots: sve_data::SLOTS1605, rules: core_data::RULES1, needs: sve_data::NEEDS199, usage: 726, roles: 65 },
     ] };
 
-    pub static SM4EKEY_Z_Z_Z: Form = Form { mnemonic: "sm4ekey", flow: Flow::Next, reference: None, encodings: &[
+    pub static SM4EKEY_Z_Z_Z: Form = Form { mnemonic: "sm4ekey", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS199, usage: 517, roles: 0 },
     ] };
 
-    pub static RAX1_Z_Z_Z: Form = Form { mnemonic: "rax1", flow: Flow::Next, reference: None, encodings: &[
+    pub static RAX1_Z_Z_Z: Form = Form { mnemonic: "rax1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4520f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS200, usage: 517, roles: 0 },
     ] };
 }

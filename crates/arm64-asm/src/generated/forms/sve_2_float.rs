@@ -5,37 +5,37 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static FADDP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faddp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "faddp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64508000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 556, roles: 51 },
         Encoding { bits: 0x64908000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 557, roles: 51 },
         Encoding { bits: 0x64d08000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 558, roles: 51 },
     ] };
 
-    pub static FMAXNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64548000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 556, roles: 51 },
         Encoding { bits: 0x64948000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 557, roles: 51 },
         Encoding { bits: 0x64d48000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 558, roles: 51 },
     ] };
 
-    pub static FMINNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnmp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminnmp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64558000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 556, roles: 51 },
         Encoding { bits: 0x64958000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 557, roles: 51 },
         Encoding { bits: 0x64d58000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 558, roles: 51 },
     ] };
 
-    pub static FMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmaxp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64568000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 556, roles: 51 },
         Encoding { bits: 0x64968000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 557, roles: 51 },
         Encoding { bits: 0x64d68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 558, roles: 51 },
     ] };
 
-    pub static FMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINP_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fminp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64578000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 556, roles: 51 },
         Encoding { bits: 0x64978000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 557, roles: 51 },
         Encoding { bits: 0x64d78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 558, roles: 51 },
     ] };
 
-    pub static FLOGB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "flogb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FLOGB_Z_GOVERNING_P_Z: Form = Form { mnemonic: "flogb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x651aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 568, roles: 33 },
         Encoding { bits: 0x651ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 569, roles: 33 },
         Encoding { bits: 0x651ea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 570, roles: 33 },
@@ -44,153 +44,153 @@ pub(super) mod statics {
         Encoding { bits: 0x641ee000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
-    pub static FMLALB_Z_Z_Z: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALB_Z_Z_Z: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
         Encoding { bits: 0x64a08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
     ] };
 
-    pub static FMLALT_Z_Z_Z: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALT_Z_Z_Z: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
         Encoding { bits: 0x64a09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
     ] };
 
-    pub static FMLSLB_Z_Z_Z: Form = Form { mnemonic: "fmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSLB_Z_Z_Z: Form = Form { mnemonic: "fmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a0a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
     ] };
 
-    pub static FMLSLT_Z_Z_Z: Form = Form { mnemonic: "fmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSLT_Z_Z_Z: Form = Form { mnemonic: "fmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a0a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
     ] };
 
-    pub static FMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a04000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
         Encoding { bits: 0x64205000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
-    pub static FMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a04400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
         Encoding { bits: 0x64a05000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
-    pub static FMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a06000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
     ] };
 
-    pub static FMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a06400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMLSLB_Z_Z_Z: Form = Form { mnemonic: "bfmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLSLB_Z_Z_Z: Form = Form { mnemonic: "bfmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e0a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
     ] };
 
-    pub static BFMLSLT_Z_Z_Z: Form = Form { mnemonic: "bfmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLSLT_Z_Z_Z: Form = Form { mnemonic: "bfmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e0a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
     ] };
 
-    pub static BFMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e06000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64e06400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 579, roles: 33 },
     ] };
 
-    pub static FDOT_Z_Z_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDOT_Z_Z_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64208000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
         Encoding { bits: 0x64208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 735, roles: 33 },
         Encoding { bits: 0x64608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 735, roles: 33 },
     ] };
 
-    pub static FDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "fdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static FDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64204000, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 579, roles: 33 },
         Encoding { bits: 0x64204400, mask: 0xffe0f400, slots: sve_data::SLOTS1610, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 736, roles: 33 },
         Encoding { bits: 0x64604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 736, roles: 33 },
     ] };
 
-    pub static FCLAMP_Z_Z_Z: Form = Form { mnemonic: "fclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static FCLAMP_Z_Z_Z: Form = Form { mnemonic: "fclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
         Encoding { bits: 0x64a02400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
         Encoding { bits: 0x64e02400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
     ] };
 
-    pub static FAMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famax", flow: Flow::Next, reference: None, encodings: &[
+    pub static FAMAX_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654e8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 556, roles: 51 },
         Encoding { bits: 0x658e8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 557, roles: 51 },
         Encoding { bits: 0x65ce8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 558, roles: 51 },
     ] };
 
-    pub static FAMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famin", flow: Flow::Next, reference: None, encodings: &[
+    pub static FAMIN_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "famin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654f8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 556, roles: 51 },
         Encoding { bits: 0x658f8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 557, roles: 51 },
         Encoding { bits: 0x65cf8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS204, usage: 558, roles: 51 },
     ] };
 
-    pub static BFADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFADD_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65008000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFSUB_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65018000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMUL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65028000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFMAXNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmaxnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMAXNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65048000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFMINNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfminnm", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMINNM_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfminnm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65058000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFMAX_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmax", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMAX_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmax", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65068000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFMIN_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmin", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMIN_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmin", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65078000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 556, roles: 51 },
     ] };
 
-    pub static BFSCALE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfscale", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFSCALE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfscale", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65098000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS206, usage: 556, roles: 51 },
     ] };
 
-    pub static BFADD_Z_Z_Z: Form = Form { mnemonic: "bfadd", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFADD_Z_Z_Z: Form = Form { mnemonic: "bfadd", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65000000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 555, roles: 0 },
     ] };
 
-    pub static BFSUB_Z_Z_Z: Form = Form { mnemonic: "bfsub", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFSUB_Z_Z_Z: Form = Form { mnemonic: "bfsub", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65000400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 555, roles: 0 },
     ] };
 
-    pub static BFMUL_Z_Z_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMUL_Z_Z_Z: Form = Form { mnemonic: "bfmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65000800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 555, roles: 0 },
     ] };
 
-    pub static BFMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLA_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65200000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 562, roles: 52 },
     ] };
 
-    pub static BFMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLS_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x65202000, mask: 0xffe0e000, slots: sve_data::SLOTS1011, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 562, roles: 52 },
     ] };
 
-    pub static BFMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLA_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64200800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmls", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMLS_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64200c00, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 579, roles: 33 },
     ] };
 
-    pub static BFMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFMUL_Z_Z_LANE_Z: Form = Form { mnemonic: "bfmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64202800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 581, roles: 0 },
     ] };
 
-    pub static BFCLAMP_Z_Z_Z: Form = Form { mnemonic: "bfclamp", flow: Flow::Next, reference: None, encodings: &[
+    pub static BFCLAMP_Z_Z_Z: Form = Form { mnemonic: "bfclamp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64202400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS205, usage: 586, roles: 33 },
     ] };
 }

@@ -5,97 +5,97 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sb", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84008000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
         Encoding { bits: 0xc4008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
     ] };
 
-    pub static LDNT1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
         Encoding { bits: 0xc400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
     ] };
 
-    pub static LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sh", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x84808000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
         Encoding { bits: 0xc4808000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
     ] };
 
-    pub static LDNT1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8480a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
         Encoding { bits: 0xc480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
     ] };
 
-    pub static LDNT1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x8500a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
         Encoding { bits: 0xc500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
     ] };
 
-    pub static LDNT1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sw", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sw", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
     ] };
 
-    pub static LDNT1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
     ] };
 
-    pub static STNT1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 27 },
         Encoding { bits: 0xe4002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 744, roles: 27 },
     ] };
 
-    pub static STNT1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
         Encoding { bits: 0xe4802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 27 },
     ] };
 
-    pub static STNT1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
         Encoding { bits: 0xe5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
     ] };
 
-    pub static STNT1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe5802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
     ] };
 
-    pub static LD1Q_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1q", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1Q_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xc400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1618, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 739, roles: 25 },
     ] };
 
-    pub static ST1Q_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1q", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1Q_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4202000, mask: 0xffe0e000, slots: sve_data::SLOTS1619, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 743, roles: 27 },
     ] };
 
-    pub static LD2Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2q", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD2Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa490e000, mask: 0xfff0e000, slots: sve_data::SLOTS1620, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 613, roles: 25 },
         Encoding { bits: 0xa4a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1621, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 616, roles: 25 },
     ] };
 
-    pub static LD3Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3q", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD3Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld3q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa510e000, mask: 0xfff0e000, slots: sve_data::SLOTS1622, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 614, roles: 25 },
         Encoding { bits: 0xa5208000, mask: 0xffe0e000, slots: sve_data::SLOTS1623, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 617, roles: 25 },
     ] };
 
-    pub static LD4Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4q", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD4Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld4q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa590e000, mask: 0xfff0e000, slots: sve_data::SLOTS1624, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 615, roles: 25 },
         Encoding { bits: 0xa5a08000, mask: 0xffe0e000, slots: sve_data::SLOTS1625, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 618, roles: 25 },
     ] };
 
-    pub static ST2Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st2q", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST2Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st2q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4400000, mask: 0xfff0e000, slots: sve_data::SLOTS1626, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 710, roles: 27 },
         Encoding { bits: 0xe4600000, mask: 0xffe0e000, slots: sve_data::SLOTS1627, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 713, roles: 27 },
     ] };
 
-    pub static ST3Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st3q", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST3Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st3q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4800000, mask: 0xfff0e000, slots: sve_data::SLOTS1628, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 711, roles: 27 },
         Encoding { bits: 0xe4a00000, mask: 0xffe0e000, slots: sve_data::SLOTS1629, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 714, roles: 27 },
     ] };
 
-    pub static ST4Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st4q", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST4Q_LIST_Z_P_MEM: Form = Form { mnemonic: "st4q", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xe4c00000, mask: 0xfff0e000, slots: sve_data::SLOTS1630, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 712, roles: 27 },
         Encoding { bits: 0xe4e00000, mask: 0xffe0e000, slots: sve_data::SLOTS1631, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 715, roles: 27 },
     ] };
 
-    pub static LD1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0000000, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa0008000, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0400000, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -106,7 +106,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa1408000, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LD1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0002000, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000a000, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0402000, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -117,7 +117,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LD1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0004000, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000c000, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0404000, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -128,7 +128,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LD1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LD1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0006000, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000e000, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0406000, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -139,7 +139,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LDNT1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0000001, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa0008001, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0400001, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -150,7 +150,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa1408008, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LDNT1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0002001, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000a001, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0402001, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -161,7 +161,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LDNT1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0004001, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000c001, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0404001, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -172,7 +172,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static LDNT1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static LDNT1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0006001, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
         Encoding { bits: 0xa000e001, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
         Encoding { bits: 0xa0406001, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
@@ -183,7 +183,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa140e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
     ] };
 
-    pub static ST1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0200000, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa0208000, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0600000, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -194,7 +194,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa1608000, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static ST1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0202000, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020a000, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0602000, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -205,7 +205,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa160a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static ST1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0204000, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020c000, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0604000, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -216,7 +216,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa160c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static ST1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static ST1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0206000, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020e000, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0606000, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -227,7 +227,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa160e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static STNT1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1b", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1b", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0200001, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa0208001, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0600001, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -238,7 +238,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa1608008, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static STNT1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1h", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1h", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0202001, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020a001, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0602001, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -249,7 +249,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa160a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static STNT1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1w", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1w", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0204001, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020c001, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0604001, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
@@ -260,7 +260,7 @@ pub(super) mod statics {
         Encoding { bits: 0xa160c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
     ] };
 
-    pub static STNT1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1d", flow: Flow::Next, reference: None, encodings: &[
+    pub static STNT1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1d", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0xa0206001, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
         Encoding { bits: 0xa020e001, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
         Encoding { bits: 0xa0606001, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },

@@ -5,341 +5,341 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static MUL_Z_Z_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_Z_Z_Z: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04206000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04e06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static PMUL_Z_Z_Z: Form = Form { mnemonic: "pmul", flow: Flow::Next, reference: None, encodings: &[
+    pub static PMUL_Z_Z_Z: Form = Form { mnemonic: "pmul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04206400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SMULH_Z_Z_Z: Form = Form { mnemonic: "smulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULH_Z_Z_Z: Form = Form { mnemonic: "smulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04206800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04e06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UMULH_Z_Z_Z: Form = Form { mnemonic: "umulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULH_Z_Z_Z: Form = Form { mnemonic: "umulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04206c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SQDMULH_Z_Z_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_Z_Z_Z: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04207000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04e07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SQRDMULH_Z_Z_Z: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_Z_Z_Z: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04207400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x04e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SQRDMLAH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44007000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44407000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44807000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_Z_Z_Z: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44007400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44407400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44807400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static CMLA_Z_Z_Z_IMM: Form = Form { mnemonic: "cmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLA_Z_Z_Z_IMM: Form = Form { mnemonic: "cmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44002000, mask: 0xffe0f000, slots: sve_data::SLOTS1696, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44402000, mask: 0xffe0f000, slots: sve_data::SLOTS1697, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44802000, mask: 0xffe0f000, slots: sve_data::SLOTS1698, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44c02000, mask: 0xffe0f000, slots: sve_data::SLOTS1699, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
     ] };
 
-    pub static SQRDCMLAH_Z_Z_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDCMLAH_Z_Z_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44003000, mask: 0xffe0f000, slots: sve_data::SLOTS1696, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44403000, mask: 0xffe0f000, slots: sve_data::SLOTS1697, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44803000, mask: 0xffe0f000, slots: sve_data::SLOTS1698, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44c03000, mask: 0xffe0f000, slots: sve_data::SLOTS1699, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
     ] };
 
-    pub static CMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cmla", flow: Flow::Next, reference: None, encodings: &[
+    pub static CMLA_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cmla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a06000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 34 },
         Encoding { bits: 0x44e06000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 34 },
     ] };
 
-    pub static SQRDCMLAH_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDCMLAH_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "sqrdcmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a07000, mask: 0xffe0f000, slots: sve_data::SLOTS1191, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 34 },
         Encoding { bits: 0x44e07000, mask: 0xffe0f000, slots: sve_data::SLOTS1192, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 34 },
     ] };
 
-    pub static CDOT_Z_Z_Z_IMM: Form = Form { mnemonic: "cdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static CDOT_Z_Z_Z_IMM: Form = Form { mnemonic: "cdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44801000, mask: 0xffe0f000, slots: sve_data::SLOTS1700, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
         Encoding { bits: 0x44c01000, mask: 0xffe0f000, slots: sve_data::SLOTS1701, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 34 },
     ] };
 
-    pub static CDOT_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cdot", flow: Flow::Next, reference: None, encodings: &[
+    pub static CDOT_Z_Z_LANE_Z_IMM: Form = Form { mnemonic: "cdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a04000, mask: 0xffe0f000, slots: sve_data::SLOTS1702, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 34 },
         Encoding { bits: 0x44e04000, mask: 0xffe0f000, slots: sve_data::SLOTS1703, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 34 },
     ] };
 
-    pub static MLA_Z_Z_LANE_Z: Form = Form { mnemonic: "mla", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLA_Z_Z_LANE_Z: Form = Form { mnemonic: "mla", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44200800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44a00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static MLS_Z_Z_LANE_Z: Form = Form { mnemonic: "mls", flow: Flow::Next, reference: None, encodings: &[
+    pub static MLS_Z_Z_LANE_Z: Form = Form { mnemonic: "mls", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44200c00, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44a00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQRDMLAH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlah", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLAH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlah", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44201000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44a01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQRDMLSH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlsh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMLSH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmlsh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44201400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44a01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4420f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44a0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static SQRDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmulh", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4420f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44a0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static MUL_Z_Z_LANE_Z: Form = Form { mnemonic: "mul", flow: Flow::Next, reference: None, encodings: &[
+    pub static MUL_Z_Z_LANE_Z: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4420f800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44a0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static SMULLB_Z_Z_Z: Form = Form { mnemonic: "smullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULLB_Z_Z_Z: Form = Form { mnemonic: "smullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45407000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45807000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SMULLT_Z_Z_Z: Form = Form { mnemonic: "smullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULLT_Z_Z_Z: Form = Form { mnemonic: "smullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45407400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45807400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UMULLB_Z_Z_Z: Form = Form { mnemonic: "umullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULLB_Z_Z_Z: Form = Form { mnemonic: "umullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45407800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45807800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UMULLT_Z_Z_Z: Form = Form { mnemonic: "umullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULLT_Z_Z_Z: Form = Form { mnemonic: "umullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45407c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45807c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SMLALB_Z_Z_Z: Form = Form { mnemonic: "smlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLALB_Z_Z_Z: Form = Form { mnemonic: "smlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44404000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44804000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SMLALT_Z_Z_Z: Form = Form { mnemonic: "smlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLALT_Z_Z_Z: Form = Form { mnemonic: "smlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44404400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44804400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UMLALB_Z_Z_Z: Form = Form { mnemonic: "umlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLALB_Z_Z_Z: Form = Form { mnemonic: "umlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44404800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44804800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UMLALT_Z_Z_Z: Form = Form { mnemonic: "umlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLALT_Z_Z_Z: Form = Form { mnemonic: "umlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44404c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44804c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SMLSLB_Z_Z_Z: Form = Form { mnemonic: "smlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSLB_Z_Z_Z: Form = Form { mnemonic: "smlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44405000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44805000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c05000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SMLSLT_Z_Z_Z: Form = Form { mnemonic: "smlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSLT_Z_Z_Z: Form = Form { mnemonic: "smlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44405400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44805400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c05400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UMLSLB_Z_Z_Z: Form = Form { mnemonic: "umlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSLB_Z_Z_Z: Form = Form { mnemonic: "umlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44405800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44805800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c05800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UMLSLT_Z_Z_Z: Form = Form { mnemonic: "umlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSLT_Z_Z_Z: Form = Form { mnemonic: "umlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44405c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44805c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c05c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMULLB_Z_Z_Z: Form = Form { mnemonic: "sqdmullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULLB_Z_Z_Z: Form = Form { mnemonic: "sqdmullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45406000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45806000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SQDMULLT_Z_Z_Z: Form = Form { mnemonic: "sqdmullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULLT_Z_Z_Z: Form = Form { mnemonic: "sqdmullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45406400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45806400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SQDMLALB_Z_Z_Z: Form = Form { mnemonic: "sqdmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLALB_Z_Z_Z: Form = Form { mnemonic: "sqdmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44406000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44806000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLALT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLALT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44406400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44806400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLSLB_Z_Z_Z: Form = Form { mnemonic: "sqdmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSLB_Z_Z_Z: Form = Form { mnemonic: "sqdmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44406800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44806800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLSLT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSLT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44406c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44806c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLALBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLALBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlalbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLSLBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSLBT_Z_Z_Z: Form = Form { mnemonic: "sqdmlslbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x44c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SQDMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a02000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e02000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQDMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a02400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e02400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQDMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a03000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e03000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SQDMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a03400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e03400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a08000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e08000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a08400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e08400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static UMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a09000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e09000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static UMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a09400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e09400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0a000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e0a000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0a400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e0a400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static UMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0b000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e0b000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static UMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMLSLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umlslt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0b400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 541, roles: 33 },
         Encoding { bits: 0x44e0b400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 542, roles: 33 },
     ] };
 
-    pub static SMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static SMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static UMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static UMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static SQDMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };
 
-    pub static SQDMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQDMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44a0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
         Encoding { bits: 0x44e0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
     ] };

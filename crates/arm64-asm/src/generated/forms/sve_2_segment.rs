@@ -5,140 +5,140 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static DUPQ_Z_LANE_Z: Form = Form { mnemonic: "dupq", flow: Flow::Next, reference: None, encodings: &[
+    pub static DUPQ_Z_LANE_Z: Form = Form { mnemonic: "dupq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05212400, mask: 0xffe1fc00, slots: sve_data::SLOTS1761, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 547, roles: 4 },
         Encoding { bits: 0x05222400, mask: 0xffe3fc00, slots: sve_data::SLOTS1762, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 547, roles: 4 },
         Encoding { bits: 0x05242400, mask: 0xffe7fc00, slots: sve_data::SLOTS1763, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 547, roles: 4 },
         Encoding { bits: 0x05282400, mask: 0xffeffc00, slots: sve_data::SLOTS1764, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 547, roles: 4 },
     ] };
 
-    pub static EXTQ_Z_Z_Z_IMM: Form = Form { mnemonic: "extq", flow: Flow::Next, reference: None, encodings: &[
+    pub static EXTQ_Z_Z_Z_IMM: Form = Form { mnemonic: "extq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05602400, mask: 0xfff0fc00, slots: sve_data::SLOTS1765, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 672, roles: 61 },
     ] };
 
-    pub static ZIPQ1_Z_Z_Z: Form = Form { mnemonic: "zipq1", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIPQ1_Z_Z_Z: Form = Form { mnemonic: "zipq1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4440e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4480e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x44c0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
     ] };
 
-    pub static ZIPQ2_Z_Z_Z: Form = Form { mnemonic: "zipq2", flow: Flow::Next, reference: None, encodings: &[
+    pub static ZIPQ2_Z_Z_Z: Form = Form { mnemonic: "zipq2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4440e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4480e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x44c0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
     ] };
 
-    pub static UZPQ1_Z_Z_Z: Form = Form { mnemonic: "uzpq1", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZPQ1_Z_Z_Z: Form = Form { mnemonic: "uzpq1", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4440e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4480e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x44c0e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
     ] };
 
-    pub static UZPQ2_Z_Z_Z: Form = Form { mnemonic: "uzpq2", flow: Flow::Next, reference: None, encodings: &[
+    pub static UZPQ2_Z_Z_Z: Form = Form { mnemonic: "uzpq2", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4440ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4480ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x44c0ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
     ] };
 
-    pub static TBLQ_Z_LIST_Z_Z: Form = Form { mnemonic: "tblq", flow: Flow::Next, reference: None, encodings: &[
+    pub static TBLQ_Z_LIST_Z_Z: Form = Form { mnemonic: "tblq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4400f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1397, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4440f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1398, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x4480f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1399, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
         Encoding { bits: 0x44c0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1400, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 517, roles: 0 },
     ] };
 
-    pub static TBXQ_Z_Z_Z: Form = Form { mnemonic: "tbxq", flow: Flow::Next, reference: None, encodings: &[
+    pub static TBXQ_Z_Z_Z: Form = Form { mnemonic: "tbxq", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x05203400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
         Encoding { bits: 0x05603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
         Encoding { bits: 0x05a03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
         Encoding { bits: 0x05e03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
     ] };
 
-    pub static ADDQV_VECTOR_P_Z: Form = Form { mnemonic: "addqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDQV_VECTOR_P_Z: Form = Form { mnemonic: "addqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04052000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04452000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04852000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04c52000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static SMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "smaxqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "smaxqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040c2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x044c2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x048c2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04cc2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static UMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "umaxqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "umaxqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040d2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x044d2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x048d2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04cd2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static SMINQV_VECTOR_P_Z: Form = Form { mnemonic: "sminqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static SMINQV_VECTOR_P_Z: Form = Form { mnemonic: "sminqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040e2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x044e2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x048e2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04ce2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static UMINQV_VECTOR_P_Z: Form = Form { mnemonic: "uminqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static UMINQV_VECTOR_P_Z: Form = Form { mnemonic: "uminqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040f2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x044f2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x048f2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04cf2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static ORQV_VECTOR_P_Z: Form = Form { mnemonic: "orqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ORQV_VECTOR_P_Z: Form = Form { mnemonic: "orqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041c2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x045c2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x049c2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04dc2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static EORQV_VECTOR_P_Z: Form = Form { mnemonic: "eorqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static EORQV_VECTOR_P_Z: Form = Form { mnemonic: "eorqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041d2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x045d2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x049d2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04dd2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static ANDQV_VECTOR_P_Z: Form = Form { mnemonic: "andqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static ANDQV_VECTOR_P_Z: Form = Form { mnemonic: "andqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x041e2000, mask: 0xffffe000, slots: sve_data::SLOTS1766, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x045e2000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x049e2000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
         Encoding { bits: 0x04de2000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 534, roles: 0 },
     ] };
 
-    pub static FADDQV_VECTOR_P_Z: Form = Form { mnemonic: "faddqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FADDQV_VECTOR_P_Z: Form = Form { mnemonic: "faddqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6450a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x6490a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x64d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
     ] };
 
-    pub static FMAXNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxnmqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxnmqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6454a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x6494a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x64d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
     ] };
 
-    pub static FMINNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fminnmqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINNMQV_VECTOR_P_Z: Form = Form { mnemonic: "fminnmqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6455a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x6495a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x64d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
     ] };
 
-    pub static FMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMAXQV_VECTOR_P_Z: Form = Form { mnemonic: "fmaxqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6456a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x6496a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x64d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
     ] };
 
-    pub static FMINQV_VECTOR_P_Z: Form = Form { mnemonic: "fminqv", flow: Flow::Next, reference: None, encodings: &[
+    pub static FMINQV_VECTOR_P_Z: Form = Form { mnemonic: "fminqv", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6457a000, mask: 0xffffe000, slots: sve_data::SLOTS1767, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x6497a000, mask: 0xffffe000, slots: sve_data::SLOTS1768, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },
         Encoding { bits: 0x64d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1769, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 574, roles: 0 },

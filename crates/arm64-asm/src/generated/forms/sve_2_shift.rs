@@ -5,326 +5,326 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44028000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44428000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44828000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c28000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static URSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44038000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44438000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44838000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c38000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "srshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44068000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44468000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44868000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c68000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static URSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "urshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44078000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44478000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44878000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c78000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44088000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44488000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44888000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c88000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x44098000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x44498000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x44898000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44c98000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440a8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444a8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448a8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44ca8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHL_SVE_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440b8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444b8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448b8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44cb8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440c8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444c8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448c8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44cc8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440d8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444d8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448d8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44cd8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sqrshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440e8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444e8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448e8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44ce8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static UQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshlr", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHLR_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "uqrshlr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x440f8000, mask: 0xffffe000, slots: sve_data::SLOTS1006, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 518, roles: 51 },
         Encoding { bits: 0x444f8000, mask: 0xffffe000, slots: sve_data::SLOTS1007, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 51 },
         Encoding { bits: 0x448f8000, mask: 0xffffe000, slots: sve_data::SLOTS1008, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 51 },
         Encoding { bits: 0x44cf8000, mask: 0xffffe000, slots: sve_data::SLOTS1009, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 51 },
     ] };
 
-    pub static SQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04068100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 543, roles: 55 },
         Encoding { bits: 0x04068200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 544, roles: 55 },
         Encoding { bits: 0x04468000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 545, roles: 55 },
         Encoding { bits: 0x04868000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 546, roles: 55 },
     ] };
 
-    pub static UQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "uqshl", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHL_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "uqshl", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04078100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 543, roles: 55 },
         Encoding { bits: 0x04078200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 544, roles: 55 },
         Encoding { bits: 0x04478000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 545, roles: 55 },
         Encoding { bits: 0x04878000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 546, roles: 55 },
     ] };
 
-    pub static SQSHLU_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshlu", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHLU_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "sqshlu", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040f8100, mask: 0xffffe300, slots: sve_data::SLOTS1095, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 543, roles: 55 },
         Encoding { bits: 0x040f8200, mask: 0xffffe200, slots: sve_data::SLOTS1096, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 544, roles: 55 },
         Encoding { bits: 0x044f8000, mask: 0xffffe000, slots: sve_data::SLOTS1097, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 545, roles: 55 },
         Encoding { bits: 0x048f8000, mask: 0xffbfe000, slots: sve_data::SLOTS1098, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 546, roles: 55 },
     ] };
 
-    pub static SRSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "srshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "srshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040c8100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 543, roles: 55 },
         Encoding { bits: 0x040c8200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 544, roles: 55 },
         Encoding { bits: 0x044c8000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 545, roles: 55 },
         Encoding { bits: 0x048c8000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 546, roles: 55 },
     ] };
 
-    pub static URSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "urshr", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSHR_SVE_Z_GOVERNING_P_Z_IMM: Form = Form { mnemonic: "urshr", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x040d8100, mask: 0xffffe300, slots: sve_data::SLOTS1091, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 543, roles: 55 },
         Encoding { bits: 0x040d8200, mask: 0xffffe200, slots: sve_data::SLOTS1092, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 544, roles: 55 },
         Encoding { bits: 0x044d8000, mask: 0xffffe000, slots: sve_data::SLOTS1093, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 545, roles: 55 },
         Encoding { bits: 0x048d8000, mask: 0xffbfe000, slots: sve_data::SLOTS1094, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 546, roles: 55 },
     ] };
 
-    pub static SSRA_Z_Z_IMM: Form = Form { mnemonic: "ssra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSRA_Z_Z_IMM: Form = Form { mnemonic: "ssra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508e000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4510e000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4540e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4580e000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
     ] };
 
-    pub static USRA_Z_Z_IMM: Form = Form { mnemonic: "usra", flow: Flow::Next, reference: None, encodings: &[
+    pub static USRA_Z_Z_IMM: Form = Form { mnemonic: "usra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508e400, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4510e400, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4540e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4580e400, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
     ] };
 
-    pub static SRSRA_Z_Z_IMM: Form = Form { mnemonic: "srsra", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRSRA_Z_Z_IMM: Form = Form { mnemonic: "srsra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508e800, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4510e800, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4540e800, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4580e800, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
     ] };
 
-    pub static URSRA_Z_Z_IMM: Form = Form { mnemonic: "ursra", flow: Flow::Next, reference: None, encodings: &[
+    pub static URSRA_Z_Z_IMM: Form = Form { mnemonic: "ursra", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508ec00, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4510ec00, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4540ec00, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
         Encoding { bits: 0x4580ec00, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 35 },
     ] };
 
-    pub static SRI_Z_Z_IMM: Form = Form { mnemonic: "sri", flow: Flow::Next, reference: None, encodings: &[
+    pub static SRI_Z_Z_IMM: Form = Form { mnemonic: "sri", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508f000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4510f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4540f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4580f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SLI_Z_Z_IMM: Form = Form { mnemonic: "sli", flow: Flow::Next, reference: None, encodings: &[
+    pub static SLI_Z_Z_IMM: Form = Form { mnemonic: "sli", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508f400, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4510f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4540f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x4580f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1106, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static XAR_Z_Z_Z_IMM: Form = Form { mnemonic: "xar", flow: Flow::Next, reference: None, encodings: &[
+    pub static XAR_Z_Z_Z_IMM: Form = Form { mnemonic: "xar", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x04283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1770, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x04303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1771, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x04603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1772, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
         Encoding { bits: 0x04a03400, mask: 0xffa0fc00, slots: sve_data::SLOTS1773, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 672, roles: 61 },
     ] };
 
-    pub static SSHLLB_Z_Z_IMM: Form = Form { mnemonic: "sshllb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHLLB_Z_Z_IMM: Form = Form { mnemonic: "sshllb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508a000, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4510a000, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4540a000, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SSHLLT_Z_Z_IMM: Form = Form { mnemonic: "sshllt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSHLLT_Z_Z_IMM: Form = Form { mnemonic: "sshllt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508a400, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4510a400, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4540a400, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static USHLLB_Z_Z_IMM: Form = Form { mnemonic: "ushllb", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHLLB_Z_Z_IMM: Form = Form { mnemonic: "ushllb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508a800, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4510a800, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4540a800, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static USHLLT_Z_Z_IMM: Form = Form { mnemonic: "ushllt", flow: Flow::Next, reference: None, encodings: &[
+    pub static USHLLT_Z_Z_IMM: Form = Form { mnemonic: "ushllt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4508ac00, mask: 0xfff8fc00, slots: sve_data::SLOTS1774, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4510ac00, mask: 0xfff0fc00, slots: sve_data::SLOTS1775, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x4540ac00, mask: 0xffe0fc00, slots: sve_data::SLOTS1776, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SQSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrunb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrunb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45280000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45300000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45600000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SQSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrunt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrunt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45280400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45300400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SQRSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45280800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45300800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45600800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SQRSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45280c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45300c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45600c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SHRNB_Z_Z_IMM: Form = Form { mnemonic: "shrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHRNB_Z_Z_IMM: Form = Form { mnemonic: "shrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45281000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45301000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45601000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SHRNT_Z_Z_IMM: Form = Form { mnemonic: "shrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SHRNT_Z_Z_IMM: Form = Form { mnemonic: "shrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45281400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45301400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static RSHRNB_Z_Z_IMM: Form = Form { mnemonic: "rshrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSHRNB_Z_Z_IMM: Form = Form { mnemonic: "rshrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45281800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45301800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45601800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static RSHRNT_Z_Z_IMM: Form = Form { mnemonic: "rshrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSHRNT_Z_Z_IMM: Form = Form { mnemonic: "rshrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45281c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45301c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45282000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45302000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45602000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45282400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45302400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static UQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqshrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqshrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45283000, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45303000, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static UQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqshrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqshrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45282800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45302800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45602800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static SQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45282c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45302c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static UQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45283800, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45303800, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
         Encoding { bits: 0x45603800, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 2 },
     ] };
 
-    pub static UQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45283c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45303c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
         Encoding { bits: 0x45603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
     ] };
 
-    pub static SQRSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45b00800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
         Encoding { bits: 0x45a80800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0xc160dc40, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0dc40, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
     ] };
 
-    pub static SQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45b02800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
         Encoding { bits: 0x45a82800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0xc160dc00, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0dc00, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
     ] };
 
-    pub static UQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45b03800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
         Encoding { bits: 0x45a83800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0xc160dc20, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
         Encoding { bits: 0xc1a0dc20, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
     ] };
 
-    pub static SQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45a80000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0x45b00000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
     ] };
 
-    pub static UQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqshrn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqshrn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45a81000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0x45b01000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
     ] };
 
-    pub static SQSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45a82000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
         Encoding { bits: 0x45b02000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
     ] };

@@ -5,289 +5,289 @@ use crate::generated::vocabulary::*;
 pub(super) mod statics {
     use super::*;
 
-    pub static SADDLB_Z_Z_Z: Form = Form { mnemonic: "saddlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDLB_Z_Z_Z: Form = Form { mnemonic: "saddlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45400000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45800000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c00000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SADDLT_Z_Z_Z: Form = Form { mnemonic: "saddlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDLT_Z_Z_Z: Form = Form { mnemonic: "saddlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45400400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45800400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c00400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UADDLB_Z_Z_Z: Form = Form { mnemonic: "uaddlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDLB_Z_Z_Z: Form = Form { mnemonic: "uaddlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45400800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45800800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c00800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UADDLT_Z_Z_Z: Form = Form { mnemonic: "uaddlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDLT_Z_Z_Z: Form = Form { mnemonic: "uaddlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45400c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45800c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c00c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBLB_Z_Z_Z: Form = Form { mnemonic: "ssublb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBLB_Z_Z_Z: Form = Form { mnemonic: "ssublb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45401000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45801000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c01000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBLT_Z_Z_Z: Form = Form { mnemonic: "ssublt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBLT_Z_Z_Z: Form = Form { mnemonic: "ssublt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45401400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45801400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c01400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static USUBLB_Z_Z_Z: Form = Form { mnemonic: "usublb", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBLB_Z_Z_Z: Form = Form { mnemonic: "usublb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45401800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45801800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c01800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static USUBLT_Z_Z_Z: Form = Form { mnemonic: "usublt", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBLT_Z_Z_Z: Form = Form { mnemonic: "usublt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45401c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45801c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c01c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SABDLB_Z_Z_Z: Form = Form { mnemonic: "sabdlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABDLB_Z_Z_Z: Form = Form { mnemonic: "sabdlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45403000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45803000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SABDLT_Z_Z_Z: Form = Form { mnemonic: "sabdlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABDLT_Z_Z_Z: Form = Form { mnemonic: "sabdlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45403400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45803400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UABDLB_Z_Z_Z: Form = Form { mnemonic: "uabdlb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABDLB_Z_Z_Z: Form = Form { mnemonic: "uabdlb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45403800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45803800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c03800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UABDLT_Z_Z_Z: Form = Form { mnemonic: "uabdlt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABDLT_Z_Z_Z: Form = Form { mnemonic: "uabdlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45403c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45803c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c03c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SABALB_Z_Z_Z: Form = Form { mnemonic: "sabalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABALB_Z_Z_Z: Form = Form { mnemonic: "sabalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4540c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0c000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SABALT_Z_Z_Z: Form = Form { mnemonic: "sabalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABALT_Z_Z_Z: Form = Form { mnemonic: "sabalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4540c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0c400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UABALB_Z_Z_Z: Form = Form { mnemonic: "uabalb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABALB_Z_Z_Z: Form = Form { mnemonic: "uabalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4540c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0c800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static UABALT_Z_Z_Z: Form = Form { mnemonic: "uabalt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABALT_Z_Z_Z: Form = Form { mnemonic: "uabalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4540cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x4580cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
         Encoding { bits: 0x45c0cc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
     ] };
 
-    pub static SADDWB_Z_Z_Z: Form = Form { mnemonic: "saddwb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDWB_Z_Z_Z: Form = Form { mnemonic: "saddwb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45404000, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45804000, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c04000, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SADDWT_Z_Z_Z: Form = Form { mnemonic: "saddwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDWT_Z_Z_Z: Form = Form { mnemonic: "saddwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45404400, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45804400, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c04400, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UADDWB_Z_Z_Z: Form = Form { mnemonic: "uaddwb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDWB_Z_Z_Z: Form = Form { mnemonic: "uaddwb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45404800, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45804800, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c04800, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static UADDWT_Z_Z_Z: Form = Form { mnemonic: "uaddwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADDWT_Z_Z_Z: Form = Form { mnemonic: "uaddwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45404c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45804c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c04c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBWB_Z_Z_Z: Form = Form { mnemonic: "ssubwb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBWB_Z_Z_Z: Form = Form { mnemonic: "ssubwb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45405000, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45805000, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c05000, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBWT_Z_Z_Z: Form = Form { mnemonic: "ssubwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBWT_Z_Z_Z: Form = Form { mnemonic: "ssubwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45405400, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45805400, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c05400, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static USUBWB_Z_Z_Z: Form = Form { mnemonic: "usubwb", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBWB_Z_Z_Z: Form = Form { mnemonic: "usubwb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45405800, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45805800, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c05800, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static USUBWT_Z_Z_Z: Form = Form { mnemonic: "usubwt", flow: Flow::Next, reference: None, encodings: &[
+    pub static USUBWT_Z_Z_Z: Form = Form { mnemonic: "usubwt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45405c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1784, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45805c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1785, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c05c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1786, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SADDLBT_Z_Z_Z: Form = Form { mnemonic: "saddlbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADDLBT_Z_Z_Z: Form = Form { mnemonic: "saddlbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45408000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45808000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBLBT_Z_Z_Z: Form = Form { mnemonic: "ssublbt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBLBT_Z_Z_Z: Form = Form { mnemonic: "ssublbt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45408800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45808800, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SSUBLTB_Z_Z_Z: Form = Form { mnemonic: "ssubltb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SSUBLTB_Z_Z_Z: Form = Form { mnemonic: "ssubltb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45408c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45808c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45c08c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sadalp", flow: Flow::Next, reference: None, encodings: &[
+    pub static SADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "sadalp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4444a000, mask: 0xffffe000, slots: sve_data::SLOTS1787, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 33 },
         Encoding { bits: 0x4484a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 33 },
         Encoding { bits: 0x44c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 33 },
     ] };
 
-    pub static UADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uadalp", flow: Flow::Next, reference: None, encodings: &[
+    pub static UADALP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "uadalp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4445a000, mask: 0xffffe000, slots: sve_data::SLOTS1787, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 519, roles: 33 },
         Encoding { bits: 0x4485a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 520, roles: 33 },
         Encoding { bits: 0x44c5a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 521, roles: 33 },
     ] };
 
-    pub static SABAL_Z_Z_Z: Form = Form { mnemonic: "sabal", flow: Flow::Next, reference: None, encodings: &[
+    pub static SABAL_Z_Z_Z: Form = Form { mnemonic: "sabal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4440d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
         Encoding { bits: 0x4480d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
         Encoding { bits: 0x44c0d400, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
     ] };
 
-    pub static UABAL_Z_Z_Z: Form = Form { mnemonic: "uabal", flow: Flow::Next, reference: None, encodings: &[
+    pub static UABAL_Z_Z_Z: Form = Form { mnemonic: "uabal", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4440dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
         Encoding { bits: 0x4480dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
         Encoding { bits: 0x44c0dc00, mask: 0xffe0fc00, slots: sve_data::SLOTS1601, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 540, roles: 33 },
     ] };
 
-    pub static ADDHNB_Z_Z_Z: Form = Form { mnemonic: "addhnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDHNB_Z_Z_Z: Form = Form { mnemonic: "addhnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45606000, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45a06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45e06000, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static ADDHNT_Z_Z_Z: Form = Form { mnemonic: "addhnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static ADDHNT_Z_Z_Z: Form = Form { mnemonic: "addhnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45e06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
     ] };
 
-    pub static RADDHNB_Z_Z_Z: Form = Form { mnemonic: "raddhnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static RADDHNB_Z_Z_Z: Form = Form { mnemonic: "raddhnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45606800, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45a06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45e06800, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static RADDHNT_Z_Z_Z: Form = Form { mnemonic: "raddhnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static RADDHNT_Z_Z_Z: Form = Form { mnemonic: "raddhnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
     ] };
 
-    pub static SUBHNB_Z_Z_Z: Form = Form { mnemonic: "subhnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBHNB_Z_Z_Z: Form = Form { mnemonic: "subhnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45607000, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45a07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45e07000, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static SUBHNT_Z_Z_Z: Form = Form { mnemonic: "subhnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SUBHNT_Z_Z_Z: Form = Form { mnemonic: "subhnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
     ] };
 
-    pub static RSUBHNB_Z_Z_Z: Form = Form { mnemonic: "rsubhnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSUBHNB_Z_Z_Z: Form = Form { mnemonic: "rsubhnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45607800, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45a07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
         Encoding { bits: 0x45e07800, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 517, roles: 0 },
     ] };
 
-    pub static RSUBHNT_Z_Z_Z: Form = Form { mnemonic: "rsubhnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static RSUBHNT_Z_Z_Z: Form = Form { mnemonic: "rsubhnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45607c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45a07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
         Encoding { bits: 0x45e07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
     ] };
 
-    pub static SQXTNB_Z_Z: Form = Form { mnemonic: "sqxtnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTNB_Z_Z: Form = Form { mnemonic: "sqxtnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45284000, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45304000, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45604000, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
     ] };
 
-    pub static SQXTNT_Z_Z: Form = Form { mnemonic: "sqxtnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTNT_Z_Z: Form = Form { mnemonic: "sqxtnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45284400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45304400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45604400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
     ] };
 
-    pub static UQXTNB_Z_Z: Form = Form { mnemonic: "uqxtnb", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQXTNB_Z_Z: Form = Form { mnemonic: "uqxtnb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45284800, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45304800, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45604800, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
     ] };
 
-    pub static UQXTNT_Z_Z: Form = Form { mnemonic: "uqxtnt", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQXTNT_Z_Z: Form = Form { mnemonic: "uqxtnt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45284c00, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45304c00, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45604c00, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
     ] };
 
-    pub static SQXTUNB_Z_Z: Form = Form { mnemonic: "sqxtunb", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTUNB_Z_Z: Form = Form { mnemonic: "sqxtunb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45285000, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45305000, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
         Encoding { bits: 0x45605000, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 547, roles: 4 },
     ] };
 
-    pub static SQXTUNT_Z_Z: Form = Form { mnemonic: "sqxtunt", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQXTUNT_Z_Z: Form = Form { mnemonic: "sqxtunt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45285400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45305400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
         Encoding { bits: 0x45605400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
     ] };
 
-    pub static SQCVTN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQCVTN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45314000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
         Encoding { bits: 0xc133e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1b3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
     ] };
 
-    pub static UQCVTN_Z_LIST_Z: Form = Form { mnemonic: "uqcvtn", flow: Flow::Next, reference: None, encodings: &[
+    pub static UQCVTN_Z_LIST_Z: Form = Form { mnemonic: "uqcvtn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45314800, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
         Encoding { bits: 0xc133e060, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1b3e060, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
     ] };
 
-    pub static SQCVTUN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtun", flow: Flow::Next, reference: None, encodings: &[
+    pub static SQCVTUN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtun", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x45315000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
         Encoding { bits: 0xc173e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
         Encoding { bits: 0xc1f3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
