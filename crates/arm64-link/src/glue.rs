@@ -54,8 +54,9 @@ pub(crate) fn stubs(platform: Platform, names: &[&str]) -> Result<Code, LinkErro
 
 /// The `b` that takes the stub at `stub` to `definition`, if there is one.
 pub(crate) fn stub_branch(stub: u64, definition: u64) -> Option<u32> {
-    const B: u32 = 0x1400_0000;
-    branch_field(stub + STUB_BRANCH as u64, definition).map(|field| B | field)
+    let distance = Reference::Branch26.distance(stub + STUB_BRANCH as u64, definition);
+    let code = assemble(Platform::HOST, |asm| asm.b(Relative(distance))).ok()?;
+    code.bytes().first_chunk().copied().map(u32::from_le_bytes)
 }
 
 /// The field of a `b` or `bl` at `from` that goes to `to`, if that is in reach.
