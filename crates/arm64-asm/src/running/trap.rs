@@ -3,6 +3,9 @@
 use core::fmt;
 
 use crate::Platform;
+use crate::generated::forms::{BRK_IMM, HLT_IMM, UDF_IMM};
+use crate::operand::Operand;
+use crate::table::Form;
 
 /// A fault at a [trap site](crate::TrapSite), after which the code went on at the site's label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,12 +69,13 @@ impl core::error::Error for Trap {}
 impl TrapKind {
     /// The trap of a `udf`, `brk` or `hlt`, or `None` for another word.
     pub fn of_instruction(word: u32) -> Option<Self> {
-        let number = (word >> 5) as u16;
-        match word & 0xffe0_001f {
-            0xd420_0000 => Some(Self::Breakpoint(number)),
-            0xd440_0000 => Some(Self::Halt(number)),
-            _ => u16::try_from(word).ok().map(Self::Undefined),
-        }
+        let number = |form: &Form| match form.decode(word)? {
+            [Operand::Imm(number)] => u16::try_from(number.value()).ok(),
+            _ => None,
+        };
+        (number(&UDF_IMM).map(Self::Undefined))
+            .or_else(|| number(&BRK_IMM).map(Self::Breakpoint))
+            .or_else(|| number(&HLT_IMM).map(Self::Halt))
     }
 
     /// A stack overflow, if an access that has faulted at `address` was within 64 KiB of `sp`.

@@ -10,7 +10,6 @@ use super::Section;
 
 /// The address of each stub in `section`, and the name of the function that it jumps to.
 pub fn stubs<'a>(file: &File<'a>, section: &Section<'_>) -> Vec<(u64, &'a [u8])> {
-    const BTI_C: u32 = 0xd503_245f;
     let slots = slots(file);
     let word = |offset: usize| {
         Some(u32::from_le_bytes(
@@ -20,7 +19,8 @@ pub fn stubs<'a>(file: &File<'a>, section: &Section<'_>) -> Vec<(u64, &'a [u8])>
     let stub = |offset: usize| {
         let address = section.address.wrapping_add(offset as u64);
         let name = slots.get(&loaded_from(word(offset)?, word(offset + 4)?, address)?)?;
-        let has_landing_pad = offset.checked_sub(4).and_then(word) == Some(BTI_C);
+        let before = offset.checked_sub(4).and_then(word).map(decode);
+        let has_landing_pad = matches!(before, Some(Ok(pad)) if pad.mnemonic() == Mnemonic::Bti);
         Some((
             address.wrapping_sub(if has_landing_pad { 4 } else { 0 }),
             *name,
