@@ -72,9 +72,15 @@ impl Function {
             Ok(())
         })?;
         os::publish();
-        (codes.iter().zip(memory.split(offsets)).zip(tables))
-            .map(|((code, memory), tables)| Self::register(code, memory, tables))
-            .collect()
+        // Stubs outlive the functions that they come with.
+        let (users, linkers) = offsets.split_at(batch.user_pieces());
+        let mut parts = memory.split(&[&[0], linkers].concat());
+        let parts = parts.remove(0).share(users).into_iter().chain(parts);
+        let mut functions = Vec::with_capacity(codes.len());
+        for ((code, memory), tables) in codes.iter().zip(parts).zip(tables) {
+            functions.push(Self::register(code, memory, tables)?);
+        }
+        Ok(functions)
     }
 
     /// Tells the unwinder and the tools about `code`, which has been written to `memory`.

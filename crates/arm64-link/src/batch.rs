@@ -1,8 +1,7 @@
 //! A set whose names are resolved, and which lacks only addresses.
 
-use std::collections::HashMap;
-
 use arm64_asm::{Code, Reference, Relocation, RelocationError, RelocationKind, RelocationTarget};
+use foldhash::HashMap;
 
 use crate::LinkError;
 use crate::glue::{VENEER_SIZE, branch_field};
@@ -24,6 +23,8 @@ pub(crate) enum Target {
 #[derive(Debug)]
 pub struct Batch<'a> {
     pub(crate) codes: Vec<&'a Code>,
+    /// Also the index of the piece with the new stubs, if there is one.
+    pub(crate) user_pieces: usize,
     /// Those of each piece's imports, one piece after another.
     pub(crate) targets: Vec<Target>,
     /// For each piece, the index of its first target.
@@ -44,6 +45,11 @@ impl<'a> Batch<'a> {
     /// The pieces.
     pub fn codes(&self) -> &[&'a Code] {
         &self.codes
+    }
+
+    /// How many of them are the user's. Those are dropped together, so they may share their memory.
+    pub fn user_pieces(&self) -> usize {
+        self.user_pieces
     }
 
     /// The largest of their alignments, and at least 16.

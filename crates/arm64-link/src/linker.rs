@@ -12,7 +12,7 @@ use crate::{Batch, LinkError, SymbolTable};
 
 /// Puts code where it runs, for a [`Linker`].
 pub trait Loader {
-    /// One installed piece of code. Dropping it frees that piece alone.
+    /// One installed piece of code. Dropping it frees it, and no other.
     type Function;
     /// A place in a function, to call it.
     type Entry<'a>

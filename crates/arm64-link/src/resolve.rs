@@ -1,10 +1,10 @@
 //! From codes to an installed set. Nothing here changes the table, so an error leaves no trace.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use arm64_asm::{Code, Reference, RelocationKind, RelocationTarget};
+use foldhash::{HashMap, HashMapExt};
 
 use crate::batch::{Target, takes_veneer};
 use crate::glue::{self, STUB_SIZE};
@@ -21,8 +21,6 @@ pub(crate) enum Replacing {
 /// What is known of a set before it has addresses.
 struct Resolution<'a, F> {
     table: &'a SymbolTable<F>,
-    /// The index of the piece with the new stubs, which follows the user's.
-    stub_piece: usize,
     exports: HashMap<Arc<str>, Export<F>>,
     /// The symbols that get a stub, and their definitions.
     stubs: (Vec<&'a str>, Vec<Target>),
@@ -100,13 +98,13 @@ impl<'a, F> Resolution<'a, F> {
     fn new(table: &'a SymbolTable<F>, codes: &[&'a Code]) -> Self {
         Self {
             table,
-            stub_piece: codes.len(),
             exports: HashMap::with_capacity(codes.iter().map(|code| code.exports().len()).sum()),
             stubs: Default::default(),
             needs: Vec::new(),
             far_targets: Vec::new(),
             batch: Batch {
                 codes: codes.to_vec(),
+                user_pieces: codes.len(),
                 targets: Vec::new(),
                 first_targets: Vec::with_capacity(codes.len()),
                 veneers: HashMap::new(),
@@ -187,9 +185,10 @@ impl<'a, F> Resolution<'a, F> {
         let (name, target) = match self.exports.get_key_value(name) {
             Some((name, export)) => match &export.role {
                 Role::Fixed => return Ok(Target::Inside(export.piece, export.offset)),
-                Role::AwaitingStub(index) => {
-                    (name, Target::Inside(self.stub_piece, index * STUB_SIZE))
-                }
+                Role::AwaitingStub(index) => (
+                    name,
+                    Target::Inside(self.batch.user_pieces, index * STUB_SIZE),
+                ),
                 Role::Replaceable(stub) => (name, Target::Outside(stub.address)),
             },
             None => (self.table.find(name))

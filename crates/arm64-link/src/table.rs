@@ -1,10 +1,10 @@
 //! Which symbols are defined, by which sets, and which sets need them.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use arm64_asm::Code;
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use crate::resolve::{self, Replacing};
 use crate::{Batch, LinkError};

@@ -92,6 +92,8 @@ pub(crate) struct Allocation {
     arena: Arc<Lock<Arena>>,
     range: Range<usize>,
     start: *const u8,
+    /// The allocation that this is a view of, which then is the one to give the range back.
+    whole: Option<Arc<Self>>,
 }
 
 // SAFETY: the pointer is into the arena, which this keeps alive and writes only under its lock.
@@ -120,27 +122,39 @@ impl Allocation {
             arena: Arc::clone(shared),
             range,
             start,
+            whole: None,
         })
     }
 
     /// Divides this into parts that are freed one by one. `offsets` are their starts: ascending
     /// multiples of 16, from 0.
     pub fn split(mut self, offsets: &[usize]) -> Vec<Self> {
+        let parts = self.parts(offsets, None);
         let whole = std::mem::take(&mut self.range);
-        let ends = offsets.iter().skip(1).copied().chain([whole.len()]);
-        let part = |(&start, end): (&usize, usize)| {
-            assert!(start % GRANULE == 0 && start < end);
-            Self {
-                arena: Arc::clone(&self.arena),
-                range: whole.start + start..whole.start + end,
-                start: self.start.wrapping_add(start),
-            }
-        };
-        let parts = Vec::from_iter(offsets.iter().zip(ends).map(part));
         let mut arena = self.arena.lock();
         (parts.iter()).for_each(|part| arena.blocks.add_user(&part.range));
         (arena.blocks).remove_user(&whole, |_| unreachable!("the parts cover the whole"));
         parts
+    }
+
+    /// As [`split`](Self::split), but all the memory is freed at once, with the last part.
+    pub fn share(self, offsets: &[usize]) -> Vec<Self> {
+        let whole = Arc::new(self);
+        whole.parts(offsets, Some(&whole))
+    }
+
+    fn parts(&self, offsets: &[usize], whole: Option<&Arc<Self>>) -> Vec<Self> {
+        let ends = offsets.iter().skip(1).copied().chain([self.range.len()]);
+        let part = |(&start, end): (&usize, usize)| {
+            assert!(start % GRANULE == 0 && start < end);
+            Self {
+                arena: Arc::clone(&self.arena),
+                range: self.range.start + start..self.range.start + end,
+                start: self.start.wrapping_add(start),
+                whole: whole.cloned(),
+            }
+        };
+        offsets.iter().zip(ends).map(part).collect()
     }
 
     /// Where the code runs.
@@ -163,7 +177,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // One that has been split has nothing left.
-        if !self.range.is_empty() {
+        if self.whole.is_none() && !self.range.is_empty() {
             self.arena.lock().free(self.range.clone());
         }
     }

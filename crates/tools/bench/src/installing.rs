@@ -45,39 +45,46 @@ pub(crate) fn install() -> Result<Vec<Measurement>> {
     Ok(vec![Measurement::new("dynasm", dynasm, ours)])
 }
 
-/// A chain of functions of 80 bytes, linked as one set. The peer is our own `install` of each, for
-/// code that has no names to resolve.
+/// A chain of functions of 80 bytes, linked as one set. The peer is our own `install` of as many
+/// functions, which jump to an address and so have no name to resolve.
 pub(crate) fn link() -> Result<Vec<Measurement>> {
     const CHAIN: usize = 100_000;
     const PEER: &str = "one by one";
     if !cfg!(target_arch = "aarch64") {
         return under_qemu("link", PEER);
     }
-    let function = |index: usize| {
+    let function = |index: usize, address: Option<u64>| {
         let mut asm = Assembler::new(Target::host());
         let (start, next) = (asm.label(), asm.symbol(format!("f{}", index + 1)));
         asm.export(format!("f{index}"), start);
         asm.bind(start);
         (0..19).for_each(|_| asm.add(X0, X0, 1));
-        match index + 1 < CHAIN {
-            true => asm.b(next),
-            false => asm.ret(),
+        match address {
+            Some(address) => asm.b(Absolute(address)),
+            None if index + 1 < CHAIN => asm.b(next),
+            None => asm.ret(),
         }
         asm.finish()
     };
-    let codes = (0..CHAIN).map(function).collect::<Result<Vec<_>, _>>()?;
+    let functions = |address| {
+        let all = (0..CHAIN).map(|index| function(index, address));
+        all.collect::<Result<Vec<_>, _>>()
+    };
+    let codes = functions(None)?;
     let set = arm64_jit::linker().link(&codes)?;
     // SAFETY: the code takes an integer and returns one.
     let result: usize = unsafe { set.entry("f0")?.call((0_u64,)) };
     ensure!(result == 19 * CHAIN, "the code is wrong");
     drop(set);
 
-    let install = |_| arm64_jit::install(&codes[CHAIN - 1]).expect("it has no import");
+    let last = arm64_jit::install(&codes[CHAIN - 1])?;
+    let unlinked = functions(Some(last.address()))?;
+    let install = |code| arm64_jit::install(code).expect("it has no import");
     let [ours, one_by_one] = race(
         CHAIN,
         [
             &mut || drop(arm64_jit::linker().link(&codes).expect("it worked before")),
-            &mut || drop(Vec::from_iter((0..CHAIN).map(install))),
+            &mut || drop(Vec::from_iter(unlinked.iter().map(install))),
         ],
     );
     Ok(vec![Measurement::new(PEER, one_by_one, ours)])
