@@ -138,7 +138,7 @@ fn a_borrowed_scratch_register_keeps_its_value() {
         // SAFETY: the code touches no memory.
         assert!(unsafe {
             check_macro(
-                &"two loans",
+                &"two acquired registers",
                 RegList::from([X16, X17]),
                 (&before, &expected),
                 emit,

@@ -125,16 +125,16 @@ fn the_second_stack_and_scratch_registers_on_loan_outlast_a_call() {
             let after = run(&before, RegList::from([X0, X1]), work, |masm, callee| {
                 masm.switch_stack_pointer(pointer);
                 masm.push_times(X3, pushes);
-                let loans = (masm.scratch(), masm.scratch(), masm.vector_scratch());
+                let acquired = (masm.scratch(), masm.scratch(), masm.vector_scratch());
                 masm.call_c(
                     &CCall::new(callee)
                         .arg(pointer.at(0))
                         .result(X20)
                         .result(X21),
                 );
-                masm.release(loans.0);
-                masm.release(loans.1);
-                masm.release_vector(loans.2);
+                masm.release(acquired.0);
+                masm.release(acquired.1);
+                masm.release_vector(acquired.2);
                 masm.pop(X22);
             });
             let mut expected = before.clone();

@@ -143,7 +143,7 @@ fn a_walk_passes_over_rust_s_frames_even_if_rust_changed_stacks() {
 fn a_collector_sees_only_values_and_moves_them_all() {
     for vm in &Vm::all() {
         run_nested(vm, -1 << 20, |vm| {
-            let mut strangers = 0;
+            let mut foreign = 0;
             let walked = walk(vm).visit_roots(vm.get(Variable::Handlers), |address| {
                 // SAFETY: the walk gives words of the stack, which nothing else uses meanwhile.
                 let root =
@@ -151,7 +151,7 @@ fn a_collector_sees_only_values_and_moves_them_all() {
                 match *root {
                     0 | UNDEFINED => {}
                     word if word & 0xffff == VALUE => *root += MOVED,
-                    _ => strangers += 1,
+                    _ => foreign += 1,
                 }
             });
             if vm.stack.context.is_some() {
@@ -160,7 +160,7 @@ fn a_collector_sees_only_values_and_moves_them_all() {
                     vm.get(Variable::SavedContext) + MOVED,
                 );
             }
-            vm.note(&[walked.is_ok().into(), strangers]);
+            vm.note(&[walked.is_ok().into(), foreign]);
             0
         });
         let level = |level: u64| {

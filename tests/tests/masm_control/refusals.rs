@@ -39,7 +39,7 @@ const fn variable(index: i32) -> Address {
     Address::Based(X26, 8 * index)
 }
 
-/// With x28 selected, `emit` is a fault of this file that mentions `cause`.
+/// With x28 selected, `emit` is an error of this file that mentions `cause`.
 #[track_caller]
 fn refused(cause: &str, emit: impl FnOnce(&mut MacroAssembler)) {
     let mut masm = MacroAssembler::new(Target::apple());

@@ -87,20 +87,20 @@ fn access_needs_the_same_realm_or_the_same_token() {
             security_token: vm.pick([5, 40, 9]),
         };
         let layout = vm.preset(layout, AccessCheckLayout::V8);
-        let [ours, friend, stranger] =
+        let [ours, friend, foreign] =
             [7, 7, 8].map(|token| context(&vm, layout.security_token, token));
         let with_token = |token| context(&vm, layout.security_token, token);
         let frame = field(vm.blob(), 768);
         vm.write(
             frame.wrapping_add_signed(layout.frame_context.into()),
-            context_in_realm(&vm, ours, stranger),
+            context_in_realm(&vm, ours, foreign),
         );
         let probe = vm.probe(|masm, denied| masm.check_global_proxy_access(layout, X1, denied));
-        for theirs in [ours, friend, stranger] {
+        for theirs in [ours, friend, foreign] {
             let proxy = vm.object_with(&[(layout.proxy_native_context, theirs)]);
             probe
                 .with([(X1, proxy), (X29, frame)])
-                .branches_if(theirs == stranger);
+                .branches_if(theirs == foreign);
         }
         for (own, other, is_same) in [
             (vm.loose_smi(-5), vm.loose_smi(-5), true),

@@ -223,8 +223,8 @@ fn a_host_call_without_a_frame_loses_the_return_address() {
 
 #[test]
 fn a_rust_function_that_was_not_registered_is_explained() {
-    extern "C" fn stranger() {}
-    let address = stranger as *const () as u64;
+    extern "C" fn foreign() {}
+    let address = foreign as *const () as u64;
     let fault = run(&mut simulator(), address, |asm| asm.br(X0)).unwrap_err();
     assert!(fault.to_string().contains("not from `host_function`"));
 }
