@@ -3,124 +3,39 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use arm64_asm::Feature;
 use arm64_asm::registers::LR;
 use arm64_disasm::effects::{Flow, Register};
+use arm64_disasm::operand::{MemMode, Operand};
 use arm64_disasm::{Instruction, Mnemonic, decode};
 
 use crate::plan::{Action, Step, loads_from};
-use crate::source::Source;
+use crate::source::{Source, falls_through};
 use crate::{Error, ErrorKind};
 
-/// The architecture promises progress only to an exclusive loop of at most this size.
-const EXCLUSIVE_BYTES: usize = 128;
-
-/// An instruction's part in a sequence that nothing may interrupt.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Part {
-    None,
-    Prefix,
-    /// The first of the three instructions of a memory copy or fill.
-    Prologue,
-    /// The second or the third.
-    Sequel,
-    ExclusiveLoad,
-    ExclusiveStore,
-}
-
-fn part(instruction: &Instruction) -> Part {
-    use Mnemonic::*;
-    let mut features = instruction.requirement().alternatives().flatten();
-    let is_mops = features.any(|feature| matches!(feature, Feature::Mops | Feature::MopsGo));
-    match instruction.mnemonic() {
-        Movprfx => Part::Prefix,
-        Ldxr | Ldxrb | Ldxrh | Ldxp | Ldtxr | Ldaxr | Ldaxrb | Ldaxrh | Ldaxp | Ldatxr => {
-            Part::ExclusiveLoad
-        }
-        Stxr | Stxrb | Stxrh | Stxp | Sttxr | Stlxr | Stlxrb | Stlxrh | Stlxp | Stltxr => {
-            Part::ExclusiveStore
-        }
-        // The prologue tells the other two in the flags which algorithm it chose.
-        _ if is_mops && instruction.effects().writes().contains(Register::Nzcv) => Part::Prologue,
-        _ if is_mops => Part::Sequel,
-        _ => Part::None,
-    }
-}
-
-/// Checks that the run has the whole of each sequence, and joins the steps of each.
-pub fn join_sequences(source: &Source<'_>, steps: &mut [Step]) -> Result<(), Error> {
-    let parts = steps
-        .iter()
-        .map(|step| Ok(part(&source.decode(step.index)?)));
-    let parts: Vec<Part> = parts.collect::<Result<_, Error>>()?;
-    for (at, part) in parts.iter().enumerate() {
-        let followers = match (part, &parts[at + 1..]) {
-            (Part::Prefix, [_, ..]) => 1,
-            (Part::Prologue, [Part::Sequel, Part::Sequel, ..]) => 2,
-            (Part::Sequel, _) if steps[at].is_joined => 0,
-            (Part::Prefix | Part::Prologue | Part::Sequel, _) => {
-                return Err(source.error(steps[at].index, ErrorKind::SplitSequence));
-            }
-            _ => 0,
-        };
-        join(&mut steps[at + 1..][..followers]);
-    }
-    join_exclusives(source, steps, &parts)
-}
-
-fn join(steps: &mut [Step]) {
-    steps.iter_mut().for_each(|step| step.is_joined = true);
-}
-
-/// Joins each exclusive load to the stores that follow it before the next such load.
-fn join_exclusives(source: &Source<'_>, steps: &mut [Step], parts: &[Part]) -> Result<(), Error> {
-    // The position of the load, and of the last step that is joined to it.
-    let mut pair: Option<(usize, usize)> = None;
-    let mut bytes = 0;
-    for (at, part) in parts.iter().enumerate() {
-        bytes += steps[at].action.max_bytes();
-        let error = |kind| Err(source.error(steps[at].index, kind));
-        match (part, pair) {
-            // Two loads on different paths may share a store.
-            (Part::ExclusiveLoad, Some((load, last))) if load == last => {}
-            (Part::ExclusiveLoad, _) => (pair, bytes) = (Some((at, at)), 4),
-            (Part::ExclusiveStore, None) => return error(ErrorKind::SplitExclusive),
-            (Part::ExclusiveStore, Some((load, last))) => {
-                let original = 4 * (steps[at].index + 1 - steps[load].index);
-                if original <= EXCLUSIVE_BYTES && bytes > EXCLUSIVE_BYTES {
-                    return error(ErrorKind::LongExclusive);
-                }
-                join(&mut steps[last + 1..=at]);
-                pair = Some((load, at));
-            }
-            _ => {}
-        }
-    }
-    match pair {
-        Some((load, last)) if load == last => {
-            Err(source.error(steps[load].index, ErrorKind::SplitExclusive))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A moved call leaves an address in the copy in x30. Checks that the run only returns to it.
+/// A moved call leaves an address in the copy in x30. Checks that `source`, which is the run and
+/// the rest of its function, only returns to it.
 pub fn return_addresses(source: &Source<'_>, steps: &[Step]) -> Result<(), Error> {
     let mut pending = Vec::new();
     for step in steps {
-        let instruction = source.decode(step.index)?;
-        if let Flow::Call | Flow::IndirectCall = instruction.effects().flow() {
+        let flow = source.decode(step.index)?.effects().flow();
+        match step.action {
+            _ if !matches!(flow, Flow::Call | Flow::IndirectCall) => continue,
+            Action::Constant(..) => continue,
             // A call of the first word is recursion, and that word expects any return address.
-            let successors = source.successors(step.index, &instruction);
-            pending.extend(successors.into_iter().flatten().filter(|&index| index != 0));
+            Action::BranchInside(callee @ 1..) => pending.push(callee),
+            _ => {}
         }
+        pending.extend(source.index_of(source.address_of(step.index + 1)));
     }
     let mut is_seen = vec![false; source.words.len()];
     while let Some(index) = pending.pop() {
         if core::mem::replace(&mut is_seen[index], true) {
             continue;
         }
-        let instruction = source.decode(index)?;
+        // After a call that never returns, the rest may be data.
+        let Ok(instruction) = source.decode(index) else {
+            continue;
+        };
         let effects = instruction.effects();
         if effects.reads().contains(LR) && effects.flow() != Flow::Return {
             return Err(source.error(index, ErrorKind::ReturnAddress));
@@ -178,4 +93,76 @@ pub fn references_from(rest: &Source<'_>, run: &Source<'_>) -> Result<(), Error>
         }
     }
     Ok(())
+}
+
+/// The index of a word of `function` that reaches into `run` through a register which an `adr` or
+/// `adrp` before it has set. Only constant offsets are followed, in the order of the words.
+pub fn computed_reference(function: &Source<'_>, run: &Source<'_>) -> Option<usize> {
+    let mut known = KnownAddresses([None; 31]);
+    (0..function.words.len()).find(|&index| {
+        let Ok(instruction) = decode(function.words[index]) else {
+            return false;
+        };
+        let reaches_run = known.reaches(&instruction, run);
+        known.follow(&instruction, function.address_of(index));
+        reaches_run
+    })
+}
+
+/// For each general register, the address that it has, if that is known.
+struct KnownAddresses([Option<u64>; 31]);
+
+impl KnownAddresses {
+    fn of(&self, register: impl Into<Register>) -> Option<u64> {
+        match register.into() {
+            Register::X(number) => *self.0.get(usize::from(number))?,
+            _ => None,
+        }
+    }
+
+    fn reaches(&self, instruction: &Instruction, run: &Source<'_>) -> bool {
+        let effects = instruction.effects();
+        match (effects.flow(), instruction.operands(), effects.memory()) {
+            // The first word leads through the hook, as for any other caller.
+            (Flow::IndirectJump | Flow::IndirectCall, &[Operand::Reg(to), ..], _) => {
+                (self.of(to).and_then(|to| run.index_of(to))).is_some_and(|index| index > 0)
+            }
+            (_, &[.., Operand::Mem(at)], Some(memory)) => {
+                let offset = match at.mode() {
+                    MemMode::Offset(offset) | MemMode::PreIndex(offset) => offset,
+                    MemMode::PostIndex(_) | MemMode::PostIndexRegister(_) => 0,
+                    _ => return false,
+                };
+                let bytes = memory.bytes(16).unwrap_or(1);
+                self.of(at.base()).is_some_and(|base| {
+                    let start = base.wrapping_add_signed(offset);
+                    start < run.end() && run.address < start.saturating_add(bytes.into())
+                })
+            }
+            _ => false,
+        }
+    }
+
+    fn follow(&mut self, instruction: &Instruction, address: u64) {
+        use Operand::{Imm, Reg};
+        let result = match (instruction.mnemonic(), instruction.operands()) {
+            (Mnemonic::Adr | Mnemonic::Adrp, _) => instruction.target(address),
+            (Mnemonic::Mov, &[Reg(_), Reg(from)]) => self.of(from),
+            (Mnemonic::Add, &[Reg(_), Reg(base), Imm(offset)]) => {
+                (self.of(base)).map(|base| base.wrapping_add_signed(offset.value()))
+            }
+            (Mnemonic::Sub, &[Reg(_), Reg(base), Imm(offset)]) => {
+                (self.of(base)).map(|base| base.wrapping_add_signed(-offset.value()))
+            }
+            _ => None,
+        };
+        for register in instruction.effects().writes() {
+            if let Register::X(number) = register {
+                self.0[usize::from(number)] = result;
+            }
+        }
+        if !falls_through(instruction) {
+            self.0.fill(None);
+        }
+    }
 }

@@ -45,7 +45,7 @@ pub enum ErrorKind {
          does not use"
     )]
     NoWayBack,
-    /// `adr` gives an address inside the run, which could mean the original or the copy.
+    /// `adr`, or `adrp` with an offset, gives an address inside the run, which could mean the original or the copy.
     #[error("it takes an address inside the run, which could mean the original or the copy")]
     AddressInside,
     /// A literal lies partly inside the run and partly outside.

@@ -8,6 +8,7 @@ mod checks;
 mod error;
 mod plan;
 mod run;
+mod sequences;
 mod source;
 mod write;
 

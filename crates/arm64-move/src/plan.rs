@@ -69,7 +69,7 @@ pub fn free_register(
 ) -> Result<Option<XReg>, Error> {
     /// x0 to x8, in which a function or the system takes arguments and gives results.
     const PASSED: RegList = RegList::from_masks(0x1ff, 0);
-    let (mut used, mut free) = (RegisterSet::EMPTY, named);
+    let (mut used, mut free) = (RegisterSet::EMPTY, named.without(LR));
     for &index in reachable {
         let effects = source.decode(index)?.effects();
         used |= effects.reads() | effects.writes();

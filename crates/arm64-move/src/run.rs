@@ -4,17 +4,18 @@ use alloc::vec::Vec;
 
 use arm64_asm::prelude::*;
 use arm64_disasm::Instruction;
+use arm64_disasm::effects::RegisterSet;
 
 use crate::plan::{self, Action, Step};
 use crate::source::{Source, falls_through};
 use crate::write::Writer;
-use crate::{Error, ErrorKind, FarJump, checks};
+use crate::{Error, ErrorKind, FarJump, checks, sequences};
 
 /// Consecutive words of machine code, which execution enters at the first.
 ///
-/// The moved code does not read these words at their original address, and does not go back into
-/// them, so a hook may overwrite them. The [crate's page](crate) says what becomes of each
-/// instruction.
+/// A hook may overwrite them: the moved code does not read them at their original address or go back
+/// into them, unless through a pointer that it is given or loads. The [crate's page](crate) says what
+/// becomes of each instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct Run<'a> {
     /// The run, and after it any words that stay.
@@ -45,7 +46,8 @@ impl<'a> Run<'a> {
     /// The first `count` words of a `function` at `address`, which a hook is to overwrite.
     ///
     /// Moving them is an error if the function is shorter, or if the rest of it branches to them or
-    /// reads them. Prefer this to [`new`](Self::new) where the function's size is known.
+    /// reads them. It may call the first word, and then goes through the hook as any caller does.
+    /// Prefer this to [`new`](Self::new) where the function's size is known.
     pub fn start_of(function: &'a [u32], address: u64, count: usize) -> Self {
         Self {
             all: Source {
@@ -59,9 +61,10 @@ impl<'a> Run<'a> {
     }
 
     /// Names the general registers that may be overwritten: nothing needs the values that they have
-    /// when the run starts. At the start of a C function, those include x16 and x17.
+    /// when the run starts, or that a call in it leaves in them. At the start of a C function, those
+    /// include x16 and x17.
     ///
-    /// At most one is used, and never one that the run reads or writes. By default there is none,
+    /// At most one is used, and never x30 or one that the run reads or writes. By default there is none,
     /// which is enough for a run that stays inside until it returns and loads no vector literal.
     #[must_use]
     pub fn scratch(self, registers: impl Into<RegList>) -> Self {
@@ -107,8 +110,11 @@ impl<'a> Run<'a> {
     /// As [`emit`](Self::emit), and calls `before` ahead of each instruction that can execute, with
     /// its original address. Branches to the instruction arrive at what `before` emits.
     ///
-    /// That code must keep the flags and every register that the run uses, which may include the
-    /// macro assembler's scratch registers. `before` is not called where nothing may come between:
+    /// That code must keep the flags and every register that the run uses. If those include x16 or
+    /// x17, which macros overwrite, and it does so without having saved them, `finish` fails. A
+    /// landing pad at the run's start stays in front.
+    ///
+    /// `before` is not called where nothing may come between:
     /// after `movprfx`, inside a memory copy or fill, and from an exclusive load to its store.
     ///
     /// # Errors
@@ -150,10 +156,17 @@ impl<'a> Run<'a> {
         let reachable = source.reachable()?;
         let scratch = plan::free_register(&source, &reachable, self.scratch, target.platform())?;
         let mut steps = plan::steps(&source, &reachable, scratch)?;
-        checks::join_sequences(&source, &mut steps)?;
-        checks::return_addresses(&source, &steps)?;
+        sequences::join_sequences(&source, &mut steps)?;
+        checks::return_addresses(&self.all, &steps)?;
         checks::indirect_jumps(&source, &steps)?;
         checks::references_from(&rest, &source)?;
+        if let Some(index) = checks::computed_reference(&self.all, &source) {
+            let kind = match index < self.count {
+                true => ErrorKind::AddressInside,
+                false => ErrorKind::ReferenceFromOutside,
+            };
+            return Err(self.all.error(index, kind));
+        }
 
         // A step that falls through is followed by another, unless it is the run's last word.
         let last = reachable.last().copied().unwrap_or(0);
@@ -189,11 +202,21 @@ impl Plan<'_> {
     ) -> Result<(), Error> {
         let Self { source, steps, .. } = self;
         let mut writer = Writer::new(asm, source.words, steps, self.far, is_instrumented);
+        let mut used = RegisterSet::EMPTY;
+        for step in steps {
+            let effects = source.decode(step.index)?.effects();
+            used |= effects.reads() | effects.writes();
+        }
         for step in steps {
             let instruction = source.decode(step.index)?;
             writer.arrive(step.index);
-            if !step.is_joined {
+            if is_instrumented && !step.is_joined {
+                if step.index == 0 {
+                    writer.repeat_landing_pad(&instruction);
+                }
+                let start = writer.asm.offset();
                 before(writer.asm, source.address_of(step.index), &instruction);
+                writer.check_instrumentation(start, used);
             }
             writer.replace(&instruction, &step.action);
         }

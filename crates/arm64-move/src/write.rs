@@ -3,12 +3,12 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use arm64_asm::internal::{Room, forms, reference_of_word};
+use arm64_asm::internal::{Room, effects_of_word, forms, reference_of_word};
 use arm64_asm::operand::Operand;
 use arm64_asm::prelude::*;
-use arm64_asm::{Reference, RelocationKind, RelocationTarget};
-use arm64_disasm::effects::Flow;
-use arm64_disasm::{Emit, Instruction};
+use arm64_asm::{ErrorKind, Reference, RelocationKind, RelocationTarget};
+use arm64_disasm::effects::{Flow, RegisterSet};
+use arm64_disasm::{Emit, Instruction, Mnemonic};
 
 use crate::plan::{Action, CONSTANT_BYTES, Step};
 
@@ -89,6 +89,37 @@ impl<'a, E: Emitter> Writer<'a, E> {
     pub fn arrive(&mut self, index: usize) {
         if let Some(&label) = self.labels.get(&index) {
             self.asm.bind(label);
+        }
+    }
+
+    /// If an indirect branch may land on `instruction`, lets it land here.
+    #[track_caller]
+    pub fn repeat_landing_pad(&mut self, instruction: &Instruction) {
+        match instruction.mnemonic() {
+            Mnemonic::Bti => self.act(instruction, &Action::Copy),
+            Mnemonic::Paciasp | Mnemonic::Pacibsp => self.asm.bti(Bti::C),
+            _ => {}
+        }
+    }
+
+    /// Reports it if the user's code from `start` on loses a scratch register of the macros that is
+    /// among the `used` ones. What is read first may have been saved.
+    #[track_caller]
+    pub fn check_instrumentation(&mut self, start: usize, used: RegisterSet) {
+        let buffer = self.asm.buffer_mut();
+        for register in [IP0, IP1].into_iter().filter(|&one| used.contains(one)) {
+            let first_use = (buffer.instructions_from(start as u32))
+                .map(|(_, word)| effects_of_word(word))
+                .find(|effects| (effects.reads() | effects.writes()).contains(register));
+            if first_use.is_some_and(|effects| !effects.reads().contains(register)) {
+                buffer.fail(
+                    ErrorKind::InvalidOperand,
+                    format_args!(
+                        "the instrumentation overwrites {register}, which the run uses: save it, \
+                         or choose other scratch registers"
+                    ),
+                );
+            }
         }
     }
 

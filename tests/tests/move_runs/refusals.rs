@@ -64,6 +64,7 @@ fn a_register_that_the_run_uses_is_no_scratch_register() {
         [X0].into(),
         &[("nop", None), ("blr x9", Some((NoWayBack, 0)))],
     );
+    check([X30].into(), &[("nop", Some((NoWayBack, 0)))]);
     check([X8].into(), &[("svc #0", Some((NoWayBack, 0)))]);
 
     let words = words("nop");
@@ -74,6 +75,11 @@ fn a_register_that_the_run_uses_is_no_scratch_register() {
 
 #[test]
 fn what_depends_on_the_original_address_is_refused() {
+    let (page, offset) = (
+        ((ORIGIN + 12) & !0xfff) - (ORIGIN & !0xfff),
+        (ORIGIN + 12) & 0xfff,
+    );
+    let word_by_page = format!("adrp x2, #{page}; ldr w0, [x2, #{offset}]; ret; 0x2a");
     let cases = [
         ("nop; 0xffffffff", Some((Undefined, 1))),
         ("ret; 0xffffffff", None),
@@ -82,6 +88,16 @@ fn what_depends_on_the_original_address_is_refused() {
         ("nop; adr x0, #-4", Some((AddressInside, 1))),
         ("adr x0, #7; nop", Some((AddressInside, 0))),
         ("adr x0, #8; adr x1, #-5", None),
+        (&*word_by_page, Some((AddressInside, 1))),
+        (
+            "adr x2, #12; sub x2, x2, #8; br x2",
+            Some((AddressInside, 2)),
+        ),
+        (
+            "adr x2, #12; ldur x0, [x2, #-4]; ret",
+            Some((AddressInside, 1)),
+        ),
+        ("adr x2, #12; ldr x0, [x2]; ret", None),
         ("ldr x0, #4; nop", Some((SplitLiteral, 0))),
         ("ldr x0, #-4", Some((SplitLiteral, 0))),
         ("ldr q0, #-4", Some((SplitLiteral, 0))),
@@ -115,6 +131,7 @@ fn part_of_a_sequence_is_refused() {
         ),
         (format!("{load}; {pages} {store}"), Some((LongExclusive, 9))),
         ("movprfx z0, z1; abs z0.s, p0/m, z2.s".into(), None),
+        ("0x0420bc20; nop".into(), Some((Unpredictable, 0))),
         ("nop; movprfx z0, z1".into(), Some((SplitSequence, 1))),
         (format!("{p}; {m}; {e}"), None),
         (format!("{p}; {m}"), Some((SplitSequence, 0))),
@@ -124,6 +141,83 @@ fn part_of_a_sequence_is_refused() {
     ];
     for (text, expected) in cases {
         check([X16].into(), &[(&text, expected)]);
+    }
+}
+
+#[test]
+fn the_rest_of_a_function_may_not_use_a_moved_calls_return_address() {
+    for (text, expected) in [
+        ("nop; bl #64; mov x0, x30; ret", Some((ReturnAddress, 2))),
+        ("nop; bl #64; ldr x30, [sp]; mov x0, x30; ret", None),
+        ("nop; bl #64; 0xffffffff", None),
+        // This call becomes the constant.
+        ("nop; bl #4; mov x0, x30; ret", None),
+    ] {
+        let words = words(text);
+        let run = Run::start_of(&words, ORIGIN, 2).scratch([X16]);
+        assert_eq!(verdict(run), expected, "{text}");
+    }
+}
+
+#[test]
+fn instrumentation_stays_off_each_path_from_an_exclusive_load_to_its_store() {
+    let (load, store) = ("ldxr x2, [x1]", "stxr w0, x2, [x1]");
+    let cases: [(String, &[u64]); 2] = [
+        (
+            format!("{load}; cbnz x0, #12; {store}; ret; add x2, x2, #1; b #-12"),
+            &[0, 3],
+        ),
+        (
+            format!("{load}; cbnz x0, #12; {store}; ret; {store}; ret"),
+            &[0, 3, 5],
+        ),
+    ];
+    for (text, expected) in cases {
+        let (words, mut seen) = (words(&text), Vec::new());
+        let note = |_: &mut Assembler, address: u64, _: &_| seen.push((address - ORIGIN) / 4);
+        (Run::new(&words, ORIGIN).emit_with(&mut Assembler::new(TARGET), note)).unwrap();
+        assert_eq!(seen, expected, "{text}");
+    }
+}
+
+#[test]
+fn instrumentation_may_not_lose_a_scratch_register_that_the_run_uses() {
+    for (text, saves, is_refused) in [
+        ("mov x16, #1; mov x0, x16; ret", false, true),
+        ("mov x16, #1; mov x0, x16; ret", true, false),
+        ("mov x0, #1; ret", false, false),
+    ] {
+        let (words, mut masm) = (words(text), MacroAssembler::new(TARGET));
+        let count = |masm: &mut MacroAssembler, _, _: &_| {
+            if saves {
+                masm.str(X16, X10.at(0));
+            }
+            masm.add(X9, X9, 0x123_4567);
+            if saves {
+                masm.ldr(X16, X10.at(0));
+            }
+        };
+        Run::new(&words, ORIGIN)
+            .emit_with(&mut masm, count)
+            .unwrap();
+        let message = masm.finish().err().map(|error| error.to_string());
+        assert_eq!(
+            message.is_some_and(|it| it.contains("overwrites x16")),
+            is_refused,
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn instrumentation_leaves_a_landing_pad_in_front() {
+    for (first, pad) in [("bti jc", "bti jc"), ("paciasp", "bti c"), ("nop", "yield")] {
+        let (run, mut asm) = (words(&format!("{first}; ret")), Assembler::new(TARGET));
+        (Run::new(&run, ORIGIN).emit_with(&mut asm, |asm, _, _| asm.yield_())).unwrap();
+        assert_eq!(
+            asm.finish().unwrap().bytes()[..4],
+            words(pad)[0].to_le_bytes()
+        );
     }
 }
 
