@@ -381,7 +381,7 @@ fn a_function_moves_the_numbers_that_clangs_callers_pass() {
             // Each has two homes: one by `move_c_parameters`, and one by a `Move`.
             let homes = Vec::from_iter((0..types.len()).map(|index| X9.at(16 * index).into()));
             masm.move_c_parameters(&homes, &record.signature, frame.incoming(0));
-            let mut layout = ArgumentLayout::new(masm.target().platform()).at(frame.incoming(0));
+            let mut layout = ArgumentLayout::new(masm.target().platform()).in_frame(&frame);
             for (index, &ty) in types.iter().enumerate() {
                 let sizes = [Element::B, Element::H, Element::S, Element::D];
                 let request = Move::new(X9.at(16 * index + 8), layout.place(ty));

@@ -10,7 +10,7 @@ use crate::operand::{Fpr, Gpr, PReg, VReg, ZReg};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Register {
-    /// x0 to x30. Any other number is the zero register, which no set has.
+    /// x0 to x30. 31 is the zero register, which no set has.
     X(u8),
     /// The stack pointer.
     Sp,
@@ -91,8 +91,8 @@ impl Register {
 impl Display for Register {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::X(number @ 0..SP) => write!(f, "x{number}"),
-            Self::X(_) => f.write_str("xzr"),
+            Self::X(SP) => f.write_str("xzr"),
+            Self::X(number) => write!(f, "x{number}"),
             Self::Sp => f.write_str("sp"),
             Self::V(number) => write!(f, "v{number}"),
             Self::Z(number) => write!(f, "z{number}"),

@@ -151,7 +151,8 @@ impl Mapping<'_> {
     fn general(&mut self, register: Reg) -> Option<Reg> {
         let new = match (self.0)(register.into()) {
             Register::Sp => SP,
-            Register::X(number) => XReg::new(number).unwrap_or(XZR),
+            Register::X(31) => XZR,
+            Register::X(number) => XReg::new(number).ok()?,
             _ => return None,
         };
         Some(new.with_width(register.width()))

@@ -20,8 +20,8 @@ impl Display for Text<'_> {
             (Some(stem), [cond, rest @ ..]) => write!(f, "{stem}{cond}").map(|()| rest)?,
             _ => f.write_str(self.0).map(|()| self.1)?,
         };
-        for (place, operand) in operands.iter().enumerate() {
-            write!(f, "{}{operand}", if place == 0 { " " } else { ", " })?;
+        for (index, operand) in operands.iter().enumerate() {
+            write!(f, "{}{operand}", if index == 0 { " " } else { ", " })?;
         }
         Ok(())
     }
@@ -44,30 +44,33 @@ impl Form {
             .filter_map(|encoding| Some((encoding, encoding.attempt(operands).err()?)))
             .collect();
         match refusals.iter().max_by_key(|(_, refusal)| *refusal) {
-            Some(&(encoding, Refusal::Rule(place))) => (
+            Some(&(encoding, Refusal::Rule(index))) => (
                 ErrorKind::Unpredictable,
                 None,
-                overlap(encoding.rules[place]).to_string(),
+                overlap(encoding.rules[index]).to_string(),
             ),
-            Some(&(_, nearest @ Refusal::Operand(place, miss))) => {
+            Some(&(_, nearest @ Refusal::Operand(index, miss))) => {
                 let mut valid: Vec<String> = Vec::new();
                 for (encoding, _) in refusals.iter().filter(|(_, refusal)| *refusal == nearest) {
-                    let text = encoding.slots[place].to_string();
+                    let text = encoding.slots[index].to_string();
                     if !valid.contains(&text) {
                         valid.push(text);
                     }
                 }
-                let kind = match (operands[place], miss) {
+                let kind = match (operands[index], miss) {
                     (Operand::Destination(Destination::Relative(_)), Miss::Value) => {
                         ErrorKind::OutOfReach
                     }
                     _ => ErrorKind::InvalidOperand,
                 };
-                let (operand, valid) = (operands[place], valid.join("; or "));
+                let (operand, mut valid) = (operands[index], valid.join("; or "));
+                if miss == Miss::Type && self.reference.is_some() && index + 1 == operands.len() {
+                    valid = "a destination: a label, a symbol, `Relative` or `Absolute`".into();
+                }
                 (
                     kind,
-                    Some(place),
-                    format!("operand {}, {operand}, must be {valid}", place + 1),
+                    Some(index),
+                    format!("operand {}, {operand}, must be {valid}", index + 1),
                 )
             }
             Some((_, Refusal::Count)) | None => {

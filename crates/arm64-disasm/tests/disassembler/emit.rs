@@ -97,6 +97,10 @@ fn every_register_of_every_operand_can_be_replaced() {
 #[test]
 fn a_replacement_that_no_operand_can_hold_is_none() {
     let list = Operand::from(V1.s4().list(2));
+    assert_eq!(
+        Operand::from(X1.at(X2)).replace_register(X2, Register::X(40)),
+        None
+    );
     assert_eq!(list.replace_register(V1, V5), None);
     assert_eq!(list.replace_register(V2, V5), None);
     assert_eq!(list.replace_register(V3, V5), Some(list));

@@ -9,7 +9,7 @@ use arm64_asm::prelude::*;
 use super::argument::memory_after_lowering;
 use super::pieces::{advanced, check_address, check_size, covering, incoming_place};
 use crate::moves::Step;
-use crate::{AnyReg, MacroAssembler, Move, Place};
+use crate::{AnyReg, Frame, MacroAssembler, Move, Place};
 
 /// Gives the location of each parameter of a C function in turn: for generated code that C calls,
 /// or that sets up a tail call. [`call_c`](crate::MacroAssembler::call_c) does this by itself.
@@ -54,9 +54,10 @@ impl ArgumentLayout {
         }
     }
 
-    /// Gives stack parameters as offsets from `incoming`, the memory that was at sp on entry. With
-    /// [`frame.incoming(0)`](crate::Frame::incoming), they are operands for the function's body.
-    pub fn at(self, incoming: Mem) -> Self {
+    /// Gives stack parameters as the body of the function finds them, once it has entered `frame`.
+    #[track_caller]
+    pub fn in_frame(self, frame: &Frame) -> Self {
+        let incoming = frame.incoming(0);
         Self { incoming, ..self }
     }
 
@@ -66,7 +67,7 @@ impl ArgumentLayout {
     }
 
     /// The next parameter's [pieces](Location::pieces) as operands: registers, or memory above sp
-    /// as it is on entry, or [where you say](Self::at). For a structure that is passed by reference, the one place has its
+    /// as it is on entry, or [in a frame](Self::in_frame). For a structure that is passed by reference, the one place has its
     /// address.
     pub fn places(&mut self, parameter: CType) -> Vec<Place> {
         places(&self.locate(parameter), self.incoming).collect()
@@ -103,7 +104,10 @@ fn parameter_step(to: Place, parameter: &Location, incoming: Mem) -> Result<Step
     let is_whole = pieces.len() == 1 && size.is_power_of_two() && size <= 16;
     let piece = (pieces.next())
         .filter(|_| is_whole && parameter.address().is_none() && !parameter.is_promoted_float())
-        .ok_or("it does not arrive as one value: use `store_c_parameter`")?;
+        .ok_or("it is not one value of 1, 2, 4, 8 or 16 bytes: use `store_c_parameter`")?;
+    if matches!(to, Place::Register(AnyReg::Float(float)) if float.element() != covering(size)) {
+        return Err("the sizes differ");
+    }
     let is_general = matches!(to, Place::Register(AnyReg::General(_)));
     let request =
         Move::new(to, incoming_place(piece.storage, piece.size, incoming)).sized(covering(size));
@@ -116,8 +120,8 @@ impl MacroAssembler {
     /// such as [`frame.incoming(0)`](crate::Frame::incoming).
     ///
     /// Memory gets exactly the parameter's bytes. In a general register, an integer of 8 or 16 bits
-    /// is extended to 32; bits above the parameter's are otherwise unspecified. One that arrives in
-    /// several pieces or by reference is an error, and is for
+    /// is extended to 32; bits above the parameter's are otherwise unspecified. One that has an odd
+    /// size, or arrives in several pieces or by reference, is an error, and is for
     /// [`store_c_parameter`](Self::store_c_parameter).
     ///
     /// ```

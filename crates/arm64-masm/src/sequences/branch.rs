@@ -135,6 +135,17 @@ impl MacroAssembler {
         })
     }
 
+    /// [`prepare_jump`](Self::prepare_jump), for a macro with two destinations.
+    #[track_caller]
+    pub(super) fn prepare_jumps(&mut self, to: [Destination; 2], operands: RegList) -> Held {
+        let first = self.prepare_jump(to[0], operands);
+        if matches!(to[1], Destination::Label(_)) {
+            return first;
+        }
+        self.let_go(first);
+        self.prepare_jump(to[1], operands)
+    }
+
     /// Jumps to `to`, unless that is `next`.
     #[track_caller]
     fn go_on_to(&mut self, to: Destination, next: Option<Label>, operands: RegList) {

@@ -58,12 +58,12 @@ impl MacroAssembler {
         if !self.admit_destination(USER, rd, &[]) || self.float_width(USER, rn).is_none() {
             return;
         }
-        let held = [nan, overflow].map(|to| self.prepare_jump(to, RegList::from([rd]).with(rn)));
+        let held = self.prepare_jumps([nan, overflow], RegList::from([rd]).with(rn));
         match rd.width() {
             Width::W32 => self.convert_to_word(sign, rd.x(), rn, nan, overflow),
             Width::W64 => self.convert_to_doubleword(sign, rd.x(), rn, nan, overflow),
         }
-        held.into_iter().for_each(|held| self.let_go(held));
+        self.let_go(held);
     }
 
     /// Whatever overflows 32 bits shows in a conversion to 64.
@@ -104,7 +104,9 @@ impl MacroAssembler {
             Signed => (i64::MIN as f64, Cond::Mi, Cond::Vs),
             Unsigned => (-1.0, Cond::Ls, Cond::Eq),
         };
-        self.fcmp(rn, limit);
+        let bound = self.vector_temporary(RegList::from([rn]), &"`checked_float_to_int`");
+        self.fmov(bound.scalar(rn.element()), limit);
+        self.raw.fcmp(rn, bound.scalar(rn.element()));
         self.b_cond(Cond::Vs, nan);
         self.b_cond(is_below, overflow);
         match sign {

@@ -95,9 +95,9 @@ impl MacroAssembler {
             }
         }
         let destinations = [by_zero.into(), overflow.into()];
-        let held = destinations.map(|to| self.prepare_jump(to, source.reads().with(rd).with(rn)));
+        let held = self.prepare_jumps(destinations, source.reads().with(rd).with(rn));
         self.divide_or_jump(sign, rd, rn, source, destinations);
-        held.into_iter().for_each(|held| self.let_go(held));
+        self.let_go(held);
     }
 
     /// `rd = |rn|`, where the most negative value stays as it is. The flags are undefined

@@ -348,7 +348,8 @@ fn a_mark_goes_to_a_call_that_copies_and_to_every_access_of_a_parameter() {
 #[test]
 fn parameters_that_cannot_be_moved_are_refused() {
     let pair = CType::structure(&[CType::I64; 2]);
-    let cases: [(CType, &[arm64_masm::Place], &str); 3] = [
+    let cases: [(CType, &[arm64_masm::Place], &str); 4] = [
+        (CType::F32, &[D3.into()], "sizes differ"),
         (CType::I64, &[], "0 destinations for 1 parameters"),
         (CType::I64, &[W1.into()], "sizes differ"),
         (pair, &[X9.at(0).into()], "use `store_c_parameter`"),

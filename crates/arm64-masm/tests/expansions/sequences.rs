@@ -98,6 +98,14 @@ fn refusals_name_their_cause() {
             |m, l| m.checked_float_to_int(Signedness::Signed, X0, H0, l, l),
             "S or D",
         ),
+        (
+            |m, l| m.checked_float_to_int(Signedness::Signed, X0, D31, l, l),
+            "`checked_float_to_int` needs",
+        ),
+        (
+            |m, l| m.checked_div_with(Signedness::Signed, X0, X0, X1, l, Relative(8)),
+            "use a label",
+        ),
         (|m, _| m.table_lookup(V0.b16(), &[], V1.b16()), "1 to 16"),
         (
             |m, _| m.table_lookup(V0.b16(), &[V2], V1.b8()),

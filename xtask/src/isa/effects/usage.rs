@@ -76,9 +76,10 @@ pub fn resolve(
     let address = operands.iter().find_map(|one| one.addressing.clone());
     let roles = Vec::from_iter((0..operands.len()).map(|index| role(operands, index, &uses)));
     let is_tied = roles.contains(&OperandRole::Tied(0));
-    // A tile is always written in part, which says nothing of whether it accumulates.
-    let is_kept =
-        |one: &Use<'_>| one.access == Access::ReadWrite && one.operand.registers.own.is_some();
+    // ZA is always written in part, so only a note tells whether that accumulates.
+    let is_kept = |one: &Use<'_>| {
+        one.access == Access::ReadWrite && (notes.merges || one.operand.registers.own.is_some())
+    };
     let mut usage = Usage {
         fields: Vec::new(),
         reads: notes.reads,

@@ -6,94 +6,94 @@ pub(super) mod statics {
     use super::*;
 
     pub static FCVTZS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc121e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc131e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc121e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc131e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FCVTZU_LIST_Z_LIST_Z: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc121e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc131e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc121e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc131e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static SCVTF_LIST_Z_LIST_Z: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc122e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc132e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc122e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc132e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static UCVTF_LIST_Z_LIST_Z: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc122e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc132e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc122e020, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc132e020, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FRINTN_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a8e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc1b8e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1a8e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1b8e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FRINTP_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a9e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc1b9e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1a9e000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1b9e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FRINTM_LIST_Z_LIST_Z: Form = Form { mnemonic: "frintm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1aae000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc1bae000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1aae000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1bae000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FRINTA_LIST_Z_LIST_Z: Form = Form { mnemonic: "frinta", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1ace000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 775, roles: 4 },
-        Encoding { bits: 0xc1bce000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1ace000, mask: 0xfffffc21, slots: sme_data::SLOTS1795, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 776, roles: 4 },
+        Encoding { bits: 0xc1bce000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 777, roles: 4 },
     ] };
 
     pub static FCVT_Z_LIST_Z: Form = Form { mnemonic: "fcvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 731, roles: 4 },
-        Encoding { bits: 0xc124e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 733, roles: 4 },
-        Encoding { bits: 0xc134e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 778, roles: 4 },
+        Encoding { bits: 0xc120e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 732, roles: 4 },
+        Encoding { bits: 0xc124e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 734, roles: 4 },
+        Encoding { bits: 0xc134e000, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
     ] };
 
     pub static BFCVT_Z_LIST_Z: Form = Form { mnemonic: "bfcvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 731, roles: 4 },
-        Encoding { bits: 0xc164e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 733, roles: 4 },
+        Encoding { bits: 0xc160e000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 732, roles: 4 },
+        Encoding { bits: 0xc164e000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 734, roles: 4 },
     ] };
 
     pub static FCVT_LIST_Z_Z: Form = Form { mnemonic: "fcvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a0e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 777, roles: 4 },
+        Encoding { bits: 0xc1a0e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 778, roles: 4 },
     ] };
 
     pub static FCVTL_LIST_Z_Z: Form = Form { mnemonic: "fcvtl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a0e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 777, roles: 4 },
+        Encoding { bits: 0xc1a0e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 778, roles: 4 },
     ] };
 
     pub static F1CVT_LIST_Z_Z: Form = Form { mnemonic: "f1cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc126e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc126e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static F1CVTL_LIST_Z_Z: Form = Form { mnemonic: "f1cvtl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc126e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc126e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static F2CVT_LIST_Z_Z: Form = Form { mnemonic: "f2cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc1a6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static F2CVTL_LIST_Z_Z: Form = Form { mnemonic: "f2cvtl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc1a6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static BF1CVT_LIST_Z_Z: Form = Form { mnemonic: "bf1cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc166e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc166e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static BF1CVTL_LIST_Z_Z: Form = Form { mnemonic: "bf1cvtl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc166e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc166e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static BF2CVT_LIST_Z_Z: Form = Form { mnemonic: "bf2cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc1e6e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 
     pub static BF2CVTL_LIST_Z_Z: Form = Form { mnemonic: "bf2cvtl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
+        Encoding { bits: 0xc1e6e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 4 },
     ] };
 }
 

@@ -6,203 +6,203 @@ pub(super) mod statics {
     use super::*;
 
     pub static FMAX_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1a0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1e0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc160a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1a0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1e0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1a0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1e0a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1a0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1e0a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
     ] };
 
     pub static FMIN_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1a0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1e0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc160a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1a0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1e0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1a0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1e0a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1a0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1e0a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
     ] };
 
     pub static FMAXNM_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1a0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1e0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc160a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1a0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1e0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1a0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1e0a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1a0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1e0a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
     ] };
 
     pub static FMINNM_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1a0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1e0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 780, roles: 65 },
-        Encoding { bits: 0xc160a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1a0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1e0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1a0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1e0a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1a0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1e0a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
     ] };
 
     pub static FMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmax", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
     ] };
 
     pub static FMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmin", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
     ] };
 
     pub static FMAXNM_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
     ] };
 
     pub static FMINNM_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fminnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 65 },
     ] };
 
     pub static FCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "fclamp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 33 },
-        Encoding { bits: 0xc1a0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 33 },
-        Encoding { bits: 0xc1e0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 784, roles: 33 },
-        Encoding { bits: 0xc160c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
-        Encoding { bits: 0xc1a0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1815, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
-        Encoding { bits: 0xc1e0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
+        Encoding { bits: 0xc160c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
+        Encoding { bits: 0xc1a0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
+        Encoding { bits: 0xc1e0c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 785, roles: 33 },
+        Encoding { bits: 0xc160c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 786, roles: 33 },
+        Encoding { bits: 0xc1a0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1815, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 786, roles: 33 },
+        Encoding { bits: 0xc1e0c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1816, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 786, roles: 33 },
     ] };
 
     pub static FAMAX_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "famax", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b140, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b940, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
     ] };
 
     pub static FAMIN_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "famin", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b141, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b941, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sme_data::NEEDS215, usage: 784, roles: 65 },
     ] };
 
     pub static FSCALE_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fscale", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1a0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 65 },
-        Encoding { bits: 0xc1e0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 780, roles: 65 },
-        Encoding { bits: 0xc160a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1a0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
-        Encoding { bits: 0xc1e0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1a0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1800, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
+        Encoding { bits: 0xc1e0a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1801, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 781, roles: 65 },
+        Encoding { bits: 0xc160a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1a0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1803, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
+        Encoding { bits: 0xc1e0a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1804, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
     ] };
 
     pub static FSCALE_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fscale", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1a0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
-        Encoding { bits: 0xc1e0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 782, roles: 65 },
-        Encoding { bits: 0xc160b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1a0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
-        Encoding { bits: 0xc1e0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1a0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1806, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
+        Encoding { bits: 0xc1e0b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1807, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 783, roles: 65 },
+        Encoding { bits: 0xc160b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1a0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1809, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 784, roles: 65 },
+        Encoding { bits: 0xc1e0b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1810, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 784, roles: 65 },
     ] };
 
     pub static FMUL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 786, roles: 0 },
-        Encoding { bits: 0xc1a0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1818, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 786, roles: 0 },
-        Encoding { bits: 0xc1e0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1819, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 786, roles: 0 },
-        Encoding { bits: 0xc161e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
-        Encoding { bits: 0xc1a1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1821, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
-        Encoding { bits: 0xc1e1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1822, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
+        Encoding { bits: 0xc160e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
+        Encoding { bits: 0xc1a0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1818, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
+        Encoding { bits: 0xc1e0e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1819, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 787, roles: 0 },
+        Encoding { bits: 0xc161e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
+        Encoding { bits: 0xc1a1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1821, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
+        Encoding { bits: 0xc1e1e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1822, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
     ] };
 
     pub static FMUL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmul", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc160e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
-        Encoding { bits: 0xc1a0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1824, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
-        Encoding { bits: 0xc1e0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1825, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 788, roles: 0 },
-        Encoding { bits: 0xc161e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
-        Encoding { bits: 0xc1a1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1827, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
-        Encoding { bits: 0xc1e1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1828, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
+        Encoding { bits: 0xc160e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
+        Encoding { bits: 0xc1a0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1824, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
+        Encoding { bits: 0xc1e0e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1825, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 789, roles: 0 },
+        Encoding { bits: 0xc161e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 790, roles: 0 },
+        Encoding { bits: 0xc1a1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1827, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 790, roles: 0 },
+        Encoding { bits: 0xc1e1e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1828, rules: core_data::RULES1, needs: sme_data::NEEDS216, usage: 790, roles: 0 },
     ] };
 
     pub static BFMAX_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmax", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 780, roles: 65 },
-        Encoding { bits: 0xc120a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a100, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a900, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
     ] };
 
     pub static BFMIN_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmin", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 780, roles: 65 },
-        Encoding { bits: 0xc120a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a101, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a901, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
     ] };
 
     pub static BFMAXNM_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 780, roles: 65 },
-        Encoding { bits: 0xc120a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a120, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a920, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
     ] };
 
     pub static BFMINNM_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfminnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 780, roles: 65 },
-        Encoding { bits: 0xc120a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a121, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a921, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
     ] };
 
     pub static BFMAX_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmax", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
-        Encoding { bits: 0xc120b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b100, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b900, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 784, roles: 65 },
     ] };
 
     pub static BFMIN_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmin", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
-        Encoding { bits: 0xc120b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b101, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b901, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 784, roles: 65 },
     ] };
 
     pub static BFMAXNM_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmaxnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
-        Encoding { bits: 0xc120b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b120, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b920, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 784, roles: 65 },
     ] };
 
     pub static BFMINNM_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfminnm", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 782, roles: 65 },
-        Encoding { bits: 0xc120b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b121, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b921, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 784, roles: 65 },
     ] };
 
     pub static BFCLAMP_LIST_Z_Z_Z: Form = Form { mnemonic: "bfclamp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 784, roles: 33 },
-        Encoding { bits: 0xc120c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 785, roles: 33 },
+        Encoding { bits: 0xc120c000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 785, roles: 33 },
+        Encoding { bits: 0xc120c800, mask: 0xffe0fc03, slots: sme_data::SLOTS1814, rules: core_data::RULES1, needs: sme_data::NEEDS217, usage: 786, roles: 33 },
     ] };
 
     pub static BFSCALE_MULTI_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfscale", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 780, roles: 65 },
-        Encoding { bits: 0xc120a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a180, mask: 0xfff0ffe1, slots: sme_data::SLOTS1799, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 781, roles: 65 },
+        Encoding { bits: 0xc120a980, mask: 0xfff0ffe3, slots: sme_data::SLOTS1802, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 782, roles: 65 },
     ] };
 
     pub static BFSCALE_MULTI_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfscale", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 782, roles: 65 },
-        Encoding { bits: 0xc120b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b180, mask: 0xffe1ffe1, slots: sme_data::SLOTS1805, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 783, roles: 65 },
+        Encoding { bits: 0xc120b980, mask: 0xffe3ffe3, slots: sme_data::SLOTS1808, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 784, roles: 65 },
     ] };
 
     pub static BFMUL_LIST_Z_LIST_Z_Z: Form = Form { mnemonic: "bfmul", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 786, roles: 0 },
-        Encoding { bits: 0xc121e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 787, roles: 0 },
+        Encoding { bits: 0xc120e800, mask: 0xffe1fc21, slots: sme_data::SLOTS1817, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 787, roles: 0 },
+        Encoding { bits: 0xc121e800, mask: 0xffe1fc63, slots: sme_data::SLOTS1820, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 788, roles: 0 },
     ] };
 
     pub static BFMUL_LIST_Z_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmul", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 788, roles: 0 },
-        Encoding { bits: 0xc121e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 789, roles: 0 },
+        Encoding { bits: 0xc120e400, mask: 0xffe1fc21, slots: sme_data::SLOTS1823, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 789, roles: 0 },
+        Encoding { bits: 0xc121e400, mask: 0xffe3fc63, slots: sme_data::SLOTS1826, rules: core_data::RULES1, needs: sme_data::NEEDS218, usage: 790, roles: 0 },
     ] };
 }
 

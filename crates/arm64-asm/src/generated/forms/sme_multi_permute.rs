@@ -6,75 +6,75 @@ pub(super) mod statics {
     use super::*;
 
     pub static SEL_LIST_Z_PN_LIST_Z_LIST_Z: Form = Form { mnemonic: "sel", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1208000, mask: 0xffe1e021, slots: sme_data::SLOTS1835, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 5 },
-        Encoding { bits: 0xc1608000, mask: 0xffe1e021, slots: sme_data::SLOTS1836, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 5 },
-        Encoding { bits: 0xc1a08000, mask: 0xffe1e021, slots: sme_data::SLOTS1837, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 5 },
-        Encoding { bits: 0xc1e08000, mask: 0xffe1e021, slots: sme_data::SLOTS1838, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 5 },
-        Encoding { bits: 0xc1218000, mask: 0xffe3e063, slots: sme_data::SLOTS1839, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
-        Encoding { bits: 0xc1618000, mask: 0xffe3e063, slots: sme_data::SLOTS1840, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
-        Encoding { bits: 0xc1a18000, mask: 0xffe3e063, slots: sme_data::SLOTS1841, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
-        Encoding { bits: 0xc1e18000, mask: 0xffe3e063, slots: sme_data::SLOTS1842, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
+        Encoding { bits: 0xc1208000, mask: 0xffe1e021, slots: sme_data::SLOTS1835, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
+        Encoding { bits: 0xc1608000, mask: 0xffe1e021, slots: sme_data::SLOTS1836, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
+        Encoding { bits: 0xc1a08000, mask: 0xffe1e021, slots: sme_data::SLOTS1837, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
+        Encoding { bits: 0xc1e08000, mask: 0xffe1e021, slots: sme_data::SLOTS1838, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 805, roles: 5 },
+        Encoding { bits: 0xc1218000, mask: 0xffe3e063, slots: sme_data::SLOTS1839, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 5 },
+        Encoding { bits: 0xc1618000, mask: 0xffe3e063, slots: sme_data::SLOTS1840, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 5 },
+        Encoding { bits: 0xc1a18000, mask: 0xffe3e063, slots: sme_data::SLOTS1841, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 5 },
+        Encoding { bits: 0xc1e18000, mask: 0xffe3e063, slots: sme_data::SLOTS1842, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 5 },
     ] };
 
     pub static ZIP_LIST_Z_Z_Z: Form = Form { mnemonic: "zip", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc160d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc1a0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc1e0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc120d400, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
+        Encoding { bits: 0xc120d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc160d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc1a0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc1e0d000, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc120d400, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
     ] };
 
     pub static UZP_LIST_Z_Z_Z: Form = Form { mnemonic: "uzp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc160d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc1a0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc1e0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
-        Encoding { bits: 0xc120d401, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 729, roles: 0 },
+        Encoding { bits: 0xc120d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1833, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc160d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1811, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc1a0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1812, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc1e0d001, mask: 0xffe0fc01, slots: sme_data::SLOTS1813, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
+        Encoding { bits: 0xc120d401, mask: 0xffe0fc01, slots: sme_data::SLOTS1843, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 730, roles: 0 },
     ] };
 
     pub static ZIP_MULTI_LIST_Z_LIST_Z: Form = Form { mnemonic: "zip", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc136e000, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc176e000, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc1b6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc1f6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc137e000, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
+        Encoding { bits: 0xc136e000, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc176e000, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc1b6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc1f6e000, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc137e000, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
     ] };
 
     pub static UZP_MULTI_LIST_Z_LIST_Z: Form = Form { mnemonic: "uzp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc136e002, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc176e002, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc1b6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc1f6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
-        Encoding { bits: 0xc137e002, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 806, roles: 4 },
+        Encoding { bits: 0xc136e002, mask: 0xfffffc63, slots: sme_data::SLOTS1844, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc176e002, mask: 0xfffffc63, slots: sme_data::SLOTS1845, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc1b6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1796, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc1f6e002, mask: 0xfffffc63, slots: sme_data::SLOTS1846, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc137e002, mask: 0xfffffc63, slots: sme_data::SLOTS1847, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
     ] };
 
     pub static SUNPK_LIST_Z_Z: Form = Form { mnemonic: "sunpk", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc165e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
-        Encoding { bits: 0xc1a5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
-        Encoding { bits: 0xc1e5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc165e000, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc1a5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc1e5e000, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
     ] };
 
     pub static UUNPK_LIST_Z_Z: Form = Form { mnemonic: "uunpk", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc165e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
-        Encoding { bits: 0xc1a5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
-        Encoding { bits: 0xc1e5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 807, roles: 4 },
+        Encoding { bits: 0xc165e001, mask: 0xfffffc01, slots: sme_data::SLOTS1798, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc1a5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1797, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc1e5e001, mask: 0xfffffc01, slots: sme_data::SLOTS1848, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
     ] };
 
     pub static SUNPK_LIST_Z_LIST_Z: Form = Form { mnemonic: "sunpk", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc175e000, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
-        Encoding { bits: 0xc1b5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
-        Encoding { bits: 0xc1f5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc175e000, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
+        Encoding { bits: 0xc1b5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
+        Encoding { bits: 0xc1f5e000, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
     ] };
 
     pub static UUNPK_LIST_Z_LIST_Z: Form = Form { mnemonic: "uunpk", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc175e001, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
-        Encoding { bits: 0xc1b5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
-        Encoding { bits: 0xc1f5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 808, roles: 4 },
+        Encoding { bits: 0xc175e001, mask: 0xfffffc23, slots: sme_data::SLOTS1849, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
+        Encoding { bits: 0xc1b5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1850, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
+        Encoding { bits: 0xc1f5e001, mask: 0xfffffc23, slots: sme_data::SLOTS1851, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 809, roles: 4 },
     ] };
 
     pub static LUTI6_LIST_Z_LIST_Z_Z_LANE_LIST: Form = Form { mnemonic: "luti6", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc120f400, mask: 0xffa0fc03, slots: sme_data::SLOTS1852, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 809, roles: 0 },
-        Encoding { bits: 0xc120fc00, mask: 0xffa0fc0c, slots: sme_data::SLOTS1853, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 810, roles: 0 },
+        Encoding { bits: 0xc120f400, mask: 0xffa0fc03, slots: sme_data::SLOTS1852, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 810, roles: 0 },
+        Encoding { bits: 0xc120fc00, mask: 0xffa0fc0c, slots: sme_data::SLOTS1853, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 811, roles: 0 },
     ] };
 }
 

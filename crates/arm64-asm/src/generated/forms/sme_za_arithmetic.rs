@@ -6,157 +6,157 @@ pub(super) mod statics {
     use super::*;
 
     pub static ADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc1e01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 811, roles: 32 },
-        Encoding { bits: 0xc1a11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc1e11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1a01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1e01c10, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1a11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 32 },
+        Encoding { bits: 0xc1e11c10, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 32 },
     ] };
 
     pub static SUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc1e01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 811, roles: 32 },
-        Encoding { bits: 0xc1a11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc1e11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1a01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1e01c18, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 812, roles: 32 },
+        Encoding { bits: 0xc1a11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 32 },
+        Encoding { bits: 0xc1e11c18, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 32 },
     ] };
 
     pub static ADD_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201810, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301810, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601810, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701810, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201810, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1301810, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
+        Encoding { bits: 0xc1601810, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1701810, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
     ] };
 
     pub static SUB_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201818, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301818, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601818, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701818, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201818, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1301818, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
+        Encoding { bits: 0xc1601818, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1701818, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
     ] };
 
     pub static ADD_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "add", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01810, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e01810, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a11810, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e11810, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a01810, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e01810, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a11810, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 817, roles: 33 },
+        Encoding { bits: 0xc1e11810, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 817, roles: 33 },
     ] };
 
     pub static SUB_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "sub", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01818, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e01818, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a11818, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e11818, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a01818, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e01818, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a11818, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 817, roles: 33 },
+        Encoding { bits: 0xc1e11818, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 817, roles: 33 },
     ] };
 
     pub static FADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "fadd", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1e01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1a11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 818, roles: 32 },
-        Encoding { bits: 0xc1e11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 818, roles: 32 },
-        Encoding { bits: 0xc1a41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1a51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e01c00, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 32 },
+        Encoding { bits: 0xc1e11c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 819, roles: 32 },
+        Encoding { bits: 0xc1a41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 819, roles: 32 },
     ] };
 
     pub static FSUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "fsub", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1e01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1a11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 818, roles: 32 },
-        Encoding { bits: 0xc1e11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 818, roles: 32 },
-        Encoding { bits: 0xc1a41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1a51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e01c08, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 32 },
+        Encoding { bits: 0xc1e11c08, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 819, roles: 32 },
+        Encoding { bits: 0xc1a41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1a51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS222, usage: 819, roles: 32 },
     ] };
 
     pub static BFADD_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "bfadd", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1e51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e41c00, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e51c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 819, roles: 32 },
     ] };
 
     pub static BFSUB_ZA_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "bfsub", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 817, roles: 32 },
-        Encoding { bits: 0xc1e51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e41c08, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 818, roles: 32 },
+        Encoding { bits: 0xc1e51c08, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 819, roles: 32 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201800, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301800, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1601800, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1701800, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1201c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1201800, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301800, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1601800, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1701800, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1201c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 821, roles: 33 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201808, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301808, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1601808, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1701808, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1201c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1201808, mask: 0xfff09c18, slots: sme_data::SLOTS1858, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301808, mask: 0xfff09c18, slots: sme_data::SLOTS1859, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1601808, mask: 0xfff09c18, slots: sme_data::SLOTS1860, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1701808, mask: 0xfff09c18, slots: sme_data::SLOTS1861, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1201c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 821, roles: 33 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01800, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1e01800, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11800, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1e11800, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1a01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a01800, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e01800, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11800, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1e11800, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1a01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 823, roles: 33 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01808, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1e01808, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11808, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1e11808, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1a01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a01808, mask: 0xffe19c38, slots: sme_data::SLOTS1862, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e01808, mask: 0xffe19c38, slots: sme_data::SLOTS1863, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11808, mask: 0xffe39c78, slots: sme_data::SLOTS1864, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1e11808, mask: 0xffe39c78, slots: sme_data::SLOTS1865, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1a01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 823, roles: 33 },
     ] };
 
     pub static FMLA_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500000, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1508000, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1d00000, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1d08000, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1101000, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1109000, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1500000, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1508000, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1d00000, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1d08000, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1101000, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1109000, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 825, roles: 33 },
     ] };
 
     pub static FMLS_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500010, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1508010, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1d00010, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1d08010, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1101010, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1109010, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1500010, mask: 0xfff09038, slots: sme_data::SLOTS1872, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1508010, mask: 0xfff09078, slots: sme_data::SLOTS1873, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1d00010, mask: 0xfff09838, slots: sme_data::SLOTS1874, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1d08010, mask: 0xfff09878, slots: sme_data::SLOTS1875, rules: core_data::RULES1, needs: sme_data::NEEDS221, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1101010, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1109010, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 825, roles: 33 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1601c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1701c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1601c00, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1701c00, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 821, roles: 33 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1601c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1701c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1601c08, mask: 0xfff09c18, slots: sme_data::SLOTS1868, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1701c08, mask: 0xfff09c18, slots: sme_data::SLOTS1869, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 821, roles: 33 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1e11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e01008, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e11008, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 823, roles: 33 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1e11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e01018, mask: 0xffe19c38, slots: sme_data::SLOTS1870, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1e11018, mask: 0xffe39c78, slots: sme_data::SLOTS1871, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 823, roles: 33 },
     ] };
 
     pub static BFMLA_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmla", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1101020, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1109020, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1101020, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1109020, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 825, roles: 33 },
     ] };
 
     pub static BFMLS_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmls", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1101030, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1109030, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1101030, mask: 0xfff09030, slots: sme_data::SLOTS1876, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1109030, mask: 0xfff09070, slots: sme_data::SLOTS1877, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 825, roles: 33 },
     ] };
 }
 

@@ -6,161 +6,161 @@ pub(super) mod statics {
     use super::*;
 
     pub static SDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201400, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301400, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601400, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701400, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601408, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701408, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201400, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1301400, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1601400, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1701400, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1601408, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1701408, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201410, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301410, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601410, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701410, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1601418, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1701418, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201410, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1301410, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1601410, mask: 0xfff09c18, slots: sme_data::SLOTS1880, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1701410, mask: 0xfff09c18, slots: sme_data::SLOTS1881, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1601418, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1701418, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static SDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01400, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e01400, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a11400, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e11400, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e01408, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e11408, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a01400, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e01400, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a11400, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e11400, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e01408, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e11408, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01410, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e01410, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a11410, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e11410, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e01418, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e11418, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a01410, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e01410, mask: 0xffe19c38, slots: sme_data::SLOTS1885, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a11410, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e11410, mask: 0xffe39c78, slots: sme_data::SLOTS1887, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e01418, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e11418, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static SDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501020, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1d00008, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d08008, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1501000, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509000, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1501020, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d00008, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d08008, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1501000, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509000, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static UDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "udot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501030, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1d00018, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d08018, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1501010, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509010, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1501030, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d00018, mask: 0xfff09838, slots: sme_data::SLOTS1892, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d08018, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1501010, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509010, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201408, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301408, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201408, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1301408, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static SUDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sudot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201418, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1301418, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1201418, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1301418, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01408, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a11408, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a01408, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a11408, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static USDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501028, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1501028, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static SUDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sudot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1509038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1501038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1509038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201000, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301000, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1201008, mask: 0xfff09c18, slots: sme_data::SLOTS1896, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 827, roles: 33 },
-        Encoding { bits: 0xc1301008, mask: 0xfff09c18, slots: sme_data::SLOTS1897, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 828, roles: 33 },
-        Encoding { bits: 0xc1201018, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 827, roles: 33 },
-        Encoding { bits: 0xc1301018, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1201000, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301000, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1201008, mask: 0xfff09c18, slots: sme_data::SLOTS1896, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1301008, mask: 0xfff09c18, slots: sme_data::SLOTS1897, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 833, roles: 33 },
+        Encoding { bits: 0xc1201018, mask: 0xfff09c18, slots: sme_data::SLOTS1878, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1301018, mask: 0xfff09c18, slots: sme_data::SLOTS1879, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 833, roles: 33 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1201010, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1301010, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1201010, mask: 0xfff09c18, slots: sme_data::SLOTS1882, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1301010, mask: 0xfff09c18, slots: sme_data::SLOTS1883, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01000, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11000, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1a01020, mask: 0xffe19c38, slots: sme_data::SLOTS1898, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 829, roles: 33 },
-        Encoding { bits: 0xc1a11020, mask: 0xffe39c78, slots: sme_data::SLOTS1899, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 830, roles: 33 },
-        Encoding { bits: 0xc1a01030, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 829, roles: 33 },
-        Encoding { bits: 0xc1a11030, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1a01000, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11000, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1a01020, mask: 0xffe19c38, slots: sme_data::SLOTS1898, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 834, roles: 33 },
+        Encoding { bits: 0xc1a11020, mask: 0xffe39c78, slots: sme_data::SLOTS1899, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 835, roles: 33 },
+        Encoding { bits: 0xc1a01030, mask: 0xffe19c38, slots: sme_data::SLOTS1884, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 834, roles: 33 },
+        Encoding { bits: 0xc1a11030, mask: 0xffe39c78, slots: sme_data::SLOTS1886, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 835, roles: 33 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a01010, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a11010, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a01010, mask: 0xffe19c38, slots: sme_data::SLOTS1888, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a11010, mask: 0xffe39c78, slots: sme_data::SLOTS1889, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
     ] };
 
     pub static FDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1509008, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1d00020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 831, roles: 33 },
-        Encoding { bits: 0xc1109040, mask: 0xfff09070, slots: sme_data::SLOTS1901, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 832, roles: 33 },
-        Encoding { bits: 0xc1500038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 831, roles: 33 },
-        Encoding { bits: 0xc1508008, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1501008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1509008, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1d00020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 836, roles: 33 },
+        Encoding { bits: 0xc1109040, mask: 0xfff09070, slots: sme_data::SLOTS1901, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 837, roles: 33 },
+        Encoding { bits: 0xc1500038, mask: 0xfff09038, slots: sme_data::SLOTS1890, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 836, roles: 33 },
+        Encoding { bits: 0xc1508008, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 837, roles: 33 },
     ] };
 
     pub static BFDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1501018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1509018, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1501018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1509018, mask: 0xfff09078, slots: sme_data::SLOTS1895, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
     ] };
 
     pub static FVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1d01020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1500008, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1d01020, mask: 0xfff09030, slots: sme_data::SLOTS1900, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 836, roles: 33 },
     ] };
 
     pub static BFVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfvdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1500018, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
     ] };
 
     pub static SVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "svdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500020, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1508020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1d08808, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1500020, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1508020, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d08808, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static UVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "uvdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1500030, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1508030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1d08818, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1500030, mask: 0xfff09038, slots: sme_data::SLOTS1894, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1508030, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d08818, mask: 0xfff09878, slots: sme_data::SLOTS1893, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static USVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usvdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1508028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1508028, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static SUVDOT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "suvdot", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1508038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1508038, mask: 0xfff09078, slots: sme_data::SLOTS1891, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static FVDOTB_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdotb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d00800, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d00800, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 836, roles: 33 },
     ] };
 
     pub static FVDOTT_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fvdott", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d00810, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1d00810, mask: 0xfff09830, slots: sme_data::SLOTS1902, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 836, roles: 33 },
     ] };
 }
 

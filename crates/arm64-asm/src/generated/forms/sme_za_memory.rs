@@ -6,61 +6,61 @@ pub(super) mod statics {
     use super::*;
 
     pub static LD1B_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe01f0000, mask: 0xffff0010, slots: sme_data::SLOTS1903, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 833, roles: 37 },
-        Encoding { bits: 0xe0000000, mask: 0xffe00010, slots: sme_data::SLOTS1904, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 834, roles: 37 },
+        Encoding { bits: 0xe01f0000, mask: 0xffff0010, slots: sme_data::SLOTS1903, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 37 },
+        Encoding { bits: 0xe0000000, mask: 0xffe00010, slots: sme_data::SLOTS1904, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 37 },
     ] };
 
     pub static LD1H_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe05f0000, mask: 0xffff0010, slots: sme_data::SLOTS1905, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 833, roles: 37 },
-        Encoding { bits: 0xe0400000, mask: 0xffe00010, slots: sme_data::SLOTS1906, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 834, roles: 37 },
+        Encoding { bits: 0xe05f0000, mask: 0xffff0010, slots: sme_data::SLOTS1905, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 37 },
+        Encoding { bits: 0xe0400000, mask: 0xffe00010, slots: sme_data::SLOTS1906, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 37 },
     ] };
 
     pub static LD1W_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe09f0000, mask: 0xffff0010, slots: sme_data::SLOTS1907, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 833, roles: 37 },
-        Encoding { bits: 0xe0800000, mask: 0xffe00010, slots: sme_data::SLOTS1908, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 834, roles: 37 },
+        Encoding { bits: 0xe09f0000, mask: 0xffff0010, slots: sme_data::SLOTS1907, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 37 },
+        Encoding { bits: 0xe0800000, mask: 0xffe00010, slots: sme_data::SLOTS1908, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 37 },
     ] };
 
     pub static LD1D_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe0df0000, mask: 0xffff0010, slots: sme_data::SLOTS1909, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 833, roles: 37 },
-        Encoding { bits: 0xe0c00000, mask: 0xffe00010, slots: sme_data::SLOTS1910, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 834, roles: 37 },
+        Encoding { bits: 0xe0df0000, mask: 0xffff0010, slots: sme_data::SLOTS1909, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 37 },
+        Encoding { bits: 0xe0c00000, mask: 0xffe00010, slots: sme_data::SLOTS1910, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 37 },
     ] };
 
     pub static LD1Q_TILE_SLICE_GOVERNING_P_MEM: Form = Form { mnemonic: "ld1q", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe1df0000, mask: 0xffff0010, slots: sme_data::SLOTS1911, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 833, roles: 37 },
-        Encoding { bits: 0xe1c00000, mask: 0xffe00010, slots: sme_data::SLOTS1912, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 834, roles: 37 },
+        Encoding { bits: 0xe1df0000, mask: 0xffff0010, slots: sme_data::SLOTS1911, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 37 },
+        Encoding { bits: 0xe1c00000, mask: 0xffe00010, slots: sme_data::SLOTS1912, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 37 },
     ] };
 
     pub static ST1B_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe03f0000, mask: 0xffff0010, slots: sme_data::SLOTS1913, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 835, roles: 27 },
-        Encoding { bits: 0xe0200000, mask: 0xffe00010, slots: sme_data::SLOTS1914, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 836, roles: 27 },
+        Encoding { bits: 0xe03f0000, mask: 0xffff0010, slots: sme_data::SLOTS1913, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 27 },
+        Encoding { bits: 0xe0200000, mask: 0xffe00010, slots: sme_data::SLOTS1914, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 841, roles: 27 },
     ] };
 
     pub static ST1H_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe07f0000, mask: 0xffff0010, slots: sme_data::SLOTS1915, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 835, roles: 27 },
-        Encoding { bits: 0xe0600000, mask: 0xffe00010, slots: sme_data::SLOTS1916, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 836, roles: 27 },
+        Encoding { bits: 0xe07f0000, mask: 0xffff0010, slots: sme_data::SLOTS1915, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 27 },
+        Encoding { bits: 0xe0600000, mask: 0xffe00010, slots: sme_data::SLOTS1916, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 841, roles: 27 },
     ] };
 
     pub static ST1W_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe0bf0000, mask: 0xffff0010, slots: sme_data::SLOTS1917, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 835, roles: 27 },
-        Encoding { bits: 0xe0a00000, mask: 0xffe00010, slots: sme_data::SLOTS1918, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 836, roles: 27 },
+        Encoding { bits: 0xe0bf0000, mask: 0xffff0010, slots: sme_data::SLOTS1917, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 27 },
+        Encoding { bits: 0xe0a00000, mask: 0xffe00010, slots: sme_data::SLOTS1918, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 841, roles: 27 },
     ] };
 
     pub static ST1D_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe0ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1919, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 835, roles: 27 },
-        Encoding { bits: 0xe0e00000, mask: 0xffe00010, slots: sme_data::SLOTS1920, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 836, roles: 27 },
+        Encoding { bits: 0xe0ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1919, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 27 },
+        Encoding { bits: 0xe0e00000, mask: 0xffe00010, slots: sme_data::SLOTS1920, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 841, roles: 27 },
     ] };
 
     pub static ST1Q_TILE_SLICE_P_MEM: Form = Form { mnemonic: "st1q", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe1ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1921, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 835, roles: 27 },
-        Encoding { bits: 0xe1e00000, mask: 0xffe00010, slots: sme_data::SLOTS1922, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 836, roles: 27 },
+        Encoding { bits: 0xe1ff0000, mask: 0xffff0010, slots: sme_data::SLOTS1921, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 27 },
+        Encoding { bits: 0xe1e00000, mask: 0xffe00010, slots: sme_data::SLOTS1922, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 841, roles: 27 },
     ] };
 
     pub static LDR_ZA_VECTORS_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe1000000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 837, roles: 36 },
+        Encoding { bits: 0xe1000000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 842, roles: 36 },
     ] };
 
     pub static STR_ZA_VECTORS_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe1200000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 838, roles: 20 },
+        Encoding { bits: 0xe1200000, mask: 0xffff9c10, slots: sme_data::SLOTS1923, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 843, roles: 20 },
     ] };
 }
 

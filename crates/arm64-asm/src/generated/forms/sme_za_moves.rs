@@ -6,43 +6,43 @@ pub(super) mod statics {
     use super::*;
 
     pub static MOVA_TILE_SLICE_GOVERNING_P_Z: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
+        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
     ] };
 
     pub static MOV_ZA_TILE_SLICE_GOVERNING_P_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
-        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 839, roles: 33 },
+        Encoding { bits: 0xc0000000, mask: 0xffff0010, slots: sme_data::SLOTS1924, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0400000, mask: 0xffff0010, slots: sme_data::SLOTS1925, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0800000, mask: 0xffff0010, slots: sme_data::SLOTS1926, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0c00000, mask: 0xffff0010, slots: sme_data::SLOTS1927, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
+        Encoding { bits: 0xc0c10000, mask: 0xffff0010, slots: sme_data::SLOTS1928, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 844, roles: 33 },
     ] };
 
     pub static MOVA_Z_GOVERNING_P_TILE_SLICE: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
+        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
     ] };
 
     pub static MOV_ZA_Z_GOVERNING_P_TILE_SLICE: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
-        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 840, roles: 33 },
+        Encoding { bits: 0xc0020000, mask: 0xffff0200, slots: sme_data::SLOTS1929, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0420000, mask: 0xffff0200, slots: sme_data::SLOTS1930, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0820000, mask: 0xffff0200, slots: sme_data::SLOTS1931, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0c20000, mask: 0xffff0200, slots: sme_data::SLOTS1932, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
+        Encoding { bits: 0xc0c30000, mask: 0xffff0200, slots: sme_data::SLOTS1933, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 845, roles: 33 },
     ] };
 
     pub static MOVAZ_Z_TILE_SLICE: Form = Form { mnemonic: "movaz", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0020200, mask: 0xffff1e00, slots: sme_data::SLOTS1934, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 841, roles: 66 },
-        Encoding { bits: 0xc0420200, mask: 0xffff1e00, slots: sme_data::SLOTS1935, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 841, roles: 66 },
-        Encoding { bits: 0xc0820200, mask: 0xffff1e00, slots: sme_data::SLOTS1936, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 841, roles: 66 },
-        Encoding { bits: 0xc0c20200, mask: 0xffff1e00, slots: sme_data::SLOTS1937, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 841, roles: 66 },
-        Encoding { bits: 0xc0c30200, mask: 0xffff1e00, slots: sme_data::SLOTS1938, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 841, roles: 66 },
+        Encoding { bits: 0xc0020200, mask: 0xffff1e00, slots: sme_data::SLOTS1934, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
+        Encoding { bits: 0xc0420200, mask: 0xffff1e00, slots: sme_data::SLOTS1935, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
+        Encoding { bits: 0xc0820200, mask: 0xffff1e00, slots: sme_data::SLOTS1936, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
+        Encoding { bits: 0xc0c20200, mask: 0xffff1e00, slots: sme_data::SLOTS1937, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
+        Encoding { bits: 0xc0c30200, mask: 0xffff1e00, slots: sme_data::SLOTS1938, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
     ] };
 
     pub static ZERO_TILE_LIST: Form = Form { mnemonic: "zero", sequel: Sequel::Any, reference: None, encodings: &[
@@ -50,124 +50,124 @@ pub(super) mod statics {
     ] };
 
     pub static MOVA_MULTI_TILE_SLICE_LIST_Z: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
+        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
     ] };
 
     pub static MOV_TILE_SLICE_LIST_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 844, roles: 32 },
-        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
-        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 847, roles: 32 },
+        Encoding { bits: 0xc0040000, mask: 0xffff1c38, slots: sme_data::SLOTS1940, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0440000, mask: 0xffff1c38, slots: sme_data::SLOTS1941, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0840000, mask: 0xffff1c38, slots: sme_data::SLOTS1942, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0c40000, mask: 0xffff1c38, slots: sme_data::SLOTS1943, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 849, roles: 32 },
+        Encoding { bits: 0xc0040400, mask: 0xffff1c7c, slots: sme_data::SLOTS1944, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0440400, mask: 0xffff1c7c, slots: sme_data::SLOTS1945, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0840400, mask: 0xffff1c7c, slots: sme_data::SLOTS1946, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
+        Encoding { bits: 0xc0c40400, mask: 0xffff1c78, slots: sme_data::SLOTS1947, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 32 },
     ] };
 
     pub static MOVA_MULTI_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
+        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
     ] };
 
     pub static MOV_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 845, roles: 4 },
-        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
-        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 848, roles: 4 },
+        Encoding { bits: 0xc0060000, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0460000, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0860000, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0c60000, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
+        Encoding { bits: 0xc0060400, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0460400, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0860400, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
+        Encoding { bits: 0xc0c60400, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 853, roles: 4 },
     ] };
 
     pub static MOVAZ_LIST_Z_TILE_SLICE: Form = Form { mnemonic: "movaz", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060200, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
-        Encoding { bits: 0xc0460200, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
-        Encoding { bits: 0xc0860200, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
-        Encoding { bits: 0xc0c60200, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 846, roles: 66 },
-        Encoding { bits: 0xc0060600, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 849, roles: 66 },
-        Encoding { bits: 0xc0460600, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 849, roles: 66 },
-        Encoding { bits: 0xc0860600, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 849, roles: 66 },
-        Encoding { bits: 0xc0c60600, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 849, roles: 66 },
+        Encoding { bits: 0xc0060200, mask: 0xffff1f01, slots: sme_data::SLOTS1948, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
+        Encoding { bits: 0xc0460200, mask: 0xffff1f01, slots: sme_data::SLOTS1949, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
+        Encoding { bits: 0xc0860200, mask: 0xffff1f01, slots: sme_data::SLOTS1950, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
+        Encoding { bits: 0xc0c60200, mask: 0xffff1f01, slots: sme_data::SLOTS1951, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
+        Encoding { bits: 0xc0060600, mask: 0xffff1f83, slots: sme_data::SLOTS1952, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 66 },
+        Encoding { bits: 0xc0460600, mask: 0xffff1f83, slots: sme_data::SLOTS1953, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 66 },
+        Encoding { bits: 0xc0860600, mask: 0xffff1f83, slots: sme_data::SLOTS1954, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 66 },
+        Encoding { bits: 0xc0c60600, mask: 0xffff1f03, slots: sme_data::SLOTS1955, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 66 },
     ] };
 
     pub static MOVA_MULTI_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
     ] };
 
     pub static MOV_ZA_VECTORS_LIST_Z: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 811, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
-        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 812, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1855, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1857, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1956, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1866, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040800, mask: 0xffff9c38, slots: sme_data::SLOTS1854, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 855, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1957, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1867, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
+        Encoding { bits: 0xc0040c00, mask: 0xffff9c78, slots: sme_data::SLOTS1856, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 856, roles: 32 },
     ] };
 
     pub static MOVA_MULTI_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "mova", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
     ] };
 
     pub static MOV_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "mov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 850, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
-        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 852, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060800, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 857, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
+        Encoding { bits: 0xc0060c00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 859, roles: 4 },
     ] };
 
     pub static MOVAZ_LIST_Z_ZA_VECTORS: Form = Form { mnemonic: "movaz", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 853, roles: 66 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
-        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 851, roles: 66 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 853, roles: 66 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 853, roles: 66 },
-        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 853, roles: 66 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1958, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 858, roles: 66 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1959, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 860, roles: 66 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1960, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 858, roles: 66 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1961, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 858, roles: 66 },
+        Encoding { bits: 0xc0060a00, mask: 0xffff9f01, slots: sme_data::SLOTS1962, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 858, roles: 66 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1963, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 860, roles: 66 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1964, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 860, roles: 66 },
+        Encoding { bits: 0xc0060e00, mask: 0xffff9f03, slots: sme_data::SLOTS1965, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 860, roles: 66 },
     ] };
 
     pub static ZERO_ZA_VECTORS: Form = Form { mnemonic: "zero", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc00c0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1966, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00e0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1967, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00c8000, mask: 0xffff9ff8, slots: sme_data::SLOTS1968, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00d0000, mask: 0xffff9ffc, slots: sme_data::SLOTS1969, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00d8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1970, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00e8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1971, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00f0000, mask: 0xffff9ffe, slots: sme_data::SLOTS1972, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
-        Encoding { bits: 0xc00f8000, mask: 0xffff9ffe, slots: sme_data::SLOTS1973, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 854, roles: 18 },
+        Encoding { bits: 0xc00c0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1966, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00e0000, mask: 0xffff9ff8, slots: sme_data::SLOTS1967, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00c8000, mask: 0xffff9ff8, slots: sme_data::SLOTS1968, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00d0000, mask: 0xffff9ffc, slots: sme_data::SLOTS1969, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00d8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1970, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00e8000, mask: 0xffff9ffc, slots: sme_data::SLOTS1971, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00f0000, mask: 0xffff9ffe, slots: sme_data::SLOTS1972, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
+        Encoding { bits: 0xc00f8000, mask: 0xffff9ffe, slots: sme_data::SLOTS1973, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 861, roles: 18 },
     ] };
 }
 

@@ -6,122 +6,122 @@ pub(super) mod statics {
     use super::*;
 
     pub static ADDHA_TILE_GOVERNING_P_GOVERNING_P_Z: Form = Form { mnemonic: "addha", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0900000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 855, roles: 52 },
-        Encoding { bits: 0xc0d00000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227, usage: 855, roles: 52 },
+        Encoding { bits: 0xc0900000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 862, roles: 52 },
+        Encoding { bits: 0xc0d00000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227, usage: 862, roles: 52 },
     ] };
 
     pub static ADDVA_TILE_GOVERNING_P_GOVERNING_P_Z: Form = Form { mnemonic: "addva", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0910000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 855, roles: 52 },
-        Encoding { bits: 0xc0d10000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227, usage: 855, roles: 52 },
+        Encoding { bits: 0xc0910000, mask: 0xffff001c, slots: sme_data::SLOTS1974, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 862, roles: 52 },
+        Encoding { bits: 0xc0d10000, mask: 0xffff0018, slots: sme_data::SLOTS1975, rules: core_data::RULES1, needs: sme_data::NEEDS227, usage: 862, roles: 52 },
     ] };
 
     pub static FMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80800000, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
-        Encoding { bits: 0x80c00000, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228, usage: 856, roles: 67 },
-        Encoding { bits: 0x81800008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 856, roles: 67 },
-        Encoding { bits: 0x81a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
-        Encoding { bits: 0x80a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 857, roles: 67 },
-        Encoding { bits: 0x80a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1981, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 857, roles: 67 },
+        Encoding { bits: 0x80800000, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
+        Encoding { bits: 0x80c00000, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228, usage: 863, roles: 67 },
+        Encoding { bits: 0x81800008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 863, roles: 67 },
+        Encoding { bits: 0x81a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
+        Encoding { bits: 0x80a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 864, roles: 67 },
+        Encoding { bits: 0x80a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1981, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 864, roles: 67 },
     ] };
 
     pub static FMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "fmops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80800010, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
-        Encoding { bits: 0x80c00010, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228, usage: 856, roles: 67 },
-        Encoding { bits: 0x81800018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 856, roles: 67 },
-        Encoding { bits: 0x81a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
+        Encoding { bits: 0x80800010, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
+        Encoding { bits: 0x80c00010, mask: 0xffe00018, slots: sme_data::SLOTS1977, rules: core_data::RULES1, needs: sme_data::NEEDS228, usage: 863, roles: 67 },
+        Encoding { bits: 0x81800018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS214, usage: 863, roles: 67 },
+        Encoding { bits: 0x81a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
     ] };
 
     pub static BFMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 856, roles: 67 },
-        Encoding { bits: 0x81800000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
+        Encoding { bits: 0x81a00008, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 863, roles: 67 },
+        Encoding { bits: 0x81800000, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
     ] };
 
     pub static BFMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bfmops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81a00018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 856, roles: 67 },
-        Encoding { bits: 0x81800010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 856, roles: 67 },
+        Encoding { bits: 0x81a00018, mask: 0xffe0001e, slots: sme_data::SLOTS1978, rules: core_data::RULES1, needs: sme_data::NEEDS223, usage: 863, roles: 67 },
+        Encoding { bits: 0x81800010, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 863, roles: 67 },
     ] };
 
     pub static BMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80800008, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0x80800008, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static BMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "bmops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80800018, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0x80800018, mask: 0xffe0001c, slots: sme_data::SLOTS1976, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static SMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0xa0800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static SMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "smops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0xa0800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static SUMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sumopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
+        Encoding { bits: 0xa0a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
     ] };
 
     pub static SUMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "sumops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa0e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
+        Encoding { bits: 0xa0a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa0e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
     ] };
 
     pub static USMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa1800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
+        Encoding { bits: 0xa1800000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1c00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
     ] };
 
     pub static USMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "usmops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa1800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
+        Encoding { bits: 0xa1800010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1c00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
     ] };
 
     pub static UMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa1a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0xa1a00000, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1e00000, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1800008, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static UMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z: Form = Form { mnemonic: "umops", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa1a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 858, roles: 67 },
-        Encoding { bits: 0xa1800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 858, roles: 67 },
+        Encoding { bits: 0xa1a00010, mask: 0xffe0001c, slots: sme_data::SLOTS1980, rules: core_data::RULES1, needs: core_data::NEEDS34, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1e00010, mask: 0xffe00018, slots: sme_data::SLOTS1982, rules: core_data::RULES1, needs: sme_data::NEEDS229, usage: 865, roles: 67 },
+        Encoding { bits: 0xa1800018, mask: 0xffe0001c, slots: sme_data::SLOTS1979, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 865, roles: 67 },
     ] };
 
     pub static FTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "ftmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1983, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 859, roles: 52 },
-        Encoding { bits: 0x81400008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS231, usage: 859, roles: 52 },
-        Encoding { bits: 0x81600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 859, roles: 52 },
-        Encoding { bits: 0x80600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS232, usage: 860, roles: 52 },
-        Encoding { bits: 0x80600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1987, rules: core_data::RULES1, needs: sme_data::NEEDS233, usage: 860, roles: 52 },
+        Encoding { bits: 0x80400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1983, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 866, roles: 52 },
+        Encoding { bits: 0x81400008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS231, usage: 866, roles: 52 },
+        Encoding { bits: 0x81600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 866, roles: 52 },
+        Encoding { bits: 0x80600000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS232, usage: 867, roles: 52 },
+        Encoding { bits: 0x80600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1987, rules: core_data::RULES1, needs: sme_data::NEEDS233, usage: 867, roles: 52 },
     ] };
 
     pub static BFTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "bftmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS234, usage: 859, roles: 52 },
-        Encoding { bits: 0x81400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 859, roles: 52 },
+        Encoding { bits: 0x81600008, mask: 0xffe0e00e, slots: sme_data::SLOTS1984, rules: core_data::RULES1, needs: sme_data::NEEDS234, usage: 866, roles: 52 },
+        Encoding { bits: 0x81400000, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 866, roles: 52 },
     ] };
 
     pub static STMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "stmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
-        Encoding { bits: 0x80408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
+        Encoding { bits: 0x80408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
+        Encoding { bits: 0x80408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
     ] };
 
     pub static SUTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "sutmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
+        Encoding { bits: 0x80608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
     ] };
 
     pub static USTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "ustmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
+        Encoding { bits: 0x81408000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
     ] };
 
     pub static UTMOPA_TILE_LIST_Z_Z_LANE_Z: Form = Form { mnemonic: "utmopa", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
-        Encoding { bits: 0x81408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 861, roles: 52 },
+        Encoding { bits: 0x81608000, mask: 0xffe0e00c, slots: sme_data::SLOTS1986, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
+        Encoding { bits: 0x81408008, mask: 0xffe0e00c, slots: sme_data::SLOTS1985, rules: core_data::RULES1, needs: sme_data::NEEDS230, usage: 868, roles: 52 },
     ] };
 }
 

@@ -6,283 +6,283 @@ pub(super) mod statics {
     use super::*;
 
     pub static FMOP4A_TILE_Z_Z: Form = Form { mnemonic: "fmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
-        Encoding { bits: 0x80c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 862, roles: 33 },
-        Encoding { bits: 0x81000008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 862, roles: 33 },
-        Encoding { bits: 0x81200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
-        Encoding { bits: 0x80200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 866, roles: 33 },
-        Encoding { bits: 0x80200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1993, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 866, roles: 33 },
+        Encoding { bits: 0x80000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
+        Encoding { bits: 0x80c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 869, roles: 33 },
+        Encoding { bits: 0x81000008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 869, roles: 33 },
+        Encoding { bits: 0x81200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
+        Encoding { bits: 0x80200000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 873, roles: 33 },
+        Encoding { bits: 0x80200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1993, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 873, roles: 33 },
     ] };
 
     pub static FMOP4S_TILE_Z_Z: Form = Form { mnemonic: "fmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
-        Encoding { bits: 0x80c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 862, roles: 33 },
-        Encoding { bits: 0x81000018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 862, roles: 33 },
-        Encoding { bits: 0x81200010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
+        Encoding { bits: 0x80000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1988, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
+        Encoding { bits: 0x80c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1989, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 869, roles: 33 },
+        Encoding { bits: 0x81000018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 869, roles: 33 },
+        Encoding { bits: 0x81200010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
     ] };
 
     pub static FMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "fmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
-        Encoding { bits: 0x80d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 863, roles: 33 },
-        Encoding { bits: 0x81100008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 863, roles: 33 },
-        Encoding { bits: 0x81300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
-        Encoding { bits: 0x80300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 867, roles: 33 },
-        Encoding { bits: 0x80300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1999, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 867, roles: 33 },
+        Encoding { bits: 0x80100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
+        Encoding { bits: 0x80d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 870, roles: 33 },
+        Encoding { bits: 0x81100008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 870, roles: 33 },
+        Encoding { bits: 0x81300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
+        Encoding { bits: 0x80300000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 874, roles: 33 },
+        Encoding { bits: 0x80300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1999, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 874, roles: 33 },
     ] };
 
     pub static FMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "fmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
-        Encoding { bits: 0x80d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 863, roles: 33 },
-        Encoding { bits: 0x81100018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 863, roles: 33 },
-        Encoding { bits: 0x81300010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
+        Encoding { bits: 0x80100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1994, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
+        Encoding { bits: 0x80d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS1995, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 870, roles: 33 },
+        Encoding { bits: 0x81100018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 870, roles: 33 },
+        Encoding { bits: 0x81300010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
     ] };
 
     pub static FMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "fmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
-        Encoding { bits: 0x80c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 864, roles: 33 },
-        Encoding { bits: 0x81000208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 864, roles: 33 },
-        Encoding { bits: 0x81200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
-        Encoding { bits: 0x80200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 868, roles: 33 },
-        Encoding { bits: 0x80200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2005, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 868, roles: 33 },
+        Encoding { bits: 0x80000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
+        Encoding { bits: 0x80c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 871, roles: 33 },
+        Encoding { bits: 0x81000208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 871, roles: 33 },
+        Encoding { bits: 0x81200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
+        Encoding { bits: 0x80200200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 875, roles: 33 },
+        Encoding { bits: 0x80200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2005, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 875, roles: 33 },
     ] };
 
     pub static FMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "fmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
-        Encoding { bits: 0x80c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 864, roles: 33 },
-        Encoding { bits: 0x81000218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 864, roles: 33 },
-        Encoding { bits: 0x81200210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
+        Encoding { bits: 0x80000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2000, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
+        Encoding { bits: 0x80c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2001, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 871, roles: 33 },
+        Encoding { bits: 0x81000218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 871, roles: 33 },
+        Encoding { bits: 0x81200210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
     ] };
 
     pub static FMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
-        Encoding { bits: 0x80d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 865, roles: 33 },
-        Encoding { bits: 0x81100208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 865, roles: 33 },
-        Encoding { bits: 0x81300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
-        Encoding { bits: 0x80300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 869, roles: 33 },
-        Encoding { bits: 0x80300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2011, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 869, roles: 33 },
+        Encoding { bits: 0x80100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
+        Encoding { bits: 0x80d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 872, roles: 33 },
+        Encoding { bits: 0x81100208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 872, roles: 33 },
+        Encoding { bits: 0x81300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
+        Encoding { bits: 0x80300200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS238, usage: 876, roles: 33 },
+        Encoding { bits: 0x80300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2011, rules: core_data::RULES1, needs: sme_data::NEEDS239, usage: 876, roles: 33 },
     ] };
 
     pub static FMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
-        Encoding { bits: 0x80d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 865, roles: 33 },
-        Encoding { bits: 0x81100218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 865, roles: 33 },
-        Encoding { bits: 0x81300210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
+        Encoding { bits: 0x80100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2006, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
+        Encoding { bits: 0x80d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2007, rules: core_data::RULES1, needs: sme_data::NEEDS236, usage: 872, roles: 33 },
+        Encoding { bits: 0x81100218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS237, usage: 872, roles: 33 },
+        Encoding { bits: 0x81300210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
     ] };
 
     pub static BFMOP4A_TILE_Z_Z: Form = Form { mnemonic: "bfmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 862, roles: 33 },
-        Encoding { bits: 0x81000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
+        Encoding { bits: 0x81200008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 869, roles: 33 },
+        Encoding { bits: 0x81000000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
     ] };
 
     pub static BFMOP4S_TILE_Z_Z: Form = Form { mnemonic: "bfmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81200018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 862, roles: 33 },
-        Encoding { bits: 0x81000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 862, roles: 33 },
+        Encoding { bits: 0x81200018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1990, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 869, roles: 33 },
+        Encoding { bits: 0x81000010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 869, roles: 33 },
     ] };
 
     pub static BFMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "bfmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 863, roles: 33 },
-        Encoding { bits: 0x81100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
+        Encoding { bits: 0x81300008, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 870, roles: 33 },
+        Encoding { bits: 0x81100000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
     ] };
 
     pub static BFMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "bfmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81300018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 863, roles: 33 },
-        Encoding { bits: 0x81100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 863, roles: 33 },
+        Encoding { bits: 0x81300018, mask: 0xfff1fe3e, slots: sme_data::SLOTS1996, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 870, roles: 33 },
+        Encoding { bits: 0x81100010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
     ] };
 
     pub static BFMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "bfmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 864, roles: 33 },
-        Encoding { bits: 0x81000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
+        Encoding { bits: 0x81200208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 871, roles: 33 },
+        Encoding { bits: 0x81000200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
     ] };
 
     pub static BFMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "bfmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81200218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 864, roles: 33 },
-        Encoding { bits: 0x81000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 864, roles: 33 },
+        Encoding { bits: 0x81200218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2002, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 871, roles: 33 },
+        Encoding { bits: 0x81000210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
     ] };
 
     pub static BFMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 865, roles: 33 },
-        Encoding { bits: 0x81100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
+        Encoding { bits: 0x81300208, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 872, roles: 33 },
+        Encoding { bits: 0x81100200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
     ] };
 
     pub static BFMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81300218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 865, roles: 33 },
-        Encoding { bits: 0x81100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 865, roles: 33 },
+        Encoding { bits: 0x81300218, mask: 0xfff1fe3e, slots: sme_data::SLOTS2008, rules: core_data::RULES1, needs: sme_data::NEEDS240, usage: 872, roles: 33 },
+        Encoding { bits: 0x81100210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
     ] };
 
     pub static SMOP4A_TILE_Z_Z: Form = Form { mnemonic: "smop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0x80008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa0c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x80008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0x80008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa0c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static SMOP4S_TILE_Z_Z: Form = Form { mnemonic: "smop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0x80008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa0c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x80008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0x80008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa0c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static SUMOP4A_TILE_Z_Z: Form = Form { mnemonic: "sumop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa0e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x80208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa0e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static SUMOP4S_TILE_Z_Z: Form = Form { mnemonic: "sumop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa0e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x80208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa0e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static USMOP4A_TILE_Z_Z: Form = Form { mnemonic: "usmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa1c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x81008000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa1c00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static USMOP4S_TILE_Z_Z: Form = Form { mnemonic: "usmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa1c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x81008010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa1c00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static UMOP4A_TILE_Z_Z: Form = Form { mnemonic: "umop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0x81008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa1e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x81208000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0x81008008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa1e00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static UMOP4S_TILE_Z_Z: Form = Form { mnemonic: "umop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0x81008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 870, roles: 33 },
-        Encoding { bits: 0xa1e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 870, roles: 33 },
+        Encoding { bits: 0x81208010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1992, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0x81008018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1991, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 877, roles: 33 },
+        Encoding { bits: 0xa1e00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2012, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 877, roles: 33 },
     ] };
 
     pub static SMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "smop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0x80108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa0d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x80108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0x80108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa0d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static SMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "smop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0x80108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa0d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x80108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0x80108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa0d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static SUMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "sumop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa0f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x80308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa0f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static SUMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "sumop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa0f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x80308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa0f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static USMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "usmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa1d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x81108000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa1d00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static USMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "usmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa1d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x81108010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa1d00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static UMOP4A_TILE_Z_LIST_Z: Form = Form { mnemonic: "umop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0x81108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa1f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x81308000, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0x81108008, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa1f00008, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static UMOP4S_TILE_Z_LIST_Z: Form = Form { mnemonic: "umop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0x81108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 871, roles: 33 },
-        Encoding { bits: 0xa1f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 871, roles: 33 },
+        Encoding { bits: 0x81308010, mask: 0xfff1fe3c, slots: sme_data::SLOTS1998, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0x81108018, mask: 0xfff1fe3c, slots: sme_data::SLOTS1997, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 878, roles: 33 },
+        Encoding { bits: 0xa1f00018, mask: 0xfff1fe38, slots: sme_data::SLOTS2013, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 878, roles: 33 },
     ] };
 
     pub static SMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "smop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0x80008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa0c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x80008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0x80008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa0c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static SMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "smop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0x80008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa0c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x80008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0x80008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa0c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static SUMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "sumop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa0e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x80208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa0e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static SUMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "sumop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa0e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x80208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa0e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static USMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "usmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa1c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x81008200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa1c00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static USMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "usmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa1c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x81008210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa1c00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static UMOP4A_TILE_LIST_Z_Z: Form = Form { mnemonic: "umop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0x81008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa1e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x81208200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0x81008208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa1e00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static UMOP4S_TILE_LIST_Z_Z: Form = Form { mnemonic: "umop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0x81008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 872, roles: 33 },
-        Encoding { bits: 0xa1e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 872, roles: 33 },
+        Encoding { bits: 0x81208210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2004, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0x81008218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2003, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 879, roles: 33 },
+        Encoding { bits: 0xa1e00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2014, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 879, roles: 33 },
     ] };
 
     pub static SMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "smop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0x80108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa0d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x80108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0x80108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa0d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static SMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "smop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0x80108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa0d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x80108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0x80108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa0d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static SUMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "sumop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa0f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x80308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa0f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static SUMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "sumop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x80308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa0f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x80308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa0f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static USMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa1d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x81108200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa1d00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static USMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa1d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x81108210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa1d00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static UMOP4A_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "umop4a", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0x81108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa1f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x81308200, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0x81108208, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa1f00208, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 
     pub static UMOP4S_TILE_LIST_Z_LIST_Z: Form = Form { mnemonic: "umop4s", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x81308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0x81108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 873, roles: 33 },
-        Encoding { bits: 0xa1f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 873, roles: 33 },
+        Encoding { bits: 0x81308210, mask: 0xfff1fe3c, slots: sme_data::SLOTS2010, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0x81108218, mask: 0xfff1fe3c, slots: sme_data::SLOTS2009, rules: core_data::RULES1, needs: sme_data::NEEDS235, usage: 880, roles: 33 },
+        Encoding { bits: 0xa1f00218, mask: 0xfff1fe38, slots: sme_data::SLOTS2015, rules: core_data::RULES1, needs: sme_data::NEEDS241, usage: 880, roles: 33 },
     ] };
 }
 

@@ -6,11 +6,11 @@ pub(super) mod statics {
     use super::*;
 
     pub static SMSTOP: Form = Form { mnemonic: "smstop", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xd503467f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 874, roles: 14 },
+        Encoding { bits: 0xd503467f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 881, roles: 14 },
     ] };
 
     pub static SMSTART: Form = Form { mnemonic: "smstart", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xd503477f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 874, roles: 14 },
+        Encoding { bits: 0xd503477f, mask: 0xffffffff, slots: core_data::SLOTS85, rules: core_data::RULES1, needs: core_data::NEEDS1, usage: 881, roles: 14 },
     ] };
 
     pub static SMSTOP_ONLY_SME_STATE: Form = Form { mnemonic: "smstop", sequel: Sequel::Any, reference: None, encodings: &[
@@ -34,31 +34,31 @@ pub(super) mod statics {
     ] };
 
     pub static PSEL_P_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2017, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2018, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2019, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2020, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2017, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2018, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2019, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2020, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
     ] };
 
     pub static PSEL_PN_P_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2021, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2022, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2023, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2024, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2021, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2022, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2023, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2024, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
     ] };
 
     pub static PSEL_P_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2025, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2026, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2027, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2028, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2025, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2026, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2027, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2028, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
     ] };
 
     pub static PSEL_PN_PN_PREDICATE_ELEMENT: Form = Form { mnemonic: "psel", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2029, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2030, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2031, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
-        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2032, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 877, roles: 0 },
+        Encoding { bits: 0x25244000, mask: 0xff24c210, slots: sme_data::SLOTS2029, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25284000, mask: 0xff2cc210, slots: sme_data::SLOTS2030, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25304000, mask: 0xff3cc210, slots: sme_data::SLOTS2031, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
+        Encoding { bits: 0x25604000, mask: 0xff7cc210, slots: sme_data::SLOTS2032, rules: core_data::RULES1, needs: sme_data::NEEDS242, usage: 884, roles: 0 },
     ] };
 }
 

@@ -6,379 +6,379 @@ pub(super) mod statics {
     use super::*;
 
     pub static FMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
-        Encoding { bits: 0xc1300c00, mask: 0xfff09c18, slots: sme_data::SLOTS2034, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 880, roles: 33 },
+        Encoding { bits: 0xc1200c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
+        Encoding { bits: 0xc1300c00, mask: 0xfff09c18, slots: sme_data::SLOTS2034, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 887, roles: 33 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1200c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "bfmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1200c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "bfmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1200c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1600c00, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1600c08, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1600c10, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1600c18, mask: 0xfff09c18, slots: sme_data::SLOTS2033, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1300800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
-        Encoding { bits: 0xc1200804, mask: 0xfff09c1c, slots: sme_data::SLOTS2037, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 827, roles: 33 },
-        Encoding { bits: 0xc1300804, mask: 0xfff09c1c, slots: sme_data::SLOTS2038, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1200800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1300800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
+        Encoding { bits: 0xc1200804, mask: 0xfff09c1c, slots: sme_data::SLOTS2037, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1300804, mask: 0xfff09c1c, slots: sme_data::SLOTS2038, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 833, roles: 33 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1300808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1200808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1300808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1300810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1200810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1300810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "bfmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 819, roles: 33 },
-        Encoding { bits: 0xc1300818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1200818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 820, roles: 33 },
+        Encoding { bits: 0xc1300818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1600800, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700800, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1600808, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700808, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1600810, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700810, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1600818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1600818, mask: 0xfff09c1c, slots: sme_data::SLOTS2035, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700818, mask: 0xfff09c1c, slots: sme_data::SLOTS2036, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
-        Encoding { bits: 0xc1a00820, mask: 0xffe19c3c, slots: sme_data::SLOTS2041, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 829, roles: 33 },
-        Encoding { bits: 0xc1a10820, mask: 0xffe39c7c, slots: sme_data::SLOTS2042, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1a00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
+        Encoding { bits: 0xc1a00820, mask: 0xffe19c3c, slots: sme_data::SLOTS2041, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 834, roles: 33 },
+        Encoding { bits: 0xc1a10820, mask: 0xffe39c7c, slots: sme_data::SLOTS2042, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 835, roles: 33 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "bfmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 821, roles: 33 },
-        Encoding { bits: 0xc1a10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 822, roles: 33 },
+        Encoding { bits: 0xc1a10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e00800, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e10800, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e00808, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e10808, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e00810, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e10810, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1e00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1e00818, mask: 0xffe19c3c, slots: sme_data::SLOTS2039, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e10818, mask: 0xffe39c7c, slots: sme_data::SLOTS2040, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1801000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
-        Encoding { bits: 0xc1c00000, mask: 0xfff01010, slots: sme_data::SLOTS2044, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 880, roles: 33 },
+        Encoding { bits: 0xc1801000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
+        Encoding { bits: 0xc1c00000, mask: 0xfff01010, slots: sme_data::SLOTS2044, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 887, roles: 33 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1801008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1801008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "bfmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1801010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1801010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "bfmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1801018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 878, roles: 33 },
+        Encoding { bits: 0xc1801018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 33 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1c01000, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1c01008, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1c01010, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1c01018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1c01018, mask: 0xfff01018, slots: sme_data::SLOTS2043, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static FMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1901000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1909000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
-        Encoding { bits: 0xc1901030, mask: 0xfff09030, slots: sme_data::SLOTS2047, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 831, roles: 33 },
-        Encoding { bits: 0xc1909020, mask: 0xfff09070, slots: sme_data::SLOTS2048, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1901000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1909000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
+        Encoding { bits: 0xc1901030, mask: 0xfff09030, slots: sme_data::SLOTS2047, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 836, roles: 33 },
+        Encoding { bits: 0xc1909020, mask: 0xfff09070, slots: sme_data::SLOTS2048, rules: core_data::RULES1, needs: sme_data::NEEDS224, usage: 837, roles: 33 },
     ] };
 
     pub static FMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1901008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1909008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1901008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1909008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
     ] };
 
     pub static BFMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1901010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1909010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1901010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1909010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
     ] };
 
     pub static BFMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "bfmlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1901018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 823, roles: 33 },
-        Encoding { bits: 0xc1909018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1901018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 824, roles: 33 },
+        Encoding { bits: 0xc1909018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
     ] };
 
     pub static SMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d09000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1d01000, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d09000, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static SMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d09008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1d01008, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d09008, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static UMLAL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d09010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1d01010, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d09010, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static UMLSL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlsl", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1d01018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1d09018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1d01018, mask: 0xfff09038, slots: sme_data::SLOTS2045, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1d09018, mask: 0xfff09078, slots: sme_data::SLOTS2046, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1600400, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1200400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1600400, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "smlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200408, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1600408, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1200408, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1600408, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200410, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1600410, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1200410, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1600410, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "umlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200418, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1600418, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1200418, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1600418, mask: 0xfff09c1c, slots: sme_data::SLOTS2050, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200000, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300000, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1600000, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700000, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200000, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300000, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1600000, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700000, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "smlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200008, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300008, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1600008, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700008, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200008, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300008, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1600008, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700008, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200010, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300010, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1600010, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700010, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200010, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300010, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1600010, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700010, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "umlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200018, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300018, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
-        Encoding { bits: 0xc1600018, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1700018, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200018, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300018, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
+        Encoding { bits: 0xc1600018, mask: 0xfff09c1e, slots: sme_data::SLOTS2053, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1700018, mask: 0xfff09c1e, slots: sme_data::SLOTS2054, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 827, roles: 33 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e00000, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e10000, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "smlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e00008, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e10008, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e00010, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e10010, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "umlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1e00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
-        Encoding { bits: 0xc1e10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1e00018, mask: 0xffe19c3e, slots: sme_data::SLOTS2056, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
+        Encoding { bits: 0xc1e10018, mask: 0xffe39c7e, slots: sme_data::SLOTS2058, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 829, roles: 33 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1800000, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1800000, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "smlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000008, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1800008, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000008, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1800008, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000010, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1800010, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000010, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1800010, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "umlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000018, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
-        Encoding { bits: 0xc1800018, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000018, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
+        Encoding { bits: 0xc1800018, mask: 0xfff0101c, slots: sme_data::SLOTS2060, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 886, roles: 33 },
     ] };
 
     pub static SMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100000, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108000, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1900000, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1908000, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100000, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108000, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1900000, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1908000, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static SMLSLL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "smlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100008, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108008, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1900008, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1908008, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100008, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108008, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1900008, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1908008, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static UMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100010, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108010, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1900010, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1908010, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100010, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108010, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1900010, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1908010, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static UMLSLL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "umlsll", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100018, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108018, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
-        Encoding { bits: 0xc1900018, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1908018, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100018, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108018, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
+        Encoding { bits: 0xc1900018, mask: 0xfff09838, slots: sme_data::SLOTS2063, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1908018, mask: 0xfff09878, slots: sme_data::SLOTS2064, rules: core_data::RULES1, needs: sme_data::NEEDS220, usage: 831, roles: 33 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "usmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200404, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1200404, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "usmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200004, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300004, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200004, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300004, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "sumlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200014, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 813, roles: 33 },
-        Encoding { bits: 0xc1300014, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 814, roles: 33 },
+        Encoding { bits: 0xc1200014, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1300014, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 827, roles: 33 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "usmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00004, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 815, roles: 33 },
-        Encoding { bits: 0xc1a10004, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 816, roles: 33 },
+        Encoding { bits: 0xc1a00004, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1a10004, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 829, roles: 33 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "usmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000004, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000004, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "sumlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1000014, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 879, roles: 33 },
+        Encoding { bits: 0xc1000014, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 886, roles: 33 },
     ] };
 
     pub static USMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "usmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108020, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108020, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static SUMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "sumlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1100030, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 825, roles: 33 },
-        Encoding { bits: 0xc1108030, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 826, roles: 33 },
+        Encoding { bits: 0xc1100030, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1108030, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 831, roles: 33 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_Z_Z: Form = Form { mnemonic: "fmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1300400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 880, roles: 33 },
+        Encoding { bits: 0xc1300400, mask: 0xfff09c1c, slots: sme_data::SLOTS2049, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 887, roles: 33 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_Z: Form = Form { mnemonic: "fmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1200002, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 827, roles: 33 },
-        Encoding { bits: 0xc1300002, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 828, roles: 33 },
+        Encoding { bits: 0xc1200002, mask: 0xfff09c1e, slots: sme_data::SLOTS2051, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1300002, mask: 0xfff09c1e, slots: sme_data::SLOTS2052, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 833, roles: 33 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_LIST_Z: Form = Form { mnemonic: "fmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1a00020, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 829, roles: 33 },
-        Encoding { bits: 0xc1a10020, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 830, roles: 33 },
+        Encoding { bits: 0xc1a00020, mask: 0xffe19c3e, slots: sme_data::SLOTS2055, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 834, roles: 33 },
+        Encoding { bits: 0xc1a10020, mask: 0xffe39c7e, slots: sme_data::SLOTS2057, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 835, roles: 33 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_Z_LANE_Z: Form = Form { mnemonic: "fmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1400000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 880, roles: 33 },
+        Encoding { bits: 0xc1400000, mask: 0xfff0001c, slots: sme_data::SLOTS2059, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 887, roles: 33 },
     ] };
 
     pub static FMLALL_ZA_VECTORS_LIST_Z_LANE_Z: Form = Form { mnemonic: "fmlall", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc1900020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 831, roles: 33 },
-        Encoding { bits: 0xc1108040, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 832, roles: 33 },
+        Encoding { bits: 0xc1900020, mask: 0xfff09038, slots: sme_data::SLOTS2061, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 836, roles: 33 },
+        Encoding { bits: 0xc1108040, mask: 0xfff09078, slots: sme_data::SLOTS2062, rules: core_data::RULES1, needs: sme_data::NEEDS225, usage: 837, roles: 33 },
     ] };
 }
 

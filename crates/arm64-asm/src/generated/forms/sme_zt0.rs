@@ -6,27 +6,27 @@ pub(super) mod statics {
     use super::*;
 
     pub static LDR_LOOKUP_TABLE_MEM: Form = Form { mnemonic: "ldr", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe11f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 881, roles: 19 },
+        Encoding { bits: 0xe11f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 888, roles: 19 },
     ] };
 
     pub static STR_LOOKUP_TABLE_MEM: Form = Form { mnemonic: "str", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe13f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 882, roles: 20 },
+        Encoding { bits: 0xe13f8000, mask: 0xfffffc1f, slots: sme_data::SLOTS2065, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 20 },
     ] };
 
     pub static ZERO_LOOKUP_TABLE: Form = Form { mnemonic: "zero", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0480001, mask: 0xffffffff, slots: sme_data::SLOTS2066, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 883, roles: 56 },
+        Encoding { bits: 0xc0480001, mask: 0xffffffff, slots: sme_data::SLOTS2066, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 56 },
     ] };
 
     pub static MOVT_REG_TABLE_PART: Form = Form { mnemonic: "movt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc04c03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2067, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 884, roles: 4 },
+        Encoding { bits: 0xc04c03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2067, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 4 },
     ] };
 
     pub static MOVT_TABLE_PART_REG: Form = Form { mnemonic: "movt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc04e03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2068, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 885, roles: 32 },
+        Encoding { bits: 0xc04e03e0, mask: 0xffff8fe0, slots: sme_data::SLOTS2068, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 892, roles: 32 },
     ] };
 
     pub static MOVT_LOOKUP_TABLE_Z: Form = Form { mnemonic: "movt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc04f03e0, mask: 0xffffffe0, slots: sme_data::SLOTS2069, rules: core_data::RULES1, needs: sme_data::NEEDS243, usage: 886, roles: 4 },
+        Encoding { bits: 0xc04f03e0, mask: 0xffffffe0, slots: sme_data::SLOTS2069, rules: core_data::RULES1, needs: sme_data::NEEDS243, usage: 893, roles: 4 },
     ] };
 
     pub static MOVT_TABLE_PART_Z: Form = Form { mnemonic: "movt", sequel: Sequel::Any, reference: None, encodings: &[
@@ -34,53 +34,53 @@ pub(super) mod statics {
     ] };
 
     pub static LUTI2_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti2", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0cc0000, mask: 0xfffc3c00, slots: sme_data::SLOTS2071, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
-        Encoding { bits: 0xc0cc1000, mask: 0xfffc3c00, slots: sme_data::SLOTS2072, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
-        Encoding { bits: 0xc0cc2000, mask: 0xfffc3c00, slots: sme_data::SLOTS2073, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
+        Encoding { bits: 0xc0cc0000, mask: 0xfffc3c00, slots: sme_data::SLOTS2071, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
+        Encoding { bits: 0xc0cc1000, mask: 0xfffc3c00, slots: sme_data::SLOTS2072, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
+        Encoding { bits: 0xc0cc2000, mask: 0xfffc3c00, slots: sme_data::SLOTS2073, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
     ] };
 
     pub static LUTI2_LIST_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti2", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc08c4000, mask: 0xfffc7c01, slots: sme_data::SLOTS2074, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08c5000, mask: 0xfffc7c01, slots: sme_data::SLOTS2075, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08c6000, mask: 0xfffc7c01, slots: sme_data::SLOTS2076, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08c8000, mask: 0xfffcfc03, slots: sme_data::SLOTS2077, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 0 },
-        Encoding { bits: 0xc08c9000, mask: 0xfffcfc03, slots: sme_data::SLOTS2078, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 0 },
-        Encoding { bits: 0xc08ca000, mask: 0xfffcfc03, slots: sme_data::SLOTS2079, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 0 },
-        Encoding { bits: 0xc09c4000, mask: 0xfffc7c08, slots: sme_data::SLOTS2080, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 892, roles: 0 },
-        Encoding { bits: 0xc09c5000, mask: 0xfffc7c08, slots: sme_data::SLOTS2081, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 892, roles: 0 },
-        Encoding { bits: 0xc09c8000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2082, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 893, roles: 0 },
-        Encoding { bits: 0xc09c9000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2083, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 893, roles: 0 },
+        Encoding { bits: 0xc08c4000, mask: 0xfffc7c01, slots: sme_data::SLOTS2074, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08c5000, mask: 0xfffc7c01, slots: sme_data::SLOTS2075, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08c6000, mask: 0xfffc7c01, slots: sme_data::SLOTS2076, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08c8000, mask: 0xfffcfc03, slots: sme_data::SLOTS2077, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 898, roles: 0 },
+        Encoding { bits: 0xc08c9000, mask: 0xfffcfc03, slots: sme_data::SLOTS2078, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 898, roles: 0 },
+        Encoding { bits: 0xc08ca000, mask: 0xfffcfc03, slots: sme_data::SLOTS2079, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 898, roles: 0 },
+        Encoding { bits: 0xc09c4000, mask: 0xfffc7c08, slots: sme_data::SLOTS2080, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 899, roles: 0 },
+        Encoding { bits: 0xc09c5000, mask: 0xfffc7c08, slots: sme_data::SLOTS2081, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 899, roles: 0 },
+        Encoding { bits: 0xc09c8000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2082, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 900, roles: 0 },
+        Encoding { bits: 0xc09c9000, mask: 0xfffcfc0c, slots: sme_data::SLOTS2083, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 900, roles: 0 },
     ] };
 
     pub static LUTI4_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti4", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0ca0000, mask: 0xfffe3c00, slots: sme_data::SLOTS2084, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
-        Encoding { bits: 0xc0ca1000, mask: 0xfffe3c00, slots: sme_data::SLOTS2085, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
-        Encoding { bits: 0xc0ca2000, mask: 0xfffe3c00, slots: sme_data::SLOTS2086, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 889, roles: 0 },
+        Encoding { bits: 0xc0ca0000, mask: 0xfffe3c00, slots: sme_data::SLOTS2084, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
+        Encoding { bits: 0xc0ca1000, mask: 0xfffe3c00, slots: sme_data::SLOTS2085, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
+        Encoding { bits: 0xc0ca2000, mask: 0xfffe3c00, slots: sme_data::SLOTS2086, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 896, roles: 0 },
     ] };
 
     pub static LUTI4_LIST_Z_LOOKUP_TABLE_LANE_Z: Form = Form { mnemonic: "luti4", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc08a4000, mask: 0xfffe7c01, slots: sme_data::SLOTS2087, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08a5000, mask: 0xfffe7c01, slots: sme_data::SLOTS2088, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08a6000, mask: 0xfffe7c01, slots: sme_data::SLOTS2089, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 890, roles: 0 },
-        Encoding { bits: 0xc08a9000, mask: 0xfffefc03, slots: sme_data::SLOTS2090, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 0 },
-        Encoding { bits: 0xc08aa000, mask: 0xfffefc03, slots: sme_data::SLOTS2091, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 891, roles: 0 },
-        Encoding { bits: 0xc09a4000, mask: 0xfffe7c08, slots: sme_data::SLOTS2092, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 892, roles: 0 },
-        Encoding { bits: 0xc09a5000, mask: 0xfffe7c08, slots: sme_data::SLOTS2093, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 892, roles: 0 },
-        Encoding { bits: 0xc09a9000, mask: 0xfffefc0c, slots: sme_data::SLOTS2094, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 893, roles: 0 },
+        Encoding { bits: 0xc08a4000, mask: 0xfffe7c01, slots: sme_data::SLOTS2087, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08a5000, mask: 0xfffe7c01, slots: sme_data::SLOTS2088, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08a6000, mask: 0xfffe7c01, slots: sme_data::SLOTS2089, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08a9000, mask: 0xfffefc03, slots: sme_data::SLOTS2090, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 898, roles: 0 },
+        Encoding { bits: 0xc08aa000, mask: 0xfffefc03, slots: sme_data::SLOTS2091, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 898, roles: 0 },
+        Encoding { bits: 0xc09a4000, mask: 0xfffe7c08, slots: sme_data::SLOTS2092, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 899, roles: 0 },
+        Encoding { bits: 0xc09a5000, mask: 0xfffe7c08, slots: sme_data::SLOTS2093, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 899, roles: 0 },
+        Encoding { bits: 0xc09a9000, mask: 0xfffefc0c, slots: sme_data::SLOTS2094, rules: core_data::RULES1, needs: sme_data::NEEDS226, usage: 900, roles: 0 },
     ] };
 
     pub static LUTI4_LIST_Z_LOOKUP_TABLE_LIST_Z: Form = Form { mnemonic: "luti4", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc08b0000, mask: 0xfffffc23, slots: sme_data::SLOTS2095, rules: core_data::RULES1, needs: sme_data::NEEDS243, usage: 894, roles: 0 },
-        Encoding { bits: 0xc09b0000, mask: 0xfffffc2c, slots: sme_data::SLOTS2096, rules: core_data::RULES1, needs: sme_data::NEEDS244, usage: 895, roles: 0 },
+        Encoding { bits: 0xc08b0000, mask: 0xfffffc23, slots: sme_data::SLOTS2095, rules: core_data::RULES1, needs: sme_data::NEEDS243, usage: 901, roles: 0 },
+        Encoding { bits: 0xc09b0000, mask: 0xfffffc2c, slots: sme_data::SLOTS2096, rules: core_data::RULES1, needs: sme_data::NEEDS244, usage: 902, roles: 0 },
     ] };
 
     pub static LUTI6_Z_LOOKUP_TABLE_Z: Form = Form { mnemonic: "luti6", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc0c84000, mask: 0xfffffc00, slots: sme_data::SLOTS2097, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 889, roles: 0 },
+        Encoding { bits: 0xc0c84000, mask: 0xfffffc00, slots: sme_data::SLOTS2097, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 896, roles: 0 },
     ] };
 
     pub static LUTI6_LIST_Z_LOOKUP_TABLE_LIST_Z: Form = Form { mnemonic: "luti6", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc08a0000, mask: 0xfffffc63, slots: sme_data::SLOTS2098, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 896, roles: 0 },
-        Encoding { bits: 0xc09a0000, mask: 0xfffffc6c, slots: sme_data::SLOTS2099, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 897, roles: 0 },
+        Encoding { bits: 0xc08a0000, mask: 0xfffffc63, slots: sme_data::SLOTS2098, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 903, roles: 0 },
+        Encoding { bits: 0xc09a0000, mask: 0xfffffc6c, slots: sme_data::SLOTS2099, rules: core_data::RULES1, needs: sme_data::NEEDS219, usage: 904, roles: 0 },
     ] };
 }
 

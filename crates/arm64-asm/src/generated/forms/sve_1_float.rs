@@ -231,99 +231,99 @@ pub(super) mod statics {
         Encoding { bits: 0x045ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 565, roles: 33 },
         Encoding { bits: 0x049ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 566, roles: 33 },
         Encoding { bits: 0x04dca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 567, roles: 33 },
-        Encoding { bits: 0x044ca000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
-        Encoding { bits: 0x048ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
-        Encoding { bits: 0x04cca000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
+        Encoding { bits: 0x044ca000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x048ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x04cca000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
     pub static FNEG_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fneg", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x045da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 565, roles: 33 },
         Encoding { bits: 0x049da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 566, roles: 33 },
         Encoding { bits: 0x04dda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 567, roles: 33 },
-        Encoding { bits: 0x044da000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
-        Encoding { bits: 0x048da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
-        Encoding { bits: 0x04cda000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 773, roles: 0 },
+        Encoding { bits: 0x044da000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x048da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x04cda000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
     ] };
 
     pub static FRINTN_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintn", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6540a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6580a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c0a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x64588000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64988000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d88000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x64588000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64988000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d88000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTP_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintp", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6541a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6581a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c1a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x6458a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x6498a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6458a000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x6498a000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTM_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintm", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6542a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6582a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c2a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x6458c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x6498c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d8c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6458c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x6498c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d8c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTZ_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintz", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6543a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6583a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x6458e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x6498e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d8e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6458e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x6498e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d8e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTA_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinta", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6544a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6584a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c4a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x64598000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64998000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d98000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x64598000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64998000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d98000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frintx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6546a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6586a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x6459c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x6499c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d9c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6459c000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x6499c000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d9c000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINTI_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frinti", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6547a000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x6587a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65c7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x6459e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x6499e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64d9e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6459e000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x6499e000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64d9e000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRECPX_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frecpx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654ca000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x658ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65cca000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645b8000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649b8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64db8000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645b8000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649b8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64db8000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FSQRT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fsqrt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x654da000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 568, roles: 33 },
         Encoding { bits: 0x658da000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 569, roles: 33 },
         Encoding { bits: 0x65cda000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645ba000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649ba000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645ba000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649ba000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dba000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRECPE_Z_Z: Form = Form { mnemonic: "frecpe", sequel: Sequel::Any, reference: None, encodings: &[
@@ -524,12 +524,12 @@ pub(super) mod statics {
         Encoding { bits: 0x65c9a000, mask: 0xffffe000, slots: sve_data::SLOTS1196, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65caa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65cba000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x649a8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649aa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64da8000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64daa000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dae000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x649a8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649aa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64da8000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64daa000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dae000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static SCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
@@ -540,13 +540,13 @@ pub(super) mod statics {
         Encoding { bits: 0x65d0a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65d4a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65d6a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645cc000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645d8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645dc000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dc8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dd8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64ddc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645cc000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645d8000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645dc000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dc8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dd8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64ddc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static UCVTF_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "ucvtf", sequel: Sequel::Any, reference: None, encodings: &[
@@ -557,13 +557,13 @@ pub(super) mod statics {
         Encoding { bits: 0x65d1a000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65d5a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65d7a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645ce000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645da000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645de000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dca000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dda000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dde000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645ce000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645da000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645de000, mask: 0xffffe000, slots: sve_data::SLOTS1201, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dca000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dda000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dde000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FCVTZS_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzs", sequel: Sequel::Any, reference: None, encodings: &[
@@ -574,13 +574,13 @@ pub(super) mod statics {
         Encoding { bits: 0x65d8a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65dca000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65dea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645ec000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645f8000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645fc000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649f8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64de8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64df8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dfc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645ec000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645f8000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645fc000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649f8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64de8000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64df8000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dfc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FCVTZU_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtzu", sequel: Sequel::Any, reference: None, encodings: &[
@@ -591,18 +591,18 @@ pub(super) mod statics {
         Encoding { bits: 0x65d9a000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65dda000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
         Encoding { bits: 0x65dfa000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 570, roles: 33 },
-        Encoding { bits: 0x645ee000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645fa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x645fe000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x649fa000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dea000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dfa000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64dfe000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x645ee000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645fa000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x645fe000, mask: 0xffffe000, slots: sve_data::SLOTS1202, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x649fa000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dea000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dfa000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64dfe000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static BFCVT_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x658aa000, mask: 0xffffe000, slots: sve_data::SLOTS1193, rules: core_data::RULES1, needs: sve_data::NEEDS181, usage: 569, roles: 33 },
-        Encoding { bits: 0x649ac000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x649ac000, mask: 0xffffe000, slots: sve_data::SLOTS1199, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static BFCVTNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "bfcvtnt", sequel: Sequel::Any, reference: None, encodings: &[
@@ -644,8 +644,8 @@ pub(super) mod statics {
         Encoding { bits: 0x64e0e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS185, usage: 586, roles: 33 },
         Encoding { bits: 0x6420e400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS186, usage: 586, roles: 33 },
         Encoding { bits: 0x64a0e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS187, usage: 586, roles: 33 },
-        Encoding { bits: 0x6420e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS188, usage: 735, roles: 33 },
-        Encoding { bits: 0x6460e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS189, usage: 735, roles: 33 },
+        Encoding { bits: 0x6420e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS188, usage: 736, roles: 33 },
+        Encoding { bits: 0x6460e000, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS189, usage: 736, roles: 33 },
     ] };
 }
 

@@ -128,10 +128,10 @@ pub(super) mod statics {
         Encoding { bits: 0x05603000, mask: 0xffe0fc00, slots: sve_data::SLOTS1398, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05a03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1399, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
         Encoding { bits: 0x05e03000, mask: 0xffe0fc00, slots: sve_data::SLOTS1400, rules: core_data::RULES1, needs: sve_data::NEEDS174, usage: 517, roles: 0 },
-        Encoding { bits: 0x05202800, mask: 0xffe0fc00, slots: sve_data::SLOTS1401, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
-        Encoding { bits: 0x05602800, mask: 0xffe0fc00, slots: sve_data::SLOTS1402, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
-        Encoding { bits: 0x05a02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1403, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
-        Encoding { bits: 0x05e02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1404, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
+        Encoding { bits: 0x05202800, mask: 0xffe0fc00, slots: sve_data::SLOTS1401, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 0 },
+        Encoding { bits: 0x05602800, mask: 0xffe0fc00, slots: sve_data::SLOTS1402, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 0 },
+        Encoding { bits: 0x05a02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1403, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 0 },
+        Encoding { bits: 0x05e02800, mask: 0xffe0fc00, slots: sve_data::SLOTS1404, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 0 },
     ] };
 
     pub static EXT_Z_Z_Z_IMM: Form = Form { mnemonic: "ext", sequel: Sequel::Any, reference: None, encodings: &[

@@ -275,17 +275,17 @@ pub(super) mod statics {
     ] };
 
     pub static EORBT_Z_Z_Z: Form = Form { mnemonic: "eorbt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45009000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45409000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45809000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45c09000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
+        Encoding { bits: 0x45009000, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45409000, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45809000, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45c09000, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
     ] };
 
     pub static EORTB_Z_Z_Z: Form = Form { mnemonic: "eortb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45009400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45409400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45809400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
-        Encoding { bits: 0x45c09400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 540, roles: 33 },
+        Encoding { bits: 0x45009400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45409400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45809400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
+        Encoding { bits: 0x45c09400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 725, roles: 33 },
     ] };
 
     pub static BEXT_Z_Z_Z: Form = Form { mnemonic: "bext", sequel: Sequel::Any, reference: None, encodings: &[

@@ -6,19 +6,19 @@ pub(super) mod statics {
     use super::*;
 
     pub static AESMC_Z_Z: Form = Form { mnemonic: "aesmc", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4520e000, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 725, roles: 57 },
+        Encoding { bits: 0x4520e000, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 57 },
     ] };
 
     pub static AESIMC_Z_Z: Form = Form { mnemonic: "aesimc", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4520e400, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 725, roles: 57 },
+        Encoding { bits: 0x4520e400, mask: 0xffffffe0, slots: sve_data::SLOTS1598, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 57 },
     ] };
 
     pub static AESE_SVE_Z_Z_Z: Form = Form { mnemonic: "aese", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4522e000, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 65 },
+        Encoding { bits: 0x4522e000, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 727, roles: 65 },
     ] };
 
     pub static AESD_SVE_Z_Z_Z: Form = Form { mnemonic: "aesd", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4522e400, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 726, roles: 65 },
+        Encoding { bits: 0x4522e400, mask: 0xfffffc00, slots: sve_data::SLOTS1599, rules: core_data::RULES1, needs: sve_data::NEEDS196, usage: 727, roles: 65 },
     ] };
 
     pub static PMULLB_Z_Z_Z: Form = Form { mnemonic: "pmullb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -34,35 +34,35 @@ pub(super) mod statics {
     ] };
 
     pub static AESE_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aese", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4522e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
-        Encoding { bits: 0x4526e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4522e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4526e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 65 },
     ] };
 
     pub static AESD_SVE_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesd", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4522ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
-        Encoding { bits: 0x4526ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4522ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4526ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 65 },
     ] };
 
     pub static AESEMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesemc", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4523e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
-        Encoding { bits: 0x4527e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4523e800, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4527e800, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 65 },
     ] };
 
     pub static AESDIMC_LIST_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "aesdimc", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4523ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 727, roles: 65 },
-        Encoding { bits: 0x4527ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4523ec00, mask: 0xffe7fc01, slots: sve_data::SLOTS1602, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 728, roles: 65 },
+        Encoding { bits: 0x4527ec00, mask: 0xffe7fc03, slots: sve_data::SLOTS1603, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 65 },
     ] };
 
     pub static PMULL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmull", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4520f800, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 729, roles: 0 },
+        Encoding { bits: 0x4520f800, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 730, roles: 0 },
     ] };
 
     pub static PMLAL_LIST_Z_Z_Z: Form = Form { mnemonic: "pmlal", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4520fc00, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 730, roles: 33 },
+        Encoding { bits: 0x4520fc00, mask: 0xffe0fc01, slots: sve_data::SLOTS1604, rules: core_data::RULES1, needs: sve_data::NEEDS198, usage: 731, roles: 33 },
     ] };
 
     pub static SM4E_SVE_Z_Z_Z: Form = Form { mnemonic: "sm4e", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4523e000, mask: 0xfffffc00, slots: sve_data::SLOTS1605, rules: core_data::RULES1, needs: sve_data::NEEDS199, usage: 726, roles: 65 },
+        Encoding { bits: 0x4523e000, mask: 0xfffffc00, slots: sve_data::SLOTS1605, rules: core_data::RULES1, needs: sve_data::NEEDS199, usage: 727, roles: 65 },
     ] };
 
     pub static SM4EKEY_Z_Z_Z: Form = Form { mnemonic: "sm4ekey", sequel: Sequel::Any, reference: None, encodings: &[

@@ -39,19 +39,19 @@ pub(super) mod statics {
         Encoding { bits: 0x651aa000, mask: 0xffffe000, slots: sve_data::SLOTS1019, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 568, roles: 33 },
         Encoding { bits: 0x651ca000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 569, roles: 33 },
         Encoding { bits: 0x651ea000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 570, roles: 33 },
-        Encoding { bits: 0x641ea000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641ec000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641ee000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641ea000, mask: 0xffffe000, slots: sve_data::SLOTS1023, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641ec000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641ee000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FMLALB_Z_Z_Z: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a08000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
-        Encoding { bits: 0x64a08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x64a08800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLALT_Z_Z_Z: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a08400, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 586, roles: 33 },
-        Encoding { bits: 0x64a09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x64a09800, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLSLB_Z_Z_Z: Form = Form { mnemonic: "fmlslb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -64,12 +64,12 @@ pub(super) mod statics {
 
     pub static FMLALB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalb", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a04000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
-        Encoding { bits: 0x64205000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x64205000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 
     pub static FMLALT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64a04400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 579, roles: 33 },
-        Encoding { bits: 0x64a05000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x64a05000, mask: 0xffe0f000, slots: sve_data::SLOTS1609, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 
     pub static FMLSLB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlslb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -98,14 +98,14 @@ pub(super) mod statics {
 
     pub static FDOT_Z_Z_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64208000, mask: 0xffe0fc00, slots: sve_data::SLOTS1067, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 586, roles: 33 },
-        Encoding { bits: 0x64208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 735, roles: 33 },
-        Encoding { bits: 0x64608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 735, roles: 33 },
+        Encoding { bits: 0x64208400, mask: 0xffe0fc00, slots: sve_data::SLOTS1068, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 736, roles: 33 },
+        Encoding { bits: 0x64608400, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 736, roles: 33 },
     ] };
 
     pub static FDOT_Z_Z_LANE_Z: Form = Form { mnemonic: "fdot", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x64204000, mask: 0xffe0fc00, slots: sve_data::SLOTS1071, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 579, roles: 33 },
-        Encoding { bits: 0x64204400, mask: 0xffe0f400, slots: sve_data::SLOTS1610, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 736, roles: 33 },
-        Encoding { bits: 0x64604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 736, roles: 33 },
+        Encoding { bits: 0x64204400, mask: 0xffe0f400, slots: sve_data::SLOTS1610, rules: core_data::RULES1, needs: sve_data::NEEDS202, usage: 737, roles: 33 },
+        Encoding { bits: 0x64604400, mask: 0xffe0fc00, slots: sve_data::SLOTS1069, rules: core_data::RULES1, needs: sve_data::NEEDS203, usage: 737, roles: 33 },
     ] };
 
     pub static FCLAMP_Z_Z_Z: Form = Form { mnemonic: "fclamp", sequel: Sequel::Any, reference: None, encodings: &[

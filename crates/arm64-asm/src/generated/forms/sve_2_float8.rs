@@ -6,86 +6,86 @@ pub(super) mod statics {
     use super::*;
 
     pub static F1CVT_Z_Z: Form = Form { mnemonic: "f1cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65083000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65083000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static F2CVT_Z_Z: Form = Form { mnemonic: "f2cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65083400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65083400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static BF1CVT_Z_Z: Form = Form { mnemonic: "bf1cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65083800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65083800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static BF2CVT_Z_Z: Form = Form { mnemonic: "bf2cvt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65083c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65083c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static F1CVTLT_Z_Z: Form = Form { mnemonic: "f1cvtlt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65093000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65093000, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static F2CVTLT_Z_Z: Form = Form { mnemonic: "f2cvtlt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65093400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65093400, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static BF1CVTLT_Z_Z: Form = Form { mnemonic: "bf1cvtlt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65093800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65093800, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static BF2CVTLT_Z_Z: Form = Form { mnemonic: "bf2cvtlt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x65093c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 732, roles: 4 },
+        Encoding { bits: 0x65093c00, mask: 0xfffffc00, slots: sve_data::SLOTS1419, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
     ] };
 
     pub static FCVTN_Z_LIST_Z: Form = Form { mnemonic: "fcvtn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x650a3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
-        Encoding { bits: 0xc120e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 731, roles: 4 },
-        Encoding { bits: 0xc134e020, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 778, roles: 4 },
+        Encoding { bits: 0x650a3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 734, roles: 4 },
+        Encoding { bits: 0xc120e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 732, roles: 4 },
+        Encoding { bits: 0xc134e020, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS209, usage: 779, roles: 4 },
     ] };
 
     pub static FCVTNB_Z_LIST_Z: Form = Form { mnemonic: "fcvtnb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x650a3400, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
+        Encoding { bits: 0x650a3400, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 734, roles: 4 },
     ] };
 
     pub static BFCVTN_Z_LIST_Z: Form = Form { mnemonic: "bfcvtn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x650a3800, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 733, roles: 4 },
-        Encoding { bits: 0xc160e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 731, roles: 4 },
+        Encoding { bits: 0x650a3800, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 734, roles: 4 },
+        Encoding { bits: 0xc160e020, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 732, roles: 4 },
     ] };
 
     pub static FCVTNT_MULTI_Z_LIST_Z: Form = Form { mnemonic: "fcvtnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x650a3c00, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 734, roles: 32 },
+        Encoding { bits: 0x650a3c00, mask: 0xfffffc20, slots: sve_data::SLOTS1612, rules: core_data::RULES1, needs: sve_data::NEEDS207, usage: 735, roles: 32 },
     ] };
 
     pub static FMLALLBB_Z_Z_Z: Form = Form { mnemonic: "fmlallbb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x64208800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x64208800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLALLBT_Z_Z_Z: Form = Form { mnemonic: "fmlallbt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x64209800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x64209800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLALLTB_Z_Z_Z: Form = Form { mnemonic: "fmlalltb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x6420a800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x6420a800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLALLTT_Z_Z_Z: Form = Form { mnemonic: "fmlalltt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x6420b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 735, roles: 33 },
+        Encoding { bits: 0x6420b800, mask: 0xffe0fc00, slots: sve_data::SLOTS1065, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
     ] };
 
     pub static FMLALLBB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlallbb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x6420c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x6420c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 
     pub static FMLALLBT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlallbt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x6460c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x6460c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 
     pub static FMLALLTB_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalltb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x64a0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x64a0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 
     pub static FMLALLTT_Z_Z_LANE_Z: Form = Form { mnemonic: "fmlalltt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x64e0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 736, roles: 33 },
+        Encoding { bits: 0x64e0c000, mask: 0xffe0f000, slots: sve_data::SLOTS1613, rules: core_data::RULES1, needs: sve_data::NEEDS201, usage: 737, roles: 33 },
     ] };
 }
 

@@ -7,7 +7,7 @@ pub(super) mod statics {
 
     pub static FCVTX_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtx", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x650aa000, mask: 0xffffe000, slots: sve_data::SLOTS1197, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 570, roles: 33 },
-        Encoding { bits: 0x641ac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641ac000, mask: 0xffffe000, slots: sve_data::SLOTS1203, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FCVTXNT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtxnt", sequel: Sequel::Any, reference: None, encodings: &[
@@ -25,36 +25,36 @@ pub(super) mod statics {
     pub static FCVTLT_Z_GOVERNING_P_Z: Form = Form { mnemonic: "fcvtlt", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6489a000, mask: 0xffffe000, slots: sve_data::SLOTS1194, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 583, roles: 33 },
         Encoding { bits: 0x64cba000, mask: 0xffffe000, slots: sve_data::SLOTS1198, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 583, roles: 33 },
-        Encoding { bits: 0x6481a000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x64c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x6481a000, mask: 0xffffe000, slots: sve_data::SLOTS1200, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x64c3a000, mask: 0xffffe000, slots: sve_data::SLOTS1204, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINT32Z_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint32z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6510a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 569, roles: 33 },
         Encoding { bits: 0x6512a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 570, roles: 33 },
-        Encoding { bits: 0x641c8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641cc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641c8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641cc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINT32X_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint32x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6511a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 569, roles: 33 },
         Encoding { bits: 0x6513a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 570, roles: 33 },
-        Encoding { bits: 0x641ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641ce000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641ca000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641ce000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINT64Z_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint64z", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6514a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 569, roles: 33 },
         Encoding { bits: 0x6516a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 570, roles: 33 },
-        Encoding { bits: 0x641d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641dc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641d8000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641dc000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static FRINT64X_SVE_Z_GOVERNING_P_Z: Form = Form { mnemonic: "frint64x", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x6515a000, mask: 0xffffe000, slots: sve_data::SLOTS1020, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 569, roles: 33 },
         Encoding { bits: 0x6517a000, mask: 0xffffe000, slots: sve_data::SLOTS1021, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 570, roles: 33 },
-        Encoding { bits: 0x641da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
-        Encoding { bits: 0x641de000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 774, roles: 0 },
+        Encoding { bits: 0x641da000, mask: 0xffffe000, slots: sve_data::SLOTS1024, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
+        Encoding { bits: 0x641de000, mask: 0xffffe000, slots: sve_data::SLOTS1025, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 775, roles: 0 },
     ] };
 
     pub static SCVTF_Z_Z: Form = Form { mnemonic: "scvtf", sequel: Sequel::Any, reference: None, encodings: &[
@@ -82,15 +82,15 @@ pub(super) mod statics {
     ] };
 
     pub static FCVTZSN_Z_LIST_Z: Form = Form { mnemonic: "fcvtzsn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x654d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
-        Encoding { bits: 0x658d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
-        Encoding { bits: 0x65cd3000, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
+        Encoding { bits: 0x654d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
+        Encoding { bits: 0x658d3000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
+        Encoding { bits: 0x65cd3000, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
     ] };
 
     pub static FCVTZUN_Z_LIST_Z: Form = Form { mnemonic: "fcvtzun", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x654d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
-        Encoding { bits: 0x658d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
-        Encoding { bits: 0x65cd3400, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 731, roles: 4 },
+        Encoding { bits: 0x654d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1606, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
+        Encoding { bits: 0x658d3400, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
+        Encoding { bits: 0x65cd3400, mask: 0xfffffc20, slots: sve_data::SLOTS1608, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 732, roles: 4 },
     ] };
 }
 

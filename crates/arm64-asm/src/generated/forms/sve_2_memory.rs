@@ -6,63 +6,63 @@ pub(super) mod statics {
     use super::*;
 
     pub static LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x84008000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
-        Encoding { bits: 0xc4008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
+        Encoding { bits: 0x84008000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
+        Encoding { bits: 0xc4008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 25 },
     ] };
 
     pub static LDNT1B_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x8400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
-        Encoding { bits: 0xc400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
+        Encoding { bits: 0x8400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
+        Encoding { bits: 0xc400c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 25 },
     ] };
 
     pub static LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sh", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x84808000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
-        Encoding { bits: 0xc4808000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
+        Encoding { bits: 0x84808000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
+        Encoding { bits: 0xc4808000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
     ] };
 
     pub static LDNT1H_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x8480a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
-        Encoding { bits: 0xc480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 737, roles: 25 },
+        Encoding { bits: 0x8480a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
+        Encoding { bits: 0xc480c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
     ] };
 
     pub static LDNT1W_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x8500a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
-        Encoding { bits: 0xc500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
+        Encoding { bits: 0x8500a000, mask: 0xffe0e000, slots: sve_data::SLOTS1614, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
+        Encoding { bits: 0xc500c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
     ] };
 
     pub static LDNT1SW_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1sw", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 738, roles: 25 },
+        Encoding { bits: 0xc5008000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
     ] };
 
     pub static LDNT1D_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ldnt1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 739, roles: 25 },
+        Encoding { bits: 0xc580c000, mask: 0xffe0e000, slots: sve_data::SLOTS1615, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 740, roles: 25 },
     ] };
 
     pub static STNT1B_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 27 },
-        Encoding { bits: 0xe4002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 744, roles: 27 },
+        Encoding { bits: 0xe4402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
+        Encoding { bits: 0xe4002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 745, roles: 27 },
     ] };
 
     pub static STNT1H_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe4c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
-        Encoding { bits: 0xe4802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 741, roles: 27 },
+        Encoding { bits: 0xe4c02000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
+        Encoding { bits: 0xe4802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
     ] };
 
     pub static STNT1W_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe5402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
-        Encoding { bits: 0xe5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 742, roles: 27 },
+        Encoding { bits: 0xe5402000, mask: 0xffe0e000, slots: sve_data::SLOTS1616, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 744, roles: 27 },
+        Encoding { bits: 0xe5002000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
     ] };
 
     pub static STNT1D_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "stnt1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe5802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 743, roles: 27 },
+        Encoding { bits: 0xe5802000, mask: 0xffe0e000, slots: sve_data::SLOTS1617, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 744, roles: 27 },
     ] };
 
     pub static LD1Q_LIST_Z_GOVERNING_P_VECTOR_MEM: Form = Form { mnemonic: "ld1q", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xc400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1618, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 739, roles: 25 },
+        Encoding { bits: 0xc400a000, mask: 0xffe0e000, slots: sve_data::SLOTS1618, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 740, roles: 25 },
     ] };
 
     pub static ST1Q_LIST_Z_P_VECTOR_MEM: Form = Form { mnemonic: "st1q", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xe4202000, mask: 0xffe0e000, slots: sve_data::SLOTS1619, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 743, roles: 27 },
+        Encoding { bits: 0xe4202000, mask: 0xffe0e000, slots: sve_data::SLOTS1619, rules: core_data::RULES1, needs: sve_data::NEEDS190, usage: 744, roles: 27 },
     ] };
 
     pub static LD2Q_LIST_Z_GOVERNING_P_MEM: Form = Form { mnemonic: "ld2q", sequel: Sequel::Any, reference: None, encodings: &[
@@ -96,179 +96,179 @@ pub(super) mod statics {
     ] };
 
     pub static LD1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0000000, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa0008000, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0400000, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa0408000, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1000000, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa1008000, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1400000, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa1408000, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0000000, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa0008000, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0400000, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa0408000, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1000000, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa1008000, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1400000, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa1408000, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LD1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0002000, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000a000, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0402000, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040a000, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1002000, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1402000, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0002000, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000a000, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0402000, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040a000, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1002000, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1402000, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LD1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0004000, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000c000, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0404000, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040c000, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1004000, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1404000, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0004000, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000c000, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0404000, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040c000, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1004000, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1404000, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LD1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ld1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0006000, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000e000, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0406000, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040e000, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1006000, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1406000, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0006000, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000e000, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0406000, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040e000, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1006000, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1406000, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LDNT1B_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0000001, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa0008001, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0400001, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa0408001, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1000008, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa1008008, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1400008, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa1408008, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0000001, mask: 0xffe0e001, slots: sve_data::SLOTS1632, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa0008001, mask: 0xffe0e003, slots: sve_data::SLOTS1633, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0400001, mask: 0xfff0e001, slots: sve_data::SLOTS1634, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa0408001, mask: 0xfff0e003, slots: sve_data::SLOTS1635, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1000008, mask: 0xffe0e008, slots: sve_data::SLOTS1636, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa1008008, mask: 0xffe0e00c, slots: sve_data::SLOTS1637, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1400008, mask: 0xfff0e008, slots: sve_data::SLOTS1638, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa1408008, mask: 0xfff0e00c, slots: sve_data::SLOTS1639, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LDNT1H_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0002001, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000a001, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0402001, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040a001, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1002008, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1402008, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0002001, mask: 0xffe0e001, slots: sve_data::SLOTS1640, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000a001, mask: 0xffe0e003, slots: sve_data::SLOTS1641, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0402001, mask: 0xfff0e001, slots: sve_data::SLOTS1642, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040a001, mask: 0xfff0e003, slots: sve_data::SLOTS1643, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1002008, mask: 0xffe0e008, slots: sve_data::SLOTS1644, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1645, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1402008, mask: 0xfff0e008, slots: sve_data::SLOTS1646, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1647, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LDNT1W_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0004001, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000c001, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0404001, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040c001, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1004008, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1404008, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0004001, mask: 0xffe0e001, slots: sve_data::SLOTS1648, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000c001, mask: 0xffe0e003, slots: sve_data::SLOTS1649, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0404001, mask: 0xfff0e001, slots: sve_data::SLOTS1650, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040c001, mask: 0xfff0e003, slots: sve_data::SLOTS1651, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1004008, mask: 0xffe0e008, slots: sve_data::SLOTS1652, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1653, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1404008, mask: 0xfff0e008, slots: sve_data::SLOTS1654, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1655, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static LDNT1D_LIST_Z_GOVERNING_PN_MEM: Form = Form { mnemonic: "ldnt1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0006001, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 745, roles: 25 },
-        Encoding { bits: 0xa000e001, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
-        Encoding { bits: 0xa0406001, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 25 },
-        Encoding { bits: 0xa040e001, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
-        Encoding { bits: 0xa1006008, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 25 },
-        Encoding { bits: 0xa100e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
-        Encoding { bits: 0xa1406008, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 25 },
-        Encoding { bits: 0xa140e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa0006001, mask: 0xffe0e001, slots: sve_data::SLOTS1656, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 746, roles: 25 },
+        Encoding { bits: 0xa000e001, mask: 0xffe0e003, slots: sve_data::SLOTS1657, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 25 },
+        Encoding { bits: 0xa0406001, mask: 0xfff0e001, slots: sve_data::SLOTS1658, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 750, roles: 25 },
+        Encoding { bits: 0xa040e001, mask: 0xfff0e003, slots: sve_data::SLOTS1659, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 25 },
+        Encoding { bits: 0xa1006008, mask: 0xffe0e008, slots: sve_data::SLOTS1660, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 797, roles: 25 },
+        Encoding { bits: 0xa100e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1661, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 25 },
+        Encoding { bits: 0xa1406008, mask: 0xfff0e008, slots: sve_data::SLOTS1662, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 801, roles: 25 },
+        Encoding { bits: 0xa140e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1663, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 25 },
     ] };
 
     pub static ST1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0200000, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa0208000, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0600000, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa0608000, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1200000, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa1208000, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1600000, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa1608000, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0200000, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa0208000, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0600000, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa0608000, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1200000, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa1208000, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1600000, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa1608000, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static ST1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0202000, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020a000, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0602000, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060a000, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1202000, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1602000, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0202000, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020a000, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0602000, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060a000, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1202000, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120a000, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1602000, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160a000, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static ST1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0204000, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020c000, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0604000, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060c000, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1204000, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1604000, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0204000, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020c000, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0604000, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060c000, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1204000, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120c000, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1604000, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160c000, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static ST1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "st1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0206000, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020e000, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0606000, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060e000, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1206000, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1606000, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0206000, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020e000, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0606000, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060e000, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1206000, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120e000, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1606000, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160e000, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static STNT1B_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1b", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0200001, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa0208001, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0600001, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa0608001, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1200008, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa1208008, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1600008, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa1608008, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0200001, mask: 0xffe0e001, slots: sve_data::SLOTS1664, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa0208001, mask: 0xffe0e003, slots: sve_data::SLOTS1665, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0600001, mask: 0xfff0e001, slots: sve_data::SLOTS1666, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa0608001, mask: 0xfff0e003, slots: sve_data::SLOTS1667, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1200008, mask: 0xffe0e008, slots: sve_data::SLOTS1668, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa1208008, mask: 0xffe0e00c, slots: sve_data::SLOTS1669, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1600008, mask: 0xfff0e008, slots: sve_data::SLOTS1670, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa1608008, mask: 0xfff0e00c, slots: sve_data::SLOTS1671, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static STNT1H_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1h", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0202001, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020a001, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0602001, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060a001, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1202008, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1602008, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0202001, mask: 0xffe0e001, slots: sve_data::SLOTS1672, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020a001, mask: 0xffe0e003, slots: sve_data::SLOTS1673, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0602001, mask: 0xfff0e001, slots: sve_data::SLOTS1674, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060a001, mask: 0xfff0e003, slots: sve_data::SLOTS1675, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1202008, mask: 0xffe0e008, slots: sve_data::SLOTS1676, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120a008, mask: 0xffe0e00c, slots: sve_data::SLOTS1677, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1602008, mask: 0xfff0e008, slots: sve_data::SLOTS1678, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160a008, mask: 0xfff0e00c, slots: sve_data::SLOTS1679, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static STNT1W_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1w", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0204001, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020c001, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0604001, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060c001, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1204008, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1604008, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0204001, mask: 0xffe0e001, slots: sve_data::SLOTS1680, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020c001, mask: 0xffe0e003, slots: sve_data::SLOTS1681, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0604001, mask: 0xfff0e001, slots: sve_data::SLOTS1682, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060c001, mask: 0xfff0e003, slots: sve_data::SLOTS1683, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1204008, mask: 0xffe0e008, slots: sve_data::SLOTS1684, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120c008, mask: 0xffe0e00c, slots: sve_data::SLOTS1685, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1604008, mask: 0xfff0e008, slots: sve_data::SLOTS1686, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160c008, mask: 0xfff0e00c, slots: sve_data::SLOTS1687, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 
     pub static STNT1D_LIST_Z_PN_MEM: Form = Form { mnemonic: "stnt1d", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0xa0206001, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 747, roles: 27 },
-        Encoding { bits: 0xa020e001, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
-        Encoding { bits: 0xa0606001, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 751, roles: 27 },
-        Encoding { bits: 0xa060e001, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
-        Encoding { bits: 0xa1206008, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 798, roles: 27 },
-        Encoding { bits: 0xa120e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
-        Encoding { bits: 0xa1606008, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 802, roles: 27 },
-        Encoding { bits: 0xa160e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa0206001, mask: 0xffe0e001, slots: sve_data::SLOTS1688, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 748, roles: 27 },
+        Encoding { bits: 0xa020e001, mask: 0xffe0e003, slots: sve_data::SLOTS1689, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 749, roles: 27 },
+        Encoding { bits: 0xa0606001, mask: 0xfff0e001, slots: sve_data::SLOTS1690, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 752, roles: 27 },
+        Encoding { bits: 0xa060e001, mask: 0xfff0e003, slots: sve_data::SLOTS1691, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 753, roles: 27 },
+        Encoding { bits: 0xa1206008, mask: 0xffe0e008, slots: sve_data::SLOTS1692, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 799, roles: 27 },
+        Encoding { bits: 0xa120e008, mask: 0xffe0e00c, slots: sve_data::SLOTS1693, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 800, roles: 27 },
+        Encoding { bits: 0xa1606008, mask: 0xfff0e008, slots: sve_data::SLOTS1694, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 803, roles: 27 },
+        Encoding { bits: 0xa160e008, mask: 0xfff0e00c, slots: sve_data::SLOTS1695, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 804, roles: 27 },
     ] };
 }
 

@@ -117,21 +117,21 @@ pub(super) mod statics {
     ] };
 
     pub static SQDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmulh", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4420f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44a0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x4420f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static SQRDMULH_Z_Z_LANE_Z: Form = Form { mnemonic: "sqrdmulh", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4420f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44a0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x4420f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static MUL_Z_Z_LANE_Z: Form = Form { mnemonic: "mul", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4420f800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44a0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x4420f800, mask: 0xffa0fc00, slots: sve_data::SLOTS1188, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1189, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0f800, mask: 0xffe0fc00, slots: sve_data::SLOTS1190, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static SMULLB_Z_Z_Z: Form = Form { mnemonic: "smullb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -315,33 +315,33 @@ pub(super) mod statics {
     ] };
 
     pub static SMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "smullb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0c000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static SMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "smullt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0c400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static UMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "umullb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0d000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static UMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "umullt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0d400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static SQDMULLB_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullb", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0e000, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 
     pub static SQDMULLT_Z_Z_LANE_Z: Form = Form { mnemonic: "sqdmullt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x44a0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 753, roles: 0 },
-        Encoding { bits: 0x44e0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44a0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1205, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 754, roles: 0 },
+        Encoding { bits: 0x44e0e400, mask: 0xffe0f400, slots: sve_data::SLOTS1704, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 0 },
     ] };
 }
 

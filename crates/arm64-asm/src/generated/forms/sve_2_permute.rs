@@ -6,25 +6,25 @@ pub(super) mod statics {
     use super::*;
 
     pub static EXT_MULTI_Z_LIST_Z_IMM: Form = Form { mnemonic: "ext", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x05600000, mask: 0xffe0e000, slots: sve_data::SLOTS1705, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 755, roles: 2 },
+        Encoding { bits: 0x05600000, mask: 0xffe0e000, slots: sve_data::SLOTS1705, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 756, roles: 2 },
     ] };
 
     pub static SPLICE_MULTI_Z_P_LIST_Z: Form = Form { mnemonic: "splice", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x052d8000, mask: 0xffffe000, slots: sve_data::SLOTS1706, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 756, roles: 0 },
-        Encoding { bits: 0x056d8000, mask: 0xffffe000, slots: sve_data::SLOTS1707, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 756, roles: 0 },
-        Encoding { bits: 0x05ad8000, mask: 0xffffe000, slots: sve_data::SLOTS1708, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 756, roles: 0 },
-        Encoding { bits: 0x05ed8000, mask: 0xffffe000, slots: sve_data::SLOTS1709, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 756, roles: 0 },
+        Encoding { bits: 0x052d8000, mask: 0xffffe000, slots: sve_data::SLOTS1706, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
+        Encoding { bits: 0x056d8000, mask: 0xffffe000, slots: sve_data::SLOTS1707, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
+        Encoding { bits: 0x05ad8000, mask: 0xffffe000, slots: sve_data::SLOTS1708, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
+        Encoding { bits: 0x05ed8000, mask: 0xffffe000, slots: sve_data::SLOTS1709, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 757, roles: 0 },
     ] };
 
     pub static TBX_Z_Z_Z: Form = Form { mnemonic: "tbx", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x05202c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x05602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x05a02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x05e02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
+        Encoding { bits: 0x05202c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x05602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x05a02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x05e02c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
     ] };
 
     pub static REVD_Z_GOVERNING_P_Z: Form = Form { mnemonic: "revd", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x052e8000, mask: 0xffffe000, slots: sve_data::SLOTS1710, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 759, roles: 33 },
+        Encoding { bits: 0x052e8000, mask: 0xffffe000, slots: sve_data::SLOTS1710, rules: core_data::RULES1, needs: sve_data::NEEDS194, usage: 760, roles: 33 },
         Encoding { bits: 0x052ea000, mask: 0xffffe000, slots: sve_data::SLOTS1711, rules: core_data::RULES1, needs: sve_data::NEEDS175, usage: 677, roles: 0 },
     ] };
 
@@ -46,8 +46,8 @@ pub(super) mod statics {
     ] };
 
     pub static HISTCNT_Z_GOVERNING_P_Z_Z: Form = Form { mnemonic: "histcnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1712, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 760, roles: 5 },
-        Encoding { bits: 0x45e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1713, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 760, roles: 5 },
+        Encoding { bits: 0x45a0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1712, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 761, roles: 5 },
+        Encoding { bits: 0x45e0c000, mask: 0xffe0e000, slots: sve_data::SLOTS1713, rules: core_data::RULES1, needs: sve_data::NEEDS210, usage: 761, roles: 5 },
     ] };
 
     pub static HISTSEG_Z_Z_Z: Form = Form { mnemonic: "histseg", sequel: Sequel::Any, reference: None, encodings: &[
@@ -62,15 +62,15 @@ pub(super) mod statics {
     pub static LUTI4_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "luti4", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x4560a400, mask: 0xff60fc00, slots: sve_data::SLOTS1716, rules: core_data::RULES1, needs: sve_data::NEEDS212, usage: 517, roles: 0 },
         Encoding { bits: 0x4520bc00, mask: 0xff20fc00, slots: sve_data::SLOTS1717, rules: core_data::RULES1, needs: sve_data::NEEDS212, usage: 517, roles: 0 },
-        Encoding { bits: 0x4520b400, mask: 0xff20fc00, slots: sve_data::SLOTS1718, rules: core_data::RULES1, needs: sve_data::NEEDS212, usage: 757, roles: 0 },
+        Encoding { bits: 0x4520b400, mask: 0xff20fc00, slots: sve_data::SLOTS1718, rules: core_data::RULES1, needs: sve_data::NEEDS212, usage: 758, roles: 0 },
     ] };
 
     pub static LUTI6_Z_LIST_Z_Z: Form = Form { mnemonic: "luti6", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4520ac00, mask: 0xffe0fc00, slots: sve_data::SLOTS1719, rules: core_data::RULES1, needs: sve_data::NEEDS213, usage: 757, roles: 0 },
+        Encoding { bits: 0x4520ac00, mask: 0xffe0fc00, slots: sve_data::SLOTS1719, rules: core_data::RULES1, needs: sve_data::NEEDS213, usage: 758, roles: 0 },
     ] };
 
     pub static LUTI6_Z_LIST_Z_LANE_Z: Form = Form { mnemonic: "luti6", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4560ac00, mask: 0xff60fc00, slots: sve_data::SLOTS1720, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 757, roles: 0 },
+        Encoding { bits: 0x4560ac00, mask: 0xff60fc00, slots: sve_data::SLOTS1720, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 758, roles: 0 },
     ] };
 }
 

@@ -64,171 +64,171 @@ pub(super) mod statics {
     ] };
 
     pub static WHILEGE_LIST_P_REG_REG: Form = Form { mnemonic: "whilege", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205010, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605010, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205010, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605010, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05010, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILEGT_LIST_P_REG_REG: Form = Form { mnemonic: "whilegt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205011, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605011, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205011, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605011, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05011, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILELT_LIST_P_REG_REG: Form = Form { mnemonic: "whilelt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205410, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605410, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205410, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605410, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05410, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILELE_LIST_P_REG_REG: Form = Form { mnemonic: "whilele", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205411, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605411, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205411, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605411, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05411, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILEHS_LIST_P_REG_REG: Form = Form { mnemonic: "whilehs", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205810, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605810, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205810, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605810, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05810, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILEHI_LIST_P_REG_REG: Form = Form { mnemonic: "whilehi", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205811, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605811, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205811, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605811, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05811, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILELO_LIST_P_REG_REG: Form = Form { mnemonic: "whilelo", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05c10, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILELS_LIST_P_REG_REG: Form = Form { mnemonic: "whilels", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25205c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25605c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25a05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
-        Encoding { bits: 0x25e05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 761, roles: 0 },
+        Encoding { bits: 0x25205c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1721, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25605c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1722, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25a05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1723, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
+        Encoding { bits: 0x25e05c11, mask: 0xffe0fc11, slots: sve_data::SLOTS1724, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 0 },
     ] };
 
     pub static WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilege", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204010, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604010, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204010, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604010, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04010, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilegt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204018, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604018, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204018, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604018, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04018, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilelt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204410, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604410, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204410, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604410, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04410, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilele", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204418, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604418, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204418, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604418, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04418, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilehs", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204810, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604810, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204810, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604810, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04810, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilehi", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204818, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604818, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204818, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604818, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04818, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilelo", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04c10, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT: Form = Form { mnemonic: "whilels", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25204c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25604c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25a04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
-        Encoding { bits: 0x25e04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 762, roles: 9 },
+        Encoding { bits: 0x25204c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1725, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25604c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1726, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25a04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1727, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
+        Encoding { bits: 0x25e04c18, mask: 0xffe0dc18, slots: sve_data::SLOTS1728, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 9 },
     ] };
 
     pub static PEXT_P_LANE_PN: Form = Form { mnemonic: "pext", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25207010, mask: 0xfffffc10, slots: sve_data::SLOTS1729, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 4 },
-        Encoding { bits: 0x25607010, mask: 0xfffffc10, slots: sve_data::SLOTS1730, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 4 },
-        Encoding { bits: 0x25a07010, mask: 0xfffffc10, slots: sve_data::SLOTS1731, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 4 },
-        Encoding { bits: 0x25e07010, mask: 0xfffffc10, slots: sve_data::SLOTS1732, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 763, roles: 4 },
+        Encoding { bits: 0x25207010, mask: 0xfffffc10, slots: sve_data::SLOTS1729, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
+        Encoding { bits: 0x25607010, mask: 0xfffffc10, slots: sve_data::SLOTS1730, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
+        Encoding { bits: 0x25a07010, mask: 0xfffffc10, slots: sve_data::SLOTS1731, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
+        Encoding { bits: 0x25e07010, mask: 0xfffffc10, slots: sve_data::SLOTS1732, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
     ] };
 
     pub static PEXT_LIST_P_LANE_PN: Form = Form { mnemonic: "pext", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25207410, mask: 0xfffffe10, slots: sve_data::SLOTS1733, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
-        Encoding { bits: 0x25607410, mask: 0xfffffe10, slots: sve_data::SLOTS1734, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
-        Encoding { bits: 0x25a07410, mask: 0xfffffe10, slots: sve_data::SLOTS1735, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
-        Encoding { bits: 0x25e07410, mask: 0xfffffe10, slots: sve_data::SLOTS1736, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 764, roles: 4 },
+        Encoding { bits: 0x25207410, mask: 0xfffffe10, slots: sve_data::SLOTS1733, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 4 },
+        Encoding { bits: 0x25607410, mask: 0xfffffe10, slots: sve_data::SLOTS1734, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 4 },
+        Encoding { bits: 0x25a07410, mask: 0xfffffe10, slots: sve_data::SLOTS1735, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 4 },
+        Encoding { bits: 0x25e07410, mask: 0xfffffe10, slots: sve_data::SLOTS1736, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 4 },
     ] };
 
     pub static PTRUE_PN: Form = Form { mnemonic: "ptrue", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25207810, mask: 0xfffffff8, slots: sve_data::SLOTS1737, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 56 },
-        Encoding { bits: 0x25607810, mask: 0xfffffff8, slots: sve_data::SLOTS1738, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 56 },
-        Encoding { bits: 0x25a07810, mask: 0xfffffff8, slots: sve_data::SLOTS1739, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 56 },
-        Encoding { bits: 0x25e07810, mask: 0xfffffff8, slots: sve_data::SLOTS1740, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 765, roles: 56 },
+        Encoding { bits: 0x25207810, mask: 0xfffffff8, slots: sve_data::SLOTS1737, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 56 },
+        Encoding { bits: 0x25607810, mask: 0xfffffff8, slots: sve_data::SLOTS1738, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 56 },
+        Encoding { bits: 0x25a07810, mask: 0xfffffff8, slots: sve_data::SLOTS1739, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 56 },
+        Encoding { bits: 0x25e07810, mask: 0xfffffff8, slots: sve_data::SLOTS1740, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 56 },
     ] };
 
     pub static CNTP_REG_PN_VECTOR_COUNT: Form = Form { mnemonic: "cntp", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x25208200, mask: 0xfffffa00, slots: sve_data::SLOTS1741, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 2 },
-        Encoding { bits: 0x25608200, mask: 0xfffffa00, slots: sve_data::SLOTS1742, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 2 },
-        Encoding { bits: 0x25a08200, mask: 0xfffffa00, slots: sve_data::SLOTS1743, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 2 },
-        Encoding { bits: 0x25e08200, mask: 0xfffffa00, slots: sve_data::SLOTS1744, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 766, roles: 2 },
+        Encoding { bits: 0x25208200, mask: 0xfffffa00, slots: sve_data::SLOTS1741, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 767, roles: 2 },
+        Encoding { bits: 0x25608200, mask: 0xfffffa00, slots: sve_data::SLOTS1742, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 767, roles: 2 },
+        Encoding { bits: 0x25a08200, mask: 0xfffffa00, slots: sve_data::SLOTS1743, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 767, roles: 2 },
+        Encoding { bits: 0x25e08200, mask: 0xfffffa00, slots: sve_data::SLOTS1744, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 767, roles: 2 },
     ] };
 
     pub static PMOV_P_Z: Form = Form { mnemonic: "pmov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1745, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x052c3800, mask: 0xfffffc10, slots: sve_data::SLOTS1746, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x05683800, mask: 0xfffffc10, slots: sve_data::SLOTS1747, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x05a83800, mask: 0xfffffc10, slots: sve_data::SLOTS1748, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
+        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1745, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x052c3800, mask: 0xfffffc10, slots: sve_data::SLOTS1746, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x05683800, mask: 0xfffffc10, slots: sve_data::SLOTS1747, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x05a83800, mask: 0xfffffc10, slots: sve_data::SLOTS1748, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
     ] };
 
     pub static PMOV_P_LANE_Z: Form = Form { mnemonic: "pmov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x052c3800, mask: 0xfffdfc10, slots: sve_data::SLOTS1749, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x05683800, mask: 0xfff9fc10, slots: sve_data::SLOTS1750, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x05a83800, mask: 0xffb9fc10, slots: sve_data::SLOTS1751, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
-        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1752, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 767, roles: 4 },
+        Encoding { bits: 0x052c3800, mask: 0xfffdfc10, slots: sve_data::SLOTS1749, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x05683800, mask: 0xfff9fc10, slots: sve_data::SLOTS1750, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x05a83800, mask: 0xffb9fc10, slots: sve_data::SLOTS1751, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x052a3800, mask: 0xfffffc10, slots: sve_data::SLOTS1752, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
     ] };
 
     pub static PMOV_Z_P: Form = Form { mnemonic: "pmov", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1753, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
-        Encoding { bits: 0x052d3800, mask: 0xfffffe00, slots: sve_data::SLOTS1754, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
-        Encoding { bits: 0x05693800, mask: 0xfffffe00, slots: sve_data::SLOTS1755, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
-        Encoding { bits: 0x05a93800, mask: 0xfffffe00, slots: sve_data::SLOTS1756, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1753, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 769, roles: 4 },
+        Encoding { bits: 0x052d3800, mask: 0xfffffe00, slots: sve_data::SLOTS1754, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 769, roles: 4 },
+        Encoding { bits: 0x05693800, mask: 0xfffffe00, slots: sve_data::SLOTS1755, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 769, roles: 4 },
+        Encoding { bits: 0x05a93800, mask: 0xfffffe00, slots: sve_data::SLOTS1756, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 769, roles: 4 },
     ] };
 
     pub static PMOV_LANE_Z_P: Form = Form { mnemonic: "pmov", sequel: Sequel::Any, reference: None, encodings: &[
         Encoding { bits: 0x052d3800, mask: 0xfffdfe00, slots: sve_data::SLOTS1757, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: Encoding::USAGE_BY_WORD, roles: 32 },
         Encoding { bits: 0x05693800, mask: 0xfff9fe00, slots: sve_data::SLOTS1758, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: Encoding::USAGE_BY_WORD, roles: 32 },
         Encoding { bits: 0x05a93800, mask: 0xffb9fe00, slots: sve_data::SLOTS1759, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: Encoding::USAGE_BY_WORD, roles: 32 },
-        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1760, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 768, roles: 4 },
+        Encoding { bits: 0x052b3800, mask: 0xfffffe00, slots: sve_data::SLOTS1760, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 769, roles: 4 },
     ] };
 
     pub static FIRSTP_REG_P_P: Form = Form { mnemonic: "firstp", sequel: Sequel::Any, reference: None, encodings: &[

@@ -52,10 +52,10 @@ pub(super) mod statics {
     ] };
 
     pub static TBXQ_Z_Z_Z: Form = Form { mnemonic: "tbxq", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x05203400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
-        Encoding { bits: 0x05603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
-        Encoding { bits: 0x05a03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
-        Encoding { bits: 0x05e03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 758, roles: 33 },
+        Encoding { bits: 0x05203400, mask: 0xffe0fc00, slots: sve_data::SLOTS1002, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 759, roles: 33 },
+        Encoding { bits: 0x05603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1003, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 759, roles: 33 },
+        Encoding { bits: 0x05a03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1004, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 759, roles: 33 },
+        Encoding { bits: 0x05e03400, mask: 0xffe0fc00, slots: sve_data::SLOTS1005, rules: core_data::RULES1, needs: sve_data::NEEDS211, usage: 759, roles: 33 },
     ] };
 
     pub static ADDQV_VECTOR_P_Z: Form = Form { mnemonic: "addqv", sequel: Sequel::Any, reference: None, encodings: &[

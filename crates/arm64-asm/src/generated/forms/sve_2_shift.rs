@@ -153,17 +153,17 @@ pub(super) mod statics {
     ] };
 
     pub static SRI_Z_Z_IMM: Form = Form { mnemonic: "sri", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4508f000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4510f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4540f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4580f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x4508f000, mask: 0xfff8fc00, slots: sve_data::SLOTS1099, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4510f000, mask: 0xfff0fc00, slots: sve_data::SLOTS1100, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4540f000, mask: 0xffe0fc00, slots: sve_data::SLOTS1101, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4580f000, mask: 0xffa0fc00, slots: sve_data::SLOTS1102, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SLI_Z_Z_IMM: Form = Form { mnemonic: "sli", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x4508f400, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4510f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4540f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x4580f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1106, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x4508f400, mask: 0xfff8fc00, slots: sve_data::SLOTS1103, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4510f400, mask: 0xfff0fc00, slots: sve_data::SLOTS1104, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4540f400, mask: 0xffe0fc00, slots: sve_data::SLOTS1105, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x4580f400, mask: 0xffa0fc00, slots: sve_data::SLOTS1106, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static XAR_Z_Z_Z_IMM: Form = Form { mnemonic: "xar", sequel: Sequel::Any, reference: None, encodings: &[
@@ -204,9 +204,9 @@ pub(super) mod statics {
     ] };
 
     pub static SQSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrunt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45280400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45300400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45280400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45300400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45600400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SQRSHRUNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -216,9 +216,9 @@ pub(super) mod statics {
     ] };
 
     pub static SQRSHRUNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrunt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45280c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45300c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45600c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45280c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45300c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45600c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SHRNB_Z_Z_IMM: Form = Form { mnemonic: "shrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -228,9 +228,9 @@ pub(super) mod statics {
     ] };
 
     pub static SHRNT_Z_Z_IMM: Form = Form { mnemonic: "shrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45281400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45301400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45281400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45301400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45601400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static RSHRNB_Z_Z_IMM: Form = Form { mnemonic: "rshrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -240,9 +240,9 @@ pub(super) mod statics {
     ] };
 
     pub static RSHRNT_Z_Z_IMM: Form = Form { mnemonic: "rshrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45281c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45301c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45281c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45301c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45601c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqshrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -252,9 +252,9 @@ pub(super) mod statics {
     ] };
 
     pub static SQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqshrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45282400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45302400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45282400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45302400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45602400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static UQSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqshrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -264,9 +264,9 @@ pub(super) mod statics {
     ] };
 
     pub static UQSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqshrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45283400, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45303400, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45603400, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -276,9 +276,9 @@ pub(super) mod statics {
     ] };
 
     pub static SQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "sqrshrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45282c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45302c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45282c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45302c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45602c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static UQRSHRNB_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -288,45 +288,45 @@ pub(super) mod statics {
     ] };
 
     pub static UQRSHRNT_Z_Z_IMM: Form = Form { mnemonic: "uqrshrnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45283c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45303c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
-        Encoding { bits: 0x45603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 35 },
+        Encoding { bits: 0x45283c00, mask: 0xfff8fc00, slots: sve_data::SLOTS1777, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45303c00, mask: 0xfff0fc00, slots: sve_data::SLOTS1778, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
+        Encoding { bits: 0x45603c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1779, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 35 },
     ] };
 
     pub static SQRSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrun", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45b00800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
-        Encoding { bits: 0x45a80800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0xc160dc40, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
-        Encoding { bits: 0xc1a0dc40, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
+        Encoding { bits: 0x45b00800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 2 },
+        Encoding { bits: 0x45a80800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0xc160dc40, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
+        Encoding { bits: 0xc1a0dc40, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
     ] };
 
     pub static SQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45b02800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
-        Encoding { bits: 0x45a82800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0xc160dc00, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
-        Encoding { bits: 0xc1a0dc00, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
+        Encoding { bits: 0x45b02800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 2 },
+        Encoding { bits: 0x45a82800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0xc160dc00, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
+        Encoding { bits: 0xc1a0dc00, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
     ] };
 
     pub static UQRSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqrshrn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45b03800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 2 },
-        Encoding { bits: 0x45a83800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0xc160dc20, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
-        Encoding { bits: 0xc1a0dc20, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 2 },
+        Encoding { bits: 0x45b03800, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 2 },
+        Encoding { bits: 0x45a83800, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0xc160dc20, mask: 0xffe0fc60, slots: sve_data::SLOTS1782, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
+        Encoding { bits: 0xc1a0dc20, mask: 0xffa0fc60, slots: sve_data::SLOTS1783, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 2 },
     ] };
 
     pub static SQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45a80000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0x45b00000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
+        Encoding { bits: 0x45a80000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0x45b00000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
     ] };
 
     pub static UQSHRN_Z_LIST_Z_IMM: Form = Form { mnemonic: "uqshrn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45a81000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0x45b01000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
+        Encoding { bits: 0x45a81000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0x45b01000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
     ] };
 
     pub static SQSHRUN_Z_LIST_Z_IMM: Form = Form { mnemonic: "sqshrun", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45a82000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
-        Encoding { bits: 0x45b02000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 772, roles: 2 },
+        Encoding { bits: 0x45a82000, mask: 0xfff8fc20, slots: sve_data::SLOTS1781, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
+        Encoding { bits: 0x45b02000, mask: 0xfff0fc20, slots: sve_data::SLOTS1780, rules: core_data::RULES1, needs: sve_data::NEEDS177, usage: 773, roles: 2 },
     ] };
 }
 

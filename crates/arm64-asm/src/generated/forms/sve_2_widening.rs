@@ -198,9 +198,9 @@ pub(super) mod statics {
     ] };
 
     pub static ADDHNT_Z_Z_Z: Form = Form { mnemonic: "addhnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45e06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
+        Encoding { bits: 0x45606400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45a06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45e06400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
     ] };
 
     pub static RADDHNB_Z_Z_Z: Form = Form { mnemonic: "raddhnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -210,9 +210,9 @@ pub(super) mod statics {
     ] };
 
     pub static RADDHNT_Z_Z_Z: Form = Form { mnemonic: "raddhnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
+        Encoding { bits: 0x45606c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45a06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45e06c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
     ] };
 
     pub static SUBHNB_Z_Z_Z: Form = Form { mnemonic: "subhnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -222,9 +222,9 @@ pub(super) mod statics {
     ] };
 
     pub static SUBHNT_Z_Z_Z: Form = Form { mnemonic: "subhnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
+        Encoding { bits: 0x45607400, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45a07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45e07400, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
     ] };
 
     pub static RSUBHNB_Z_Z_Z: Form = Form { mnemonic: "rsubhnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -234,9 +234,9 @@ pub(super) mod statics {
     ] };
 
     pub static RSUBHNT_Z_Z_Z: Form = Form { mnemonic: "rsubhnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45607c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45a07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
-        Encoding { bits: 0x45e07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 758, roles: 33 },
+        Encoding { bits: 0x45607c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1788, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45a07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1789, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
+        Encoding { bits: 0x45e07c00, mask: 0xffe0fc00, slots: sve_data::SLOTS1790, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 759, roles: 33 },
     ] };
 
     pub static SQXTNB_Z_Z: Form = Form { mnemonic: "sqxtnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -246,9 +246,9 @@ pub(super) mod statics {
     ] };
 
     pub static SQXTNT_Z_Z: Form = Form { mnemonic: "sqxtnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45284400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45304400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45604400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
+        Encoding { bits: 0x45284400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45304400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45604400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
     ] };
 
     pub static UQXTNB_Z_Z: Form = Form { mnemonic: "uqxtnb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -258,9 +258,9 @@ pub(super) mod statics {
     ] };
 
     pub static UQXTNT_Z_Z: Form = Form { mnemonic: "uqxtnt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45284c00, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45304c00, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45604c00, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
+        Encoding { bits: 0x45284c00, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45304c00, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45604c00, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
     ] };
 
     pub static SQXTUNB_Z_Z: Form = Form { mnemonic: "sqxtunb", sequel: Sequel::Any, reference: None, encodings: &[
@@ -270,27 +270,27 @@ pub(super) mod statics {
     ] };
 
     pub static SQXTUNT_Z_Z: Form = Form { mnemonic: "sqxtunt", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45285400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45305400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
-        Encoding { bits: 0x45605400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 771, roles: 32 },
+        Encoding { bits: 0x45285400, mask: 0xfffffc00, slots: sve_data::SLOTS1791, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45305400, mask: 0xfffffc00, slots: sve_data::SLOTS1792, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
+        Encoding { bits: 0x45605400, mask: 0xfffffc00, slots: sve_data::SLOTS1793, rules: core_data::RULES1, needs: sve_data::NEEDS191, usage: 772, roles: 32 },
     ] };
 
     pub static SQCVTN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45314000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
-        Encoding { bits: 0xc133e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
-        Encoding { bits: 0xc1b3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
+        Encoding { bits: 0x45314000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 4 },
+        Encoding { bits: 0xc133e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
+        Encoding { bits: 0xc1b3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
     ] };
 
     pub static UQCVTN_Z_LIST_Z: Form = Form { mnemonic: "uqcvtn", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45314800, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
-        Encoding { bits: 0xc133e060, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
-        Encoding { bits: 0xc1b3e060, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
+        Encoding { bits: 0x45314800, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 4 },
+        Encoding { bits: 0xc133e060, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
+        Encoding { bits: 0xc1b3e060, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
     ] };
 
     pub static SQCVTUN_Z_LIST_Z: Form = Form { mnemonic: "sqcvtun", sequel: Sequel::Any, reference: None, encodings: &[
-        Encoding { bits: 0x45315000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 772, roles: 4 },
-        Encoding { bits: 0xc173e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
-        Encoding { bits: 0xc1f3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 795, roles: 4 },
+        Encoding { bits: 0x45315000, mask: 0xfffffc20, slots: sve_data::SLOTS1607, rules: core_data::RULES1, needs: sve_data::NEEDS176, usage: 773, roles: 4 },
+        Encoding { bits: 0xc173e040, mask: 0xfffffc60, slots: sve_data::SLOTS1611, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
+        Encoding { bits: 0xc1f3e040, mask: 0xfffffc60, slots: sve_data::SLOTS1794, rules: core_data::RULES1, needs: sve_data::NEEDS208, usage: 796, roles: 4 },
     ] };
 }
 
