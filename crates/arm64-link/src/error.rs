@@ -8,7 +8,10 @@ pub enum LinkError {
     #[error("the symbol {0:?} is not defined")]
     Undefined(String),
     /// This symbol has a definition already, or two in one set.
-    #[error("the symbol {0:?} is defined twice")]
+    #[error(
+        "the symbol {0:?} is defined twice; only `redefine` gives a new definition, to a symbol \
+         that was declared replaceable before its first"
+    )]
     Duplicate(String),
     /// This symbol was to be freed, but a set that stays refers to it.
     #[error("the symbol {0:?} cannot be freed, as other linked code refers to it")]
@@ -28,7 +31,7 @@ pub enum LinkError {
     /// The set is larger than `bl` reaches.
     #[error("the code takes more than 128 MiB, which is the most that can be linked as one set")]
     TooLarge,
-    /// A set has been freed already, or is another linker's.
-    #[error("the set has been freed already, or belongs to another linker")]
+    /// A set has been freed already, is given twice, or is another linker's.
+    #[error("the set has been freed already, is given twice, or belongs to another linker")]
     UnknownSet,
 }

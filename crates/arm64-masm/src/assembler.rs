@@ -215,6 +215,9 @@ impl Emitter for MacroAssembler {
     #[inline(always)]
     #[track_caller]
     fn bind(&mut self, label: Label) {
+        if self.cold.is_some() {
+            self.place_cold_code_before(label);
+        }
         self.raw.bind_following(label);
     }
 

@@ -16,6 +16,13 @@ pub(crate) struct WaitingTrapSites {
     requests: Range<usize>,
 }
 
+impl WaitingTrapSites {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+}
+
 impl MacroAssembler {
     #[inline]
     pub(crate) fn waiting_trap_sites(&self) -> WaitingTrapSites {
@@ -28,20 +35,17 @@ impl MacroAssembler {
     /// Puts `sites` on every load and store since they were asked for.
     #[inline]
     pub(crate) fn cover_accesses(&mut self, sites: WaitingTrapSites) {
-        if !sites.requests.is_empty() {
+        if !sites.is_empty() {
             self.spread_trap_sites(sites);
         }
     }
 
-    /// A prologue may be completed only at the end, and no one frame state holds all through it.
-    #[inline]
-    #[track_caller]
-    pub(crate) fn refuse_trap_sites_at_prologue(&mut self) {
-        if !self.raw.buffer.waiting_trap_sites().is_empty() {
-            self.refuse(
-                "`enter_frame` cannot be a trap site: to catch a stack overflow, make a load from \
-                 below the frame one, before the prologue",
-            );
+    /// Puts `sites` on each access that will be written at these offsets, which are reserved.
+    pub(crate) fn cover_reserved(&mut self, sites: &WaitingTrapSites, reserved: Range<u32>) {
+        for request in sites.requests.clone() {
+            for offset in reserved.clone().step_by(4) {
+                self.raw.buffer.spread_trap_site(request, offset);
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod kinds;
 mod lookup;
+mod macros;
 mod memory;
 #[cfg(target_arch = "aarch64")]
 mod passing_on;

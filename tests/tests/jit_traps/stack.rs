@@ -112,3 +112,55 @@ fn a_stack_in_guarded_memory_overflows_out_of_bounds() {
         assert_eq!((sp, Err(kind)), (end, out_of_bounds(end - 256)));
     }
 }
+
+#[test]
+fn a_site_on_a_prologue_covers_the_whole_frame() {
+    let recursion = |target, bytes: usize, is_growing: bool| {
+        let mut masm = MacroAssembler::new(target);
+        let (recurse, overflow) = (masm.label(), masm.label());
+        masm.stp(FP, LR, SP.pre_index(-16));
+        masm.mov(X1, SP);
+        masm.mov(X0, 0);
+        masm.bl(recurse);
+        masm.bind(overflow);
+        masm.mov(SP, X1);
+        masm.ldp(FP, LR, SP.post_index(16));
+        masm.ret();
+
+        masm.bind(recurse);
+        masm.trap_site(overflow);
+        let layout = FrameLayout::new();
+        let frame = masm.enter_frame(if is_growing {
+            layout.growing()
+        } else {
+            layout.locals(bytes)
+        });
+        let lowest = if is_growing {
+            masm.add_local(&frame, bytes)
+        } else {
+            frame.local(0)
+        };
+        masm.str(X0, lowest);
+        masm.add(X0, X0, 1);
+        masm.bl(recurse);
+        masm.return_from(&frame);
+        masm.end_frame(frame);
+        masm.finish().unwrap()
+    };
+    let test = move || {
+        let sizes = [16, 1008, 5000, 70_000].into_iter();
+        for (bytes, is_growing) in sizes.flat_map(|bytes| [(bytes, false), (bytes, true)]) {
+            for machine in machines() {
+                let code = recursion(machine.target(), bytes, is_growing);
+                let function = machine.install(&code).unwrap();
+                // SAFETY: it has this type.
+                let depth: usize = unsafe { function.call(()) }.unwrap();
+                let kind = machine.take_trap().unwrap().kind();
+                assert!(matches!(kind, TrapKind::StackOverflow { .. }), "{kind}");
+                assert!(depth * (bytes + 16) > 100 << 10, "{depth} of {bytes}");
+            }
+        }
+    };
+    let thread = thread::Builder::new().stack_size(1 << 20).spawn(test);
+    thread.unwrap().join().unwrap();
+}

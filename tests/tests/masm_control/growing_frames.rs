@@ -383,10 +383,11 @@ fn the_prologue_is_that_of_the_fixed_frame_up_to_the_largest() {
                     _ = masm.add_local(&frame, bytes);
                 }
                 masm.add_saved_registers(&frame, used);
+                masm.unreachable();
                 masm.end_frame(frame);
             });
             assert!(growing.bytes().starts_with(fixed.bytes()), "{bytes}");
-            assert_eq!(growing.bytes().len(), 88);
+            assert_eq!(growing.bytes().len(), 88 + 4);
         }
     }
 }
@@ -511,6 +512,37 @@ fn mistakes_are_refused_at_their_lines() {
     in_frame("outside", growing, |masm, frame| {
         line_of!(frame.part(masm.add_local(frame, 8), 8))
     });
+    in_frame("outside that local", growing, |masm, frame| {
+        _ = masm.add_local(frame, 8);
+        line_of!(frame.part(masm.add_local(frame, 8), 8))
+    });
+    assert_refused_at("runs on into `end_frame`", |masm| {
+        let frame = masm.enter_frame(growing);
+        line_of!(masm.end_frame(frame))
+    });
+    for layout in [growing, FrameLayout::new()] {
+        assert_refused_at("still open at this `ret`", |masm| {
+            let (frame, line, resume) = (masm.enter_frame(layout), line!(), masm.label());
+            masm.trap_site(resume);
+            masm.ldr(X0, X1.at(0));
+            masm.return_from(&frame);
+            masm.end_frame(frame);
+            masm.bind(resume);
+            masm.ret();
+            line
+        });
+    }
+    assert_refused_at("comes from another frame", |masm| {
+        let entry = masm.label();
+        masm.export("f", entry);
+        masm.bind(entry);
+        let (cold, line) = (masm.cold(|masm| masm.unreachable()), line!());
+        let frame = masm.enter_frame(growing);
+        masm.cbz(X0, cold);
+        masm.return_from(&frame);
+        masm.end_frame(frame);
+        line
+    });
     in_frame("into the saved x29", growing, |masm, frame| {
         let (local, line) = (masm.add_local(frame, 8), line!());
         masm.str(Q0, local);
@@ -536,6 +568,7 @@ fn mistakes_are_refused_at_their_lines() {
         masm.set_scratch_registers(RegList::EMPTY);
         let (frame, line) = (masm.enter_frame(growing), line!());
         _ = masm.add_local(&frame, 100_000);
+        masm.return_from(&frame);
         masm.end_frame(frame);
         line
     });

@@ -68,6 +68,8 @@ pub(crate) struct Cold {
     stubs: stubs::Stubs,
     rules: rules::Tracker,
     is_placing: bool,
+    /// Whether pieces wait whose function has had its `leave_frame`.
+    awaits_next_function: bool,
 }
 
 impl Cold {
@@ -75,7 +77,11 @@ impl Cold {
         self.pending.clear();
         self.stubs.clear();
         self.rules.clear();
-        self.is_placing = false;
+        (self.is_placing, self.awaits_next_function) = (false, false);
+    }
+
+    pub fn note_function_left(&mut self) {
+        self.awaits_next_function = !self.pending.is_empty();
     }
 }
 
@@ -144,8 +150,9 @@ impl MacroAssembler {
     /// Places the [cold code](Self::cold) and the [trap stubs](Self::trap_stub) that wait. If
     /// execution can arrive here, it jumps over them. What follows is as if they were not there.
     ///
-    /// [`end_frame`](Self::end_frame) and [`finish`](Self::finish) do this. Call it after any other
-    /// function to keep its cold code next to it. Inside cold code it does nothing, as what that
+    /// [`end_frame`](Self::end_frame) and [`finish`](Self::finish) do this, and so does the next
+    /// function's label after [`leave_frame`](Self::leave_frame). Call it after a function without a
+    /// frame, so that backtraces take its cold code for a part of it. Inside cold code it does nothing, as what that
     /// writes is placed right after the rest.
     #[inline]
     #[track_caller]
@@ -161,6 +168,17 @@ impl MacroAssembler {
         if let Some(interrupted) = self.interrupt() {
             self.place_pending(&interrupted);
             self.resume(interrupted);
+        }
+    }
+
+    /// Places a function's cold code before `label`, if that begins the next function. Backtraces
+    /// and profiles name an address by the symbol before it.
+    #[inline(never)]
+    #[track_caller]
+    pub(crate) fn place_cold_code_before(&mut self, label: Label) {
+        let may_place = self.cold_state().awaits_next_function && self.raw.islands.open_blocks == 0;
+        if may_place && self.is_dead_end() && !self.is_branched_to(label) {
+            self.place_cold_code();
         }
     }
 
@@ -276,7 +294,7 @@ impl MacroAssembler {
             return;
         }
         let cold = self.cold_state();
-        cold.is_placing = false;
+        (cold.is_placing, cold.awaits_next_function) = (false, false);
         cold.stubs.stop_sharing();
         // Also after an error, since the settings outlast a reset.
         self.restore_context(&interrupted.context);

@@ -21,14 +21,19 @@ use crate::{Callee, MacroAssembler};
 pub struct TrapStub(Action);
 
 impl TrapStub {
-    /// `udf #code`.
+    /// `udf #code`, which no trap site catches.
     pub const fn udf(code: u16) -> Self {
-        Self(Action::Udf(code))
+        Self(Action::Udf(code, None))
     }
 
     /// `brk #code`, and an undefined instruction in case a debugger goes on.
     pub const fn brk(code: u16) -> Self {
         Self(Action::Brk(code))
+    }
+
+    /// `udf #code` as a [trap site](Emitter::trap_site), which goes on at `resume`.
+    pub const fn caught_udf(code: u16, resume: Label) -> Self {
+        Self(Action::Udf(code, Some(resume)))
     }
 
     /// Loads `code` into `register`, and [jumps](MacroAssembler::jump) to `exit` with the frame
@@ -40,7 +45,8 @@ impl TrapStub {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Action {
-    Udf(u16),
+    /// With the label of its trap site.
+    Udf(u16, Option<Label>),
     Brk(u16),
     Exit(XReg, u64, Callee),
     /// The epilogue, and a tail call or `ret`.
@@ -51,6 +57,15 @@ impl Action {
     fn callee(self) -> Option<Callee> {
         match self {
             Self::Exit(_, _, callee) | Self::Leave(_, Some(callee)) => Some(callee),
+            _ => None,
+        }
+    }
+
+    /// The label at which the code goes on.
+    fn label(self) -> Option<Label> {
+        match (self, self.callee()) {
+            (Self::Udf(_, resume), _) => resume,
+            (_, Some(Callee::Label(label))) => Some(label),
             _ => None,
         }
     }
@@ -171,7 +186,7 @@ impl MacroAssembler {
     /// Whatever can be wrong with a stub is found here, so that the error has the caller's line.
     #[track_caller]
     fn stub(&mut self, action: Action, marks: Vec<Mark>) -> (Label, Option<u32>) {
-        if let Some(Callee::Label(label)) = action.callee() {
+        if let Some(label) = action.label() {
             self.raw.buffer.index_of(label);
         }
         let through = match action.leaves_code() {
@@ -219,7 +234,7 @@ impl MacroAssembler {
         let (Some(site), marks) = (stub.site.take(), core::mem::take(&mut stub.marks)) else {
             return;
         };
-        if let Some(Callee::Label(label)) = action.callee() {
+        if let Some(label) = action.label() {
             stubs.exits.push((label, site.offset, site.location));
         }
         let start = self.begin_piece(&site);
@@ -229,7 +244,10 @@ impl MacroAssembler {
 
     fn emit_stub(&mut self, action: Action, marks: Vec<Mark>) {
         match action {
-            Action::Udf(code) => {
+            Action::Udf(code, resume) => {
+                if let Some(resume) = resume {
+                    self.trap_site(resume);
+                }
                 self.udf(code);
                 self.after_jump();
             }

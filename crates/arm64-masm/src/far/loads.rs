@@ -43,7 +43,12 @@ impl MacroAssembler {
     #[inline]
     #[track_caller]
     pub(crate) fn far_load(&mut self, word: u32, source: Destination) -> bool {
-        let base = loaded_register(word).or_else(|| self.free_scratch().general().next());
+        let (loaded, free) = (loaded_register(word), self.free_scratch());
+        let base = match self.waiting_trap_sites().is_empty() {
+            true => loaded.or_else(|| free.general().next()),
+            // A load that traps must leave its destination as it was.
+            false => free.general().find(|&register| Some(register) != loaded),
+        };
         let buffer = &self.raw.buffer;
         let is_far = |label| {
             let offset = buffer.offset_of(label);

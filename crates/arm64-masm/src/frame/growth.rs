@@ -21,12 +21,14 @@ use super::stand_in::{STAND_IN, record_step};
 use super::{Frame, FrameLayout};
 use crate::scratch::ScratchRegisters;
 use crate::stack::slots::round_up;
-use crate::words::{NOP, jump_by};
+use crate::trap_sites::WaitingTrapSites;
+use crate::words::{ADD_X_IMMEDIATE, NOP, jump_by};
 use crate::{Callee, MacroAssembler, STACK_ALIGNMENT};
 
 /// The record, nine pairs, the move to x29, five probes of two words, and the jump. That last word
 /// is never an access, which an erratum would make matter to the instruction after it.
 const PROLOGUE_WORDS: u32 = 1 + 9 + 1 + 10 + 1;
+const MOV_FP_SP: u32 = ADD_X_IMMEDIATE | (SP.number() as u32) << 5 | FP.number() as u32;
 /// The most pairs of zeros that are pushed without a loop.
 const MOST_UNROLLED: i64 = 8;
 
@@ -44,6 +46,7 @@ pub(crate) struct Growth {
     is_sized: bool,
     /// Whether a VM's collector reads its words.
     is_scanned: bool,
+    is_trap_site: bool,
     /// The offset of the reserved words.
     prologue: u32,
     /// The indices of the steps that stand in for the prologue's.
@@ -197,7 +200,7 @@ impl MacroAssembler {
             return FP.at(0);
         }
         growth.locals = locals;
-        frame.slot(-locals)
+        frame.added_local(-locals, size as i64)
     }
 
     /// As [`FrameLayout::uses`], for a [growing](FrameLayout::growing) frame: the prologue saves the
@@ -261,7 +264,12 @@ impl MacroAssembler {
     /// Reserves the prologue of a frame that so far has `shape` and `locals`, and returns the shape
     /// that stands in for it.
     #[track_caller]
-    pub(super) fn reserve_prologue(&mut self, shape: Shape, locals: i64) -> Shape {
+    pub(super) fn reserve_prologue(
+        &mut self,
+        shape: Shape,
+        locals: i64,
+        sites: &WaitingTrapSites,
+    ) -> Shape {
         let stand_in = Shape {
             saved: RegList::EMPTY,
             room: Room::Growing(GrowthId(self.growths().frames.len() as u32)),
@@ -275,7 +283,9 @@ impl MacroAssembler {
             buffer.cursor().saturating_sub(4),
             buffer.unwind_step_count(),
         );
-        for _ in 1..PROLOGUE_WORDS {
+        // This shows the frame state what the label of a trap site must not rely on.
+        buffer.force_put(MOV_FP_SP);
+        for _ in 2..PROLOGUE_WORDS {
             buffer.force_put(NOP);
         }
         for step in stand_in.steps() {
@@ -286,6 +296,7 @@ impl MacroAssembler {
             locals,
             is_sized: false,
             is_scanned: false,
+            is_trap_site: !sites.is_empty(),
             prologue,
             steps: first_step..buffer.unwind_step_count(),
             scratch: self.scratch,
@@ -293,6 +304,7 @@ impl MacroAssembler {
             location: Location::caller(),
         };
         self.growths().frames.push(growth);
+        self.cover_reserved(sites, prologue..prologue + 4 * PROLOGUE_WORDS);
         self.skip_frame_code();
         stand_in
     }
@@ -334,7 +346,7 @@ impl MacroAssembler {
         self.unwind(UnwindStep::Begin);
         self.save_registers(shape);
         if !growth.is_scanned {
-            return self.lower_sp_probing(locals);
+            return self.make_room_for_locals(locals, growth.is_trap_site);
         }
         let unused = shape.unused();
         if unused.start % 16 != 0 {

@@ -1,7 +1,9 @@
 //! The compiler's handle on a frame, which gives out its slots.
 
+use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 use core::fmt;
+use core::ops::Range;
 use core::panic::Location;
 
 use arm64_asm::ErrorKind;
@@ -24,6 +26,8 @@ pub struct Frame {
     token: Token,
     pub(super) plan: Plan,
     pub(super) slot_uses: RefCell<SlotUses>,
+    /// The offsets of the locals that were added through this handle, from the highest down.
+    added: RefCell<Vec<Range<i64>>>,
     /// The first thing that was asked wrongly. A `Mem` cannot carry an error, so it waits here for
     /// the frame's end, without which there is no code.
     stray: Cell<Option<(Stray, &'static Location<'static>)>>,
@@ -62,6 +66,7 @@ impl Frame {
             token,
             plan,
             slot_uses: RefCell::default(),
+            added: RefCell::default(),
             stray: Cell::new(None),
         }
     }
@@ -85,14 +90,24 @@ impl Frame {
     /// The memory `offset` bytes into `local`, which [`add_local`](MacroAssembler::add_local) or
     /// [`local`](Self::local) has given.
     ///
-    /// It is an error if the offset is negative, or leads out of the frame's locals.
+    /// It is an error if the offset is negative, or leads out of an added local or of the frame's
+    /// locals.
     #[track_caller]
     pub fn part(&self, local: Mem, offset: impl Integer) -> Mem {
         let start = match (local.base(), local.mode()) {
             (FP, MemMode::Offset(start @ ..0)) => start,
             _ => 0,
         };
-        self.slot(start + self.checked(Stray::Part, imm(offset).value(), start.saturating_neg()))
+        let added = self.added.borrow();
+        let own = added.get(added.partition_point(|local| local.start > start));
+        let end = (own.filter(|local| local.contains(&start))).map_or(0, |local| local.end);
+        self.slot(start + self.checked(Stray::Part, imm(offset).value(), end.saturating_sub(start)))
+    }
+
+    #[track_caller]
+    pub(super) fn added_local(&self, offset: i64, bytes: i64) -> Mem {
+        self.added.borrow_mut().push(offset..offset + bytes);
+        self.slot(offset)
     }
 
     /// The memory that was `offset` bytes above sp on entry, where stack arguments are.
@@ -198,7 +213,7 @@ impl MacroAssembler {
                 "`incoming({offset})` is not a stack argument: the offset must be from 0 to 2^30 - 1"
             )),
             Stray::Part(offset) => fail(format_args!(
-                "`part(local, {offset})` is outside the frame's locals"
+                "`part(local, {offset})` is outside that local"
             )),
             Stray::Size => fail(format_args!(
                 "`size` is not known for a growing frame; address it through x29"

@@ -32,6 +32,9 @@ impl MacroAssembler {
     /// as it keeps x29. It may move sp freely. The arguments and the flags are kept; more than
     /// 20 KiB of locals take a scratch register. sp must be the selected stack pointer.
     ///
+    /// After a [`trap_site`](Emitter::trap_site), it touches the whole frame, and a stack overflow
+    /// anywhere in it goes to the site's label. There sp and x29 are unknown.
+    ///
     /// Callee-saved scratch registers are saved unasked. Any that will be
     /// [chosen](Self::set_scratch_registers) later, and a
     /// [second stack pointer](Self::set_stack_pointer), must be in [`FrameLayout::uses`].
@@ -50,13 +53,13 @@ impl MacroAssembler {
     /// ```
     #[track_caller]
     pub fn enter_frame(&mut self, layout: FrameLayout) -> Frame {
-        self.refuse_trap_sites_at_prologue();
         self.build_frame(layout, false)
     }
 
     /// An ordinary frame, or the entry stub's.
     #[track_caller]
     pub(crate) fn build_frame(&mut self, layout: FrameLayout, is_entry: bool) -> Frame {
+        let sites = self.waiting_trap_sites();
         let outer = self.state_at_prologue(true);
         self.check_frame(layout);
         let declared_locals = layout.locals.min(FrameLayout::MAX_LOCALS) as i64;
@@ -88,13 +91,14 @@ impl MacroAssembler {
             self.raw.bti(Bti::C);
         }
         let floor = if layout.is_growing {
-            shape = self.reserve_prologue(shape, locals);
+            shape = self.reserve_prologue(shape, locals, &sites);
             // The frame state takes the locals to be as large as they may become. Then what is
             // pushed never seems to be one of them.
             FrameLayout::MAX_LOCALS as i64
         } else {
             self.save_registers(shape);
-            self.lower_sp_probing(locals);
+            self.make_room_for_locals(locals, !sites.is_empty());
+            self.cover_accesses(sites);
             locals
         };
         let kind = match is_entry {
@@ -133,6 +137,17 @@ impl MacroAssembler {
         self.skip_frame_code();
     }
 
+    /// A prologue that is a trap site touches the frame's lowest address, so that no access to a
+    /// local is the first to find the guard.
+    #[inline]
+    #[track_caller]
+    fn make_room_for_locals(&mut self, bytes: i64, is_trap_site: bool) {
+        let has_probed = self.lower_sp_probing(bytes);
+        if is_trap_site && bytes > 0 && !has_probed {
+            self.raw.ldr(XZR, SP.at(0));
+        }
+    }
+
     /// Emits the epilogue. What follows, usually `ret`, runs without the frame.
     ///
     /// It is an error if another frame is open inside this one, or if the code comes here only
@@ -146,6 +161,9 @@ impl MacroAssembler {
         self.epilogue(shape);
         self.note_frame_left(inside, SP, None);
         self.close_frame(frame);
+        if let Some(cold) = &mut self.cold {
+            cold.note_function_left();
+        }
     }
 
     /// Emits an epilogue and `ret`. What follows is still inside the frame, so a function may have
@@ -163,7 +181,8 @@ impl MacroAssembler {
     }
 
     /// Ends a function whose exits have all been emitted. It emits only the
-    /// [cold code](Self::cold) that waits, and the epilogues of a growing frame.
+    /// [cold code](Self::cold) that waits, and the epilogues of a growing frame, whose code must
+    /// not run on to here.
     #[track_caller]
     pub fn end_frame(&mut self, frame: Frame) {
         if self.cold.is_some() || self.growths.is_some() {
@@ -179,6 +198,12 @@ impl MacroAssembler {
     /// A block has a size that the compiler has declared, so from there the code waits on.
     #[track_caller]
     fn place_rest_of(&mut self, frame: &Frame) {
+        if self.own_growth(frame).is_some() && !self.has_path_ended() {
+            self.refuse(
+                "the code runs on into `end_frame`: end it with `return_from`, a jump or \
+                 `unreachable`",
+            );
+        }
         let is_in_block = self.raw.islands.open_blocks > 0;
         if !is_in_block {
             // Cold code may still add to the frame.
@@ -241,6 +266,7 @@ impl MacroAssembler {
             self.refuse_in(inside, format_args!("the frame cannot be left {cause}"));
         }
         self.before_epilogue(inside);
+        self.note_epilogue(inside);
         self.forget_frame();
         inside
     }

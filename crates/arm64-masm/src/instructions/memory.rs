@@ -331,8 +331,9 @@ impl MacroAssembler {
             return free;
         }
         match transferred.into_iter().find(is_spare) {
-            Some(spare) => spare,
-            None => self.temporary(self.free_scratch(), None, request),
+            // A load that traps must leave its destination as it was.
+            Some(spare) if self.waiting_trap_sites().is_empty() => spare,
+            _ => self.temporary(self.free_scratch(), None, request),
         }
     }
 

@@ -47,14 +47,17 @@ impl Untouched {
 }
 
 impl MacroAssembler {
-    /// Lowers sp by `bytes`, a multiple of 16, touching each page on the way. Keeps the flags.
+    /// Lowers sp by `bytes`, a multiple of 16, touching each page on the way. Keeps the flags, and
+    /// says whether it has touched the new top of the stack.
     #[track_caller]
-    pub(crate) fn lower_sp_probing(&mut self, bytes: i64) {
-        if bytes > 0 && self.prepare_to_lower(bytes) {
+    pub(crate) fn lower_sp_probing(&mut self, bytes: i64) -> bool {
+        let needs_probes = bytes > 0 && self.prepare_to_lower(bytes);
+        if needs_probes {
             self.probe_down(bytes);
         } else if bytes > 0 {
             self.raw.sub(SP, SP, bytes);
         }
+        needs_probes
     }
 
     /// Whether lowering the stack pointer by `bytes` needs probes. If the first of them would be
@@ -92,7 +95,8 @@ impl MacroAssembler {
     #[track_caller]
     pub(super) fn lower_stack_probing(&mut self, bytes: i64) {
         if self.stack_pointer().is_sp() {
-            return self.lower_sp_probing(bytes);
+            self.lower_sp_probing(bytes);
+            return;
         }
         let needs_probes = self.prepare_to_lower(bytes);
         if bytes > MOST_UNTOUCHED {

@@ -73,9 +73,6 @@ fn a_macro_that_is_no_access_is_refused() {
     assert_refused("must follow", |masm| {
         guarded(masm, |masm| masm.add(X0, X1, 0x12_3456))
     });
-    assert_refused("`enter_frame` cannot be a trap site", |masm| {
-        guarded(masm, |masm| _ = masm.enter_frame(FrameLayout::new()));
-    });
     assert_refused("must follow", |masm| {
         let frame = masm.enter_frame(FrameLayout::new().uses([X19]));
         guarded(masm, |masm| masm.leave_frame(frame));

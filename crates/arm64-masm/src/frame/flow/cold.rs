@@ -57,6 +57,14 @@ impl MacroAssembler {
         flow.note_path_to(buffer, label, state);
     }
 
+    /// Whether a branch leads to `label`, which is unbound. A call is none.
+    #[track_caller]
+    pub(crate) fn is_branched_to(&mut self, label: Label) -> bool {
+        let (flow, buffer) = self.raw.followed();
+        let index = buffer.index_of(label);
+        index.is_some_and(|index| flow.has_branch_to(index))
+    }
+
     /// Whether execution is known not to go on from the last instruction.
     pub(crate) fn has_path_ended(&mut self) -> bool {
         self.raw.followed().0.state.reach == Reach::None

@@ -203,21 +203,26 @@ impl Flow {
         }
     }
 
-    /// A `ret` in a frame may end a stub that builds it, but not once a call has overwritten x30.
+    /// A `ret` in a frame may end a stub that builds it, but not once a call has overwritten x30,
+    /// nor in a function that has an epilogue.
     fn check_return(&mut self, buffer: &mut Buffer, at: u32) {
-        let is_lost = self.state.reach == Reach::Proven && self.state.link == Link::Clobbered;
-        if let Some(id) = self.state.frame().filter(|_| is_lost) {
-            buffer.fail_at(
-                ErrorKind::UnbalancedScope,
-                at,
-                self.frame(id).location,
-                format_args!(
-                    "the frame that is entered here is still open at this `ret`, and a call has \
-                     overwritten x30: leave the frame first, or end with `unreachable` if the call \
-                     never returns"
-                ),
-            );
-        }
+        let Some(id) = (self.state.frame()).filter(|_| self.state.reach == Reach::Proven) else {
+            return;
+        };
+        let advice = match self.state.link {
+            Link::Clobbered => {
+                ", and a call has overwritten x30: leave the frame first, or end with \
+                 `unreachable` if the call never returns"
+            }
+            Link::Untouched if self.frame(id).is_left_by_owner => ": use `return_from`",
+            _ => return,
+        };
+        buffer.fail_at(
+            ErrorKind::UnbalancedScope,
+            at,
+            self.frame(id).location,
+            format_args!("the frame that is entered here is still open at this `ret`{advice}"),
+        );
     }
 
     fn follow_call(&mut self, buffer: &mut Buffer, at: u32) {

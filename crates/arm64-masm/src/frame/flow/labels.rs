@@ -113,6 +113,10 @@ impl Flow {
         Some(self.states[arrival.state as usize])
     }
 
+    pub(super) fn has_branch_to(&self, label: u32) -> bool {
+        matches!(self.arrivals.get(label as usize), Some(Some(arrival)) if !arrival.is_call)
+    }
+
     pub(super) fn take_arrival(&mut self, label: u32) -> Option<(Arrival, State)> {
         let arrival = self.arrivals.get_mut(label as usize)?.take()?;
         let mut state = self.states[arrival.state as usize];

@@ -237,7 +237,7 @@ impl Flow {
         self.catch_up(buffer);
         self.state.may_be_streaming = is_streaming || has_branches_in_streaming_mode;
         // Earlier code may have built a frame by hand, and branched here from it.
-        if buffer.has_bound_label() {
+        if buffer.has_bound_label() && buffer.cursor() > 0 {
             self.state.frames = Frames::Unknown;
         }
     }

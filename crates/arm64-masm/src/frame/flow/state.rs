@@ -54,6 +54,8 @@ pub(crate) struct OpenFrame {
     pub(super) waiting_labels: u32,
     /// Whether the compiler still holds its `Frame`, and so says that the function goes on.
     pub(super) is_held: bool,
+    /// Whether the function takes it apart itself, so that it is no stub that only builds it.
+    pub(super) is_left_by_owner: bool,
     /// Whether the word below x29 is padding above the locals.
     pub has_padded_locals: bool,
     pub(super) slot_uses: SlotUses,

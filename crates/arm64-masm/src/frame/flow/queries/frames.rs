@@ -135,6 +135,7 @@ impl MacroAssembler {
             inside,
             waiting_labels: 0,
             is_held: false,
+            is_left_by_owner: kind.shape().is_some_and(|shape| shape.growth().is_some()),
             has_padded_locals: false,
             slot_uses: SlotUses::default(),
             location: Location::caller(),
@@ -160,6 +161,13 @@ impl MacroAssembler {
         let (flow, buffer) = self.raw.idle_flow();
         (flow.position, flow.derived) = (buffer.cursor(), None);
         flow.untouched = Untouched::NONE;
+    }
+
+    /// Notes that the frame of `inside` has an epilogue of its own.
+    pub(crate) fn note_epilogue(&mut self, inside: State) {
+        if let Some(id) = inside.frame() {
+            self.raw.followed().0.frame_mut(id).is_left_by_owner = true;
+        }
     }
 
     /// Notes that the instructions up to the next `note_` call take the frame apart.
