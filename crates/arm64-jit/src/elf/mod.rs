@@ -32,8 +32,7 @@ use file::{ElfFile, is_mapping_symbol};
 /// An object file for a [`Code`]: its bytes in `.text`, with symbols, unwind data and source lines.
 ///
 /// The code's [exports](Code::exports) become global symbols, and its [imports](Code::imports)
-/// undefined ones. The object records neither the [features](Code::features) that the code needs
-/// nor its [trap sites](Code::trap_sites).
+/// undefined ones. The object does not record the [features](Code::features) that the code needs.
 ///
 /// Code that holds the eight-byte address of a label or a symbol needs a program that is linked
 /// with `-no-pie`, and the macro assembler's `adr` and `ldr` of a symbol use such an address. Calls,
@@ -53,6 +52,9 @@ pub enum Error {
     /// The code follows the conventions of a system that does not use ELF.
     #[error("the code is for {0:?}, which does not use ELF")]
     Platform(Platform),
+    /// The code has [trap sites](Code::trap_sites), which no handler would know of.
+    #[error("the code has trap sites, which nothing would catch in an object file")]
+    TrapSites,
     /// A name to export or import is empty, has a control character, or is one that Arm reserves,
     /// such as `$x` and `$d`.
     #[error("{0:?} cannot be the name of a symbol")]
@@ -119,6 +121,9 @@ impl<'a> Object<'a> {
         let code = self.code;
         if !matches!(code.platform(), Platform::Linux | Platform::Android) {
             return Err(Error::Platform(code.platform()));
+        }
+        if !code.trap_sites().is_empty() {
+            return Err(Error::TrapSites);
         }
         let mut names = (self.exports.iter().chain(self.imports.values()))
             .map(String::as_str)

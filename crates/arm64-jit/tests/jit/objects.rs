@@ -87,6 +87,12 @@ fn the_codes_own_symbols_are_checked_too() {
         Err(Error::UnsupportedReference { offset: 0, .. })
     ));
 
+    let trapping = |asm: &mut Assembler, start| {
+        asm.trap_site(start);
+        asm.udf(0);
+    };
+    assert_eq!(object_of(&trapping, None), Err(Error::TrapSites));
+
     let same_label = |asm: &mut Assembler, start| asm.export("start", start);
     assert_eq!(object_of(&same_label, Some("start")), Ok(()));
     let other_label = |asm: &mut Assembler, _| {

@@ -8,6 +8,11 @@ mod windows;
 use std::env;
 use std::process::{Command, Output};
 
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
+
 use super::*;
 
 /// Runs this test again in a new process, where this calls `body` and exits.
@@ -80,6 +85,21 @@ fn guarded_memory_without_a_site() {
     });
     let memory = machine.reserve(PAGE).unwrap();
     run(&machine, &function, memory.address()).ok();
+}
+
+#[test]
+fn a_fault_in_rust_reaches_the_earlier_handler() {
+    system::assert_reaches_the_earlier_handler(fault_in_rust);
+}
+
+#[test]
+fn a_wild_pointer_at_a_site_is_no_trap() {
+    system::assert_reaches_the_earlier_handler(wild_pointer_at_a_site);
+}
+
+#[test]
+fn guarded_memory_without_a_site_is_no_trap() {
+    system::assert_reaches_the_earlier_handler(guarded_memory_without_a_site);
 }
 
 #[test]

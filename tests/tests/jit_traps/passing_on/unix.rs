@@ -50,7 +50,7 @@ fn assert_killed(signal: c_int, body: impl FnOnce()) {
 }
 
 #[track_caller]
-fn assert_reaches_the_earlier_handler(fault: fn()) {
+pub fn assert_reaches_the_earlier_handler(fault: fn()) {
     static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
 
     extern "C" fn earlier(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -80,21 +80,6 @@ fn assert_reaches_the_earlier_handler(fault: fn()) {
         IS_EXPECTED.store(true, SeqCst);
         fault();
     });
-}
-
-#[test]
-fn a_fault_in_rust_reaches_the_earlier_handler() {
-    assert_reaches_the_earlier_handler(fault_in_rust);
-}
-
-#[test]
-fn a_wild_pointer_at_a_site_is_no_trap() {
-    assert_reaches_the_earlier_handler(wild_pointer_at_a_site);
-}
-
-#[test]
-fn guarded_memory_without_a_site_is_no_trap() {
-    assert_reaches_the_earlier_handler(guarded_memory_without_a_site);
 }
 
 #[test]

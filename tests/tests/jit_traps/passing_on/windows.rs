@@ -10,7 +10,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 use super::*;
 
 #[track_caller]
-fn assert_reaches_the_earlier_handler(fault: fn()) {
+pub fn assert_reaches_the_earlier_handler(fault: fn()) {
     static IS_EXPECTED: AtomicBool = AtomicBool::new(false);
 
     unsafe extern "system" fn earlier(exception: *mut EXCEPTION_POINTERS) -> i32 {
@@ -26,19 +26,4 @@ fn assert_reaches_the_earlier_handler(fault: fn()) {
         IS_EXPECTED.store(true, SeqCst);
         fault();
     });
-}
-
-#[test]
-fn a_fault_in_rust_reaches_the_earlier_handler() {
-    assert_reaches_the_earlier_handler(fault_in_rust);
-}
-
-#[test]
-fn a_wild_pointer_at_a_site_is_no_trap() {
-    assert_reaches_the_earlier_handler(wild_pointer_at_a_site);
-}
-
-#[test]
-fn guarded_memory_without_a_site_is_no_trap() {
-    assert_reaches_the_earlier_handler(guarded_memory_without_a_site);
 }
