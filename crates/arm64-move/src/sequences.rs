@@ -41,7 +41,7 @@ fn part(instruction: &Instruction) -> Part {
             Part::ExclusiveStore
         }
         // The prologue tells the other two in the flags which algorithm it chose.
-        _ if is_mops && instruction.effects().writes().contains(Register::Nzcv) => Part::Prologue,
+        _ if is_mops && instruction.effects().writes().contains(Register::Flags) => Part::Prologue,
         _ if is_mops => Part::Sequel,
         _ => Part::None,
     }

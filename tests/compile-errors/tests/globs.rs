@@ -11,11 +11,12 @@ use std::path::Path;
 
 use common::{diagnostics, line_of, root};
 
-const CRATES: [&str; 9] = [
+const CRATES: [&str; 10] = [
     "arm64-bits",
     "arm64-cpu",
     "arm64-asm",
     "arm64-masm",
+    "arm64-link",
     "arm64-jit",
     "arm64-disasm",
     "arm64-move",
@@ -50,6 +51,17 @@ const KNOWN: [(&str, &str); 13] = [
     ("arm64_sim::Register", "Nzcv"),
 ];
 
+/// Compiles `source` with all the crates, and with the names that cargo features add.
+fn compile(source: &str) -> Vec<serde_json::Value> {
+    let crates = CRATES.map(|name| match name {
+        "arm64-masm" => "arm64-masm/sme",
+        "arm64-asm" => "arm64-asm/serde",
+        "arm64-sim" => "arm64-sim/traps",
+        _ => name,
+    });
+    diagnostics("globs", source, &crates)
+}
+
 /// The names that follow `keywords` at the start of a line, in any Rust file under `path`.
 fn declared(path: &Path, keywords: &str) -> BTreeSet<String> {
     if path.is_dir() {
@@ -71,7 +83,7 @@ fn declared(path: &Path, keywords: &str) -> BTreeSet<String> {
 fn public(paths: Vec<String>) -> Vec<String> {
     let import = |path| format!("const _: () = {{ use {path}::*; }};\n");
     let source = String::from_iter(paths.iter().map(import));
-    let refused: BTreeSet<usize> = diagnostics("globs", &source, &CRATES)
+    let refused: BTreeSet<usize> = compile(&source)
         .iter()
         .filter(|message| message["level"] == "error")
         .flat_map(|message| message["spans"].as_array().unwrap())
@@ -124,7 +136,7 @@ fn no_glob_collides_with_the_prelude() {
     let source = String::from_iter(globs.iter().enumerate().map(pair));
 
     let mut found = BTreeSet::new();
-    for message in diagnostics("globs", &source, &CRATES) {
+    for message in compile(&source) {
         assert_ne!(message["level"], "error", "{}", message["rendered"]);
         if message["code"]["code"] == "ambiguous_glob_reexports" {
             // "the name `B8` in the value namespace is ..."

@@ -20,8 +20,8 @@ pub enum Register {
     Z(u8),
     /// p0 to p15.
     P(u8),
-    /// The four condition flags.
-    Nzcv,
+    /// The four condition flags, `nzcv`.
+    Flags,
     /// The rounding mode and the other controls of floating point.
     Fpcr,
     /// The sticky bits of floating-point exceptions and of saturation.
@@ -47,7 +47,7 @@ const PREDICATES: u8 = 16;
 const SP: u8 = 31;
 
 const SPECIAL: [(Register, &str); 7] = [
-    (Register::Nzcv, "nzcv"),
+    (Register::Flags, "nzcv"),
     (Register::Fpcr, "fpcr"),
     (Register::Fpsr, "fpsr"),
     (Register::Fpmr, "fpmr"),

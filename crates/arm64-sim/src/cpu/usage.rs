@@ -49,7 +49,7 @@ impl Usage {
 }
 
 fn mask(registers: RegisterSet) -> u64 {
-    let flags = if registers.contains(Register::Nzcv) {
+    let flags = if registers.contains(Register::Flags) {
         Mask::FLAGS
     } else {
         0

@@ -12,14 +12,19 @@ pub fn root() -> PathBuf {
 }
 
 /// The compiler's diagnostics for the library `name` with this source, which depends on `crates`.
+/// One that is written `crate/feature` has that feature on.
 pub fn diagnostics(name: &str, source: &str, crates: &[&str]) -> Vec<Value> {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let project = scratch.join(name);
     let mut manifest =
         format!("[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\n");
     for name in crates {
+        let (name, feature) = name.split_once('/').unwrap_or((name, "default"));
         let path = serde_json::to_string(&root().join("crates").join(name)).unwrap();
         manifest += &format!("{name}.path = {path}\n");
+        if feature != "default" {
+            manifest += &format!("{name}.features = [{feature:?}]\n");
+        }
     }
     fs::create_dir_all(project.join("src")).unwrap();
     fs::write(project.join("Cargo.toml"), manifest).unwrap();

@@ -48,9 +48,9 @@ impl State {
     }
 
     pub fn all_registers() -> impl Iterator<Item = Register> {
-        use Register::{Ffr, Fpcr, Fpmr, Fpsr, Nzcv, P, Sp, X, Z, Za, Zt0};
+        use Register::{Ffr, Flags, Fpcr, Fpmr, Fpsr, P, Sp, X, Z, Za, Zt0};
         let numbered = (0..31).map(X).chain((0..32).map(Z)).chain((0..16).map(P));
-        numbered.chain([Sp, Nzcv, Fpcr, Fpsr, Fpmr, Ffr, Za, Zt0])
+        numbered.chain([Sp, Flags, Fpcr, Fpsr, Fpmr, Ffr, Za, Zt0])
     }
 
     /// The register's bytes. The zero register has none.
@@ -60,7 +60,7 @@ impl State {
             Register::X(number @ 0..31) => (8 * usize::from(number), 8),
             Register::X(_) => (0, 0),
             Register::Sp => (offsets::SP, 8),
-            Register::Nzcv => (offsets::NZCV, 8),
+            Register::Flags => (offsets::NZCV, 8),
             Register::Fpcr => (offsets::FPCR, 8),
             Register::Fpsr => (offsets::FPSR, 8),
             Register::Fpmr => (offsets::FPMR, 8),

@@ -87,7 +87,7 @@ fn fill(state: &mut State, register: Register, ribbon: &[u8], choice: u64) {
     let (kind, bits) = (choice % 8, choice >> 3);
     let prefix = (1 << (bits % state.vector_bytes as u64)) - 1_u64;
     let value = match (register, kind) {
-        (Register::Nzcv, _) => bits & 0xf000_0000,
+        (Register::Flags, _) => bits & 0xf000_0000,
         (Register::Fpcr | Register::Fpsr, 0 | 1) => 0,
         (Register::Fpcr, _) => bits & FPCR_BITS,
         (Register::Fpsr, 2..6) => 0,

@@ -1,7 +1,7 @@
 //! The proof can fail: each kind of wrong claim is caught.
 
 use arm64_disasm::Instruction;
-use arm64_disasm::effects::Register::{self, Ffr, Fpcr, Fpsr, Nzcv, Za};
+use arm64_disasm::effects::Register::{self, Ffr, Flags, Fpcr, Fpsr, Za};
 use arm64_disasm::effects::{Flow, RegisterSet, Role};
 use arm64_disasm::internal::{Candidate, encoding, form};
 
@@ -84,7 +84,7 @@ fn each_kind_of_wrong_claim_is_caught() {
     let gather = "ld1w {z0.s}, p0/z, [z1.s]";
     let rows = rows();
     for (text, mistake, expected) in [
-        ("adc x0, x1, x2", DropRead(Nzcv), "it reads nzcv"),
+        ("adc x0, x1, x2", DropRead(Flags), "it reads nzcv"),
         ("fadd s0, s1, s2", DropRead(Fpcr), "it reads fpcr"),
         ("fadd s0, s1, s2", DropRead(Fpsr), "it reads fpsr"),
         ("rdffr p0.b", DropRead(Ffr), "it reads ffr"),
@@ -94,7 +94,7 @@ fn each_kind_of_wrong_claim_is_caught() {
         ("zero {za0.d}", First(Role::Write), "it reads za"),
         ("add z0.s, z1.s, z2.s", ReadLowBits, "it reads something"),
         ("add z0.s, z1.s, z2.s", WriteLowBits, "ClearsUpperBits"),
-        ("adds x0, x1, #1", DropWrite(Nzcv), "it writes nzcv"),
+        ("adds x0, x1, #1", DropWrite(Flags), "it writes nzcv"),
         ("sqadd b0, b1, b2", DropWrite(Fpsr), "it writes fpsr"),
         ("ldnf1b {z0.b}, p0/z, [x0]", DropWrite(Ffr), "it writes ffr"),
         ("smstart za", DropWrite(Za), "it writes za"),
@@ -110,11 +110,11 @@ fn each_kind_of_wrong_claim_is_caught() {
             "mattered: Reads(Operand(0",
         ),
         ("clz x0, x1", AddRead(Fpcr), "mattered: Reads(Implicit(Fpcr"),
-        ("fabs s0, s1", AddWrite(Nzcv), "it reads nzcv"),
+        ("fabs s0, s1", AddWrite(Flags), "it reads nzcv"),
         (
             "adc x0, x1, x2",
-            AddWrite(Nzcv),
-            "mattered: Writes(Implicit(Nzcv",
+            AddWrite(Flags),
+            "mattered: Writes(Implicit(Flags",
         ),
         ("clz x0, x1", RoleAlone(Role::ReadWrite), "operand 0 is not"),
         ("ldr x0, [x1]", memory(false, false), "it loads"),

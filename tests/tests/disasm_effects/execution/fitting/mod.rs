@@ -243,7 +243,7 @@ impl Fitter {
             state.set(self.register(index).unwrap(), value);
         }
         if stage != b'p' && fit.variant == 0 {
-            state.set(Register::Nzcv, 0);
+            state.set(Register::Flags, 0);
         }
     }
 }
