@@ -3,7 +3,7 @@
 #[rustfmt::skip]
 mod generated;
 
-use arm64_asm::internal::{Erased, Features, Form, Keyword, Sink, forms};
+use arm64_asm::internal::{Erased, Features, Form, Keyword, Sequel, Sink, forms};
 use arm64_asm::operand::Operand;
 use arm64_asm::{Assembler, ErrorKind, Feature, FeatureSet, Platform, Target};
 use vectors::{Sample, Tally, record_path, samples};
@@ -88,13 +88,18 @@ impl Call {
         let Sample { operands, text } = sample;
         // The first instruction takes the slow path, which records its features.
         asm.reset();
-        (self.method)(asm, operands);
-        (self.method)(asm, operands);
+        // A prefix has no fast path, and may not follow itself.
+        let count = if self.form.sequel == Sequel::Prefixed {
+            1
+        } else {
+            2
+        };
+        (0..count).for_each(|_| (self.method)(asm, operands));
         let encoded = (self.encoder)(asm.buffer().features(), operands);
         match asm.finish() {
             Ok(code) => {
                 let word = encoded.unwrap_or_else(|| panic!("the encoder refuses `{text}`"));
-                assert_eq!(code.bytes(), word.to_le_bytes().repeat(2), "`{text}`");
+                assert_eq!(code.bytes(), word.to_le_bytes().repeat(count), "`{text}`");
             }
             Err(error) => {
                 use ErrorKind::{InvalidOperand, OutOfReach, Unpredictable};
@@ -112,7 +117,7 @@ impl Call {
 
     /// Each alternative is enough, and none is with one of its features taken away.
     fn check_features(&self, sample: &Sample, alternatives: &[&[Feature]]) {
-        let fault = |features: FeatureSet| {
+        let error_with = |features: FeatureSet| {
             let mut asm = assembler(features);
             // Opens the buffer's window, so that the fast path is asked.
             arm64_asm::instructions::Hints::nop(&mut asm);
@@ -121,18 +126,22 @@ impl Call {
         };
         let text = &sample.text;
         if alternatives.is_empty() {
-            assert_eq!(fault(FeatureSet::EMPTY), None, "`{text}` without features");
+            assert_eq!(
+                error_with(FeatureSet::EMPTY),
+                None,
+                "`{text}` without features"
+            );
         }
         for &features in alternatives {
             let enough = FeatureSet::of(features);
-            assert_eq!(fault(enough), None, "`{text}` with {enough}");
+            assert_eq!(error_with(enough), None, "`{text}` with {enough}");
             for fewer in features.iter().map(|&feature| enough.without(feature)) {
                 if !alternatives
                     .iter()
                     .any(|other| fewer.contains_all(FeatureSet::of(other)))
                 {
                     assert_eq!(
-                        fault(fewer),
+                        error_with(fewer),
                         Some(ErrorKind::MissingFeature),
                         "`{text}` with {fewer}"
                     );
