@@ -131,7 +131,8 @@ impl Simulator {
     /// The registers, to change them.
     ///
     /// One that is set here keeps its value from one call to the next, until the code, an argument
-    /// or a host function overwrites it. [`Check::Signature`] lets the code read it.
+    /// or a host function overwrites it. [`Check::Signature`](crate::Check::Signature) lets the code
+    /// read it.
     pub fn registers_mut(&mut self) -> &mut Registers {
         &mut self.cpu.registers
     }
