@@ -38,26 +38,27 @@ pub(crate) struct Pages {
 impl Pages {
     pub fn reserve(len: usize, guarded: bool) -> Result<Self, Error> {
         let protection = EXECUTABLE | if guarded { PROT_BTI } else { 0 };
-        Self::new(len, protection, emulator::ignores_flushes()?)
-    }
-
-    fn new(len: usize, protection: c_int, remaps: bool) -> Result<Self, Error> {
-        let generation = fork::generation();
-        let (file, writable) = file::create(len)?;
-        let pages = Self {
-            executable: file::map_executable(&file, len, protection)?,
-            writable,
-            len,
-            protection,
-            generation,
-            file_to_remap: remaps.then_some(file),
-        };
+        let pages = Self::new(len, protection, emulator::ignores_flushes()?)?;
+        // Not in `new`: the test for an emulator comes first, as QEMU 7.2 cannot execute a segment.
         #[cfg(all(feature = "perf", target_os = "linux"))]
         if segment::are_wanted() {
             let mut pages = pages;
             return pages.move_to_copy(std::iter::empty()).map(|()| pages);
         }
         Ok(pages)
+    }
+
+    fn new(len: usize, protection: c_int, remaps: bool) -> Result<Self, Error> {
+        let generation = fork::generation();
+        let (file, writable) = file::create(len)?;
+        Ok(Self {
+            executable: file::map_executable(&file, len, protection)?,
+            writable,
+            len,
+            protection,
+            generation,
+            file_to_remap: remaps.then_some(file),
+        })
     }
 
     pub fn start(&self) -> *const u8 {
