@@ -5,6 +5,7 @@
 //! natively on AArch64, and elsewhere on the simulator.
 
 pub mod machine;
+pub mod process;
 pub mod property;
 pub mod unwinding;
 

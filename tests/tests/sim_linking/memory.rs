@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
+use arm64_tests::process::rerun_alone;
 use arm64_tests::property::effort;
 
 use crate::{calling, machines, returning, run};
@@ -46,6 +47,11 @@ fn count(bytes: isize) {
 /// With `ARM64_TEST_EFFORT=500` these are a million.
 #[test]
 fn redefinitions_take_bounded_memory() {
+    // Other tests' code would share the process's tables, and move this one's to new addresses.
+    if let Some(output) = rerun_alone() {
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{output:?}");
+    }
     for machine in machines() {
         let linker = machine.linker();
         linker.declare_replaceable("f").unwrap();
@@ -64,7 +70,6 @@ fn redefinitions_take_bounded_memory() {
         (0..300).for_each(redefine);
         let (before, _) = BYTES.get();
         (0..2000 * effort()).for_each(redefine);
-        // Other tests' threads share the process's tables, whose nodes either may allocate or free.
         let growth = BYTES.get().0 - before;
         assert!(growth < 32 << 10, "{growth} bytes");
     }

@@ -248,7 +248,8 @@ fn a_stub_is_a_landing_pad_and_keeps_the_scratch_registers() {
 
 #[test]
 fn a_plain_simulator_links_and_leaves_nothing_of_a_refused_set() {
-    let mut sim = Simulator::new(Target::host());
+    let options = arm64_sim::Options::new(Target::host()).without(arm64_sim::Check::LandingPads);
+    let mut sim = Simulator::new(options);
     let negate = sim.host_function(|_: &mut Simulator, x: u64| x.wrapping_neg());
     sim.define("negate", negate).unwrap();
     let first = sim.link([&calling("a", "b", 1), &calling("b", "negate", 100)]);

@@ -5,9 +5,9 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::env;
-use std::process::{Command, Output};
+use std::process::Output;
 
+use arm64_tests::process::rerun_alone;
 #[cfg(unix)]
 use unix as system;
 #[cfg(windows)]
@@ -17,25 +17,15 @@ use super::*;
 
 /// Runs this test again in a new process, where this calls `body` and exits.
 fn in_child(body: impl FnOnce()) -> Output {
-    const VARIABLE: &str = "ARM64_TEST_ALONE";
-    if env::var_os(VARIABLE).is_some() {
+    rerun_alone().unwrap_or_else(|| {
         #[cfg(unix)]
         // SAFETY: the pointer is to a live value, for which zeros are valid.
         unsafe {
             libc::setrlimit(libc::RLIMIT_CORE, &std::mem::zeroed())
         };
         body();
-        std::process::exit(SURVIVED);
-    }
-    let program = env::current_exe().unwrap().into_os_string();
-    let mut words = env::var_os("ARM64_TEST_RUNNER")
-        .into_iter()
-        .chain([program]);
-    let mut command = Command::new(words.next().unwrap());
-    command
-        .args(words)
-        .args(["--exact", std::thread::current().name().unwrap()]);
-    command.env(VARIABLE, "1").output().unwrap()
+        std::process::exit(SURVIVED)
+    })
 }
 
 /// Exit codes: the body has returned, or the earlier handler has run.

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::{mem, ptr, thread};
+use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIG_IGN, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, SIGUSR1};
 
@@ -172,7 +172,7 @@ fn code_without_trap_sites_installs_no_handler() {
 fn the_child_of_a_fork_installs_and_traps() {
     assert_exits(SURVIVED, || {
         take_traps();
-        thread::spawn(|| {
+        std::thread::spawn(|| {
             loop {
                 std::hint::black_box(arm64_jit::locate(u64::MAX));
             }
