@@ -22,7 +22,6 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// Runs `body` in a process of its own, for the test of this `name`, as it changes or counts what
 /// belongs to a whole process.
-#[cfg(target_os = "linux")]
 pub fn alone(name: &str, body: impl FnOnce()) {
     if let Some(output) = output_alone(name, body) {
         let [report, errors] = [&output.stdout, &output.stderr].map(|o| String::from_utf8_lossy(o));
