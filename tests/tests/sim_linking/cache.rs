@@ -1,6 +1,6 @@
 //! One process caches code, and another links and runs it.
 
-use std::process::{self, Command};
+use std::process;
 use std::{env, fs};
 
 use arm64_masm::prelude::*;
@@ -62,10 +62,7 @@ fn another_process_runs_cached_code_with_its_own_functions_and_data() {
     for (name, code) in FILES.iter().zip(&codes) {
         fs::write(folder.join(name), code.to_bytes()).unwrap();
     }
-    let program = env::current_exe().unwrap().into_os_string();
-    let mut words = (env::var_os("ARM64_TEST_RUNNER").into_iter()).chain([program]);
-    let output = Command::new(words.next().unwrap())
-        .args(words)
+    let output = arm64_tests::process::this_program()
         .args(["--nocapture", "another_process_runs_cached_code"])
         .env(FOLDER, &folder)
         .output();

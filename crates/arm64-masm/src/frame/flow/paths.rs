@@ -156,7 +156,7 @@ impl<'a> Search<'a> {
                 return Step::Stop;
             };
             match effect.action {
-                // Macros save a acquired register whether it has a value or not.
+                // Macros save an acquired register whether it has a value or not.
                 Action::Access(access) if access.may_store && access.base == SP => Step::Go,
                 _ if effect.reads & 1 << register != 0 => Step::Found,
                 Action::Call(_) => Step::Stop,
