@@ -62,6 +62,10 @@ struct DebuggingMacros;
 struct VmHeapGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/barriers.md")]
+struct BarriersGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/bring-your-own-vm.md")]
 struct VmGuide;
 
