@@ -165,8 +165,16 @@ impl<'a> Symbol<'a> {
 pub struct Mark {
     pub(crate) offset: u32,
     pub(crate) tag: u64,
-    /// Never in finished code, where the trap sites have a list of their own.
-    pub(crate) is_trap_site: bool,
+    pub(crate) kind: MarkKind,
+}
+
+/// What travels as a mark. In finished code, all but the user's own have lists of their own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum MarkKind {
+    User,
+    TrapSite,
+    StackMap,
+    LazyExit,
 }
 
 impl fmt::Debug for Mark {
@@ -184,7 +192,7 @@ impl Mark {
         Self {
             offset: narrow(offset),
             tag,
-            is_trap_site: false,
+            kind: MarkKind::User,
         }
     }
 

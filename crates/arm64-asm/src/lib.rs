@@ -39,12 +39,17 @@ pub use cache::CacheError;
 pub use code::{Code, Comment, LabelOffsets, Mark, Symbol};
 pub use emit::{Emitter, FeatureScope};
 pub use error::{Error, ErrorKind};
-pub use notes::{PatchKind, PatchPoint, SavedReg, SourcePosition, TrapSite, UnwindStep};
+pub use notes::{
+    LazyExit, PatchKind, PatchPoint, RefSize, SavedReg, SourcePosition, StackMap, StackMaps,
+    StackSlot, TrapSite, UnwindStep,
+};
 pub use parts::{CodeParts, PartsError, SourceLine};
 pub use patching::{Patch, PatchError, PatchPoints, PatchStore};
 pub use reference::Reference;
 pub use relocation::{Relocation, RelocationError, RelocationKind, RelocationTarget};
-pub use running::{CallFrame, CodeMap, Location, Trap, TrapKind};
+pub use running::{
+    CallFrame, CodeMap, FrameShape, Location, RootFinder, Trap, TrapKind, UnsavedRegister,
+};
 pub use target::{Platform, Target};
 
 /// The instruction set: one method a mnemonic, in one trait for each group.

@@ -1,12 +1,13 @@
 //! The macro assembler's state, and taking the code out.
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::fmt::Display;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use arm64_asm::internal::{Buffer, Form, Room, Sink};
 use arm64_asm::operand::{Destination, Label, Operand, RegList};
-use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, RelocationTarget, Target};
+use arm64_asm::{Code, Emitter, Error, ErrorKind, Reference, RelocationTarget, StackSlot, Target};
 
 use crate::RawAssembler;
 use crate::cold::Cold;
@@ -44,6 +45,8 @@ pub struct MacroAssembler {
     pub(crate) extension: Option<Box<dyn Extension>>,
     pub(crate) cold: Option<Box<Cold>>,
     pub(crate) growths: Option<Box<Growths>>,
+    /// Memory for the slots of one stack map.
+    pub(crate) map_slots: Vec<StackSlot>,
 }
 
 static_assertions::assert_impl_all!(MacroAssembler: Send, Sync, UnwindSafe, RefUnwindSafe);
@@ -61,6 +64,7 @@ impl MacroAssembler {
             extension: None,
             cold: None,
             growths: None,
+            map_slots: Vec::new(),
         }
     }
 

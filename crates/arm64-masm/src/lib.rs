@@ -27,6 +27,7 @@ pub mod runtime;
 mod scratch;
 mod sequences;
 mod stack;
+mod stack_maps;
 #[cfg(feature = "sve")]
 mod sve;
 mod trap_sites;
@@ -53,6 +54,7 @@ pub use raw::RawAssembler;
 pub use scratch::{Scratch, VectorScratch};
 pub use sequences::{AtomicOp, IntType, Signedness};
 pub use stack::{AnyReg, RegisterQueue, Registers, STACK_ALIGNMENT};
+pub use stack_maps::LiveRef;
 pub use watch::{Coverage, CoverageSite, Erratum};
 
 /// All that a compiler needs: `use arm64_masm::prelude::*`.

@@ -29,7 +29,8 @@ fn can_fault(word: u32) -> bool {
 
 impl MacroAssembler {
     /// The [marks](arm64_asm::Emitter::mark) that wait for the next instruction, which may be none.
-    /// A [trap site](arm64_asm::Emitter::trap_site) counts as one.
+    /// A [trap site](arm64_asm::Emitter::trap_site) counts as one, and so does a
+    /// [stack map](Self::stack_map).
     ///
     /// A macro of your own asks for them before it emits anything, and later gives them to
     /// [`move_marks`](Self::move_marks) or [`mark_accesses`](Self::mark_accesses). It is an error
@@ -75,6 +76,12 @@ impl MacroAssembler {
         }
         let offsets = self.accesses_from(marks.start);
         self.raw.buffer.place_marks(marks.first, &offsets);
+    }
+
+    /// Whether a stack map is among `marks`.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn has_stack_map(&self, marks: WaitingMarks) -> bool {
+        self.raw.buffer.stack_map_among(marks.first).is_some()
     }
 
     /// The offsets of the loads and stores from `start` on. A coverage counter's are left out.

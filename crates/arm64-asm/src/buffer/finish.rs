@@ -52,6 +52,12 @@ impl Buffer {
         if !self.notes.trap_requests.is_empty() {
             self.resolve_trap_sites();
         }
+        if !self.notes.map_requests.is_empty() {
+            self.resolve_stack_maps();
+        }
+        if !self.notes.exit_requests.is_empty() {
+            self.resolve_lazy_exits();
+        }
         let relocations = &mut self.notes.relocations;
         relocations.sort_unstable_by_key(|relocation| relocation.offset);
     }

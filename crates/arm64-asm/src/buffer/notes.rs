@@ -13,12 +13,13 @@ use fall_through::FallThrough;
 
 use super::Buffer;
 use super::data::Paddings;
-use crate::notes::{Adjacency, Line, Nesting, TrapRequest};
+use crate::code::MarkKind;
+use crate::notes::{Adjacency, ExitRequest, Line, MapRequest, Nesting, TrapRequest};
 use crate::operand::Label;
 use crate::symbols::SymbolTable;
 use crate::{
-    Code, Comment, ErrorKind, Mark, PatchPoint, Relocation, RelocationKind, RelocationTarget,
-    TrapSite, UnwindStep,
+    Code, Comment, ErrorKind, LazyExit, Mark, PatchPoint, Relocation, RelocationKind,
+    RelocationTarget, StackMaps, TrapSite, UnwindStep,
 };
 
 /// As many as the largest piece of code has instructions.
@@ -93,6 +94,12 @@ pub(crate) struct NoteLists {
     pub trap_requests: Vec<TrapRequest>,
     /// Offsets with the indices of their requests. Empty in finished code.
     pub trap_candidates: Vec<(u32, usize)>,
+    pub stack_maps: StackMaps,
+    /// Empty in finished code.
+    pub map_requests: Vec<MapRequest>,
+    pub lazy_exits: Vec<LazyExit>,
+    /// Empty in finished code.
+    pub exit_requests: Vec<ExitRequest>,
     /// Empty in finished code.
     pub fall_throughs: Vec<FallThrough>,
     /// The offset of each `movprfx`, and who emitted it.
@@ -124,6 +131,10 @@ impl NoteLists {
             trap_sites: Vec::new(),
             trap_requests: Vec::new(),
             trap_candidates: Vec::new(),
+            stack_maps: StackMaps::new(),
+            map_requests: Vec::new(),
+            lazy_exits: Vec::new(),
+            exit_requests: Vec::new(),
             fall_throughs: Vec::new(),
             prefixes: Vec::new(),
         }
@@ -147,6 +158,10 @@ impl NoteLists {
         self.trap_sites.clear();
         self.trap_requests.clear();
         self.trap_candidates.clear();
+        self.stack_maps.clear();
+        self.map_requests.clear();
+        self.lazy_exits.clear();
+        self.exit_requests.clear();
         self.fall_throughs.clear();
         self.prefixes.clear();
     }
@@ -185,12 +200,13 @@ impl Buffer {
     /// Marks the next instruction.
     #[inline]
     pub fn mark(&mut self, tag: u64) {
+        self.add_mark(MarkKind::User, tag);
+    }
+
+    #[inline]
+    pub(crate) fn add_mark(&mut self, kind: MarkKind, tag: u64) {
         let offset = self.cursor();
-        self.notes.marks.push(Mark {
-            offset,
-            tag,
-            is_trap_site: false,
-        });
+        self.notes.marks.push(Mark { offset, tag, kind });
     }
 
     /// Attaches a comment to the next instruction.
@@ -290,7 +306,7 @@ impl Buffer {
         marks.truncate(end);
         for mark in &mut marks[first..] {
             mark.offset = *nearest;
-            if mark.is_trap_site {
+            if mark.kind == MarkKind::TrapSite {
                 trap_requests[mark.tag as usize].reach(*others.last().unwrap_or(nearest));
             }
         }

@@ -9,7 +9,7 @@ use super::CacheError;
 use crate::operand::{DReg, XReg};
 use crate::registers::SP;
 use crate::{
-    PatchKind, Platform, Reference, RelocationKind, RelocationTarget, SavedReg, UnwindStep,
+    PatchKind, Platform, RefSize, Reference, RelocationKind, RelocationTarget, SavedReg, UnwindStep,
 };
 
 /// A value that is stored as plain numbers.
@@ -56,6 +56,10 @@ numbered! {
         0 Constant,
         1 Call,
         2 Jump,
+    }
+    RefSize "the size of reference" {
+        0 Full,
+        1 Compressed,
     }
     RelocationKind "the kind of relocation" {
         0 Address64,

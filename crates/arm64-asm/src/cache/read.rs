@@ -12,7 +12,11 @@ use serde::Deserialize;
 
 use super::numbers::Numbered;
 use super::*;
-use crate::{CodeParts, Comment, Mark, PatchPoint, Relocation, SourceLine, TrapSite};
+use crate::operand::RegList;
+use crate::{
+    CodeParts, Comment, LazyExit, Mark, PatchPoint, Relocation, SourceLine, StackMap, StackSlot,
+    TrapSite,
+};
 
 /// The code whose sections are `body`.
 pub(super) fn code(mut body: &[u8]) -> Result<Code, CacheError> {
@@ -108,6 +112,8 @@ impl Reader {
             }
             MARKS => parts.marks = section.list(|(at, tag)| Ok(Mark::new(at, tag)))?,
             TRAP_SITES => parts.trap_sites = section.list(|(at, to)| Ok(TrapSite::new(at, to)))?,
+            STACK_MAPS => self.read_stack_maps(section)?,
+            LAZY_EXITS => parts.lazy_exits = section.list(|(at, to)| Ok(LazyExit::new(at, to)))?,
             PATCH_POINTS => {
                 parts.patch_points = section.list(|(at, kind, literal, tag)| {
                     let kind = Numbered::from_numbers(kind)?;
@@ -146,6 +152,22 @@ impl Reader {
             [] => Ok(()),
             _ => Err(section.malformed("is too long")),
         }
+    }
+
+    fn read_stack_maps(&mut self, mut section: Section<'_>) -> Result<(), CacheError> {
+        let mut slots = Vec::new();
+        while !section.content.is_empty() {
+            let (at, full, compressed, count): (_, _, _, u64) = section.next()?;
+            slots.clear();
+            for _ in 0..count {
+                let (offset, size) = section.next()?;
+                let size = Numbered::from_numbers(size)?;
+                slots.push(StackSlot { offset, size });
+            }
+            let [full, compressed] = [full, compressed].map(|mask| RegList::from_masks(mask, 0));
+            (self.parts.stack_maps).push(StackMap::new(at, full, compressed, &slots));
+        }
+        Ok(())
     }
 
     fn finish(self) -> Result<Code, CacheError> {

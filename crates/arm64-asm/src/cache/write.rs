@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::numbers::Numbered;
 use super::*;
-use crate::Symbol;
+use crate::{RefSize, Symbol};
 
 /// Appends the sections of `code` to `out`.
 pub(super) fn sections(code: &Code, out: &mut Vec<u8>) {
@@ -30,6 +30,20 @@ pub(super) fn sections(code: &Code, out: &mut Vec<u8>) {
     list(out, MARKS, marks.map(|it| (it.offset, it.tag)));
     let sites = code.trap_sites().iter();
     list(out, TRAP_SITES, sites.map(|it| (it.offset(), it.resume())));
+    let maps = code.stack_maps().iter().map(|map| {
+        let slots = map.slots().iter();
+        let slots = Vec::from_iter(slots.map(|it| (it.offset, it.size.to_numbers())));
+        let mask = |size| map.registers(size).general_mask();
+        (
+            map.offset(),
+            mask(RefSize::Full),
+            mask(RefSize::Compressed),
+            slots,
+        )
+    });
+    list(out, STACK_MAPS, maps);
+    let exits = code.lazy_exits().iter();
+    list(out, LAZY_EXITS, exits.map(|it| (it.call(), it.exit())));
     let points = (code.patch_points().iter())
         .map(|it| (it.offset, it.kind.to_numbers(), it.literal, it.tag));
     list(out, PATCH_POINTS, points);

@@ -7,11 +7,12 @@ use core::ops::Range;
 use core::panic::Location;
 
 use crate::buffer::Buffer;
+use crate::code::MarkKind;
 use crate::effects::Flow;
 use crate::effects::usage::effects_of_word;
 use crate::operand::Label;
 use crate::parts::narrow;
-use crate::{Code, ErrorKind, Mark};
+use crate::{Code, ErrorKind};
 
 /// An instruction that may fault; see [`Emitter::trap_site`](crate::Emitter::trap_site).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,12 +67,8 @@ impl Buffer {
         if self.index_of(resume).is_none() {
             return;
         }
+        self.add_mark(MarkKind::TrapSite, self.notes.trap_requests.len() as u64);
         let (offset, notes) = (self.cursor(), &mut *self.notes);
-        notes.marks.push(Mark {
-            offset,
-            tag: notes.trap_requests.len() as u64,
-            is_trap_site: true,
-        });
         notes.trap_requests.push(TrapRequest {
             resume,
             at: offset,
@@ -89,7 +86,7 @@ impl Buffer {
             return 0..0;
         }
         let waiting = &self.notes.marks[self.waiting_marks()..];
-        let first = waiting.iter().find(|mark| mark.is_trap_site);
+        let first = waiting.iter().find(|mark| mark.kind == MarkKind::TrapSite);
         first.map_or(end, |mark| mark.tag as usize)..end
     }
 
@@ -116,7 +113,10 @@ impl Buffer {
             self.fill_entered_padding();
         }
         let notes = &mut *self.notes;
-        let marked = notes.marks.iter().filter(|mark| mark.is_trap_site);
+        let marked = notes
+            .marks
+            .iter()
+            .filter(|mark| mark.kind == MarkKind::TrapSite);
         (notes.trap_candidates).extend(marked.map(|mark| (mark.offset, mark.tag as usize)));
         notes.trap_candidates.sort_unstable();
         for index in 0..notes.trap_candidates.len() {
@@ -132,7 +132,9 @@ impl Buffer {
                 "a load, a store, `udf` or `brk` must follow, or a macro whose purpose is one";
             self.refuse_trap_site(request, ErrorKind::InvalidOperand, cause);
         }
-        self.notes.marks.retain(|mark| !mark.is_trap_site);
+        self.notes
+            .marks
+            .retain(|mark| mark.kind != MarkKind::TrapSite);
         self.notes.trap_requests.clear();
     }
 

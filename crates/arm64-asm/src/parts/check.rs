@@ -75,6 +75,21 @@ pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
         ensure(resumes_inside, "it does not resume at an instruction")?;
         next(site.offset()..site.offset() + 4)
     })?;
+    let mut next = in_order();
+    each("stack_maps", parts.stack_maps.iter(), |map| {
+        let is_inside = is_instruction(parts, map.offset());
+        ensure(is_inside, "it is not at an instruction")?;
+        map.check()?;
+        next(map.offset()..map.offset() + 4)
+    })?;
+    let (mut next, mut exits) = (in_order(), BTreeSet::new());
+    each("lazy_exits", &parts.lazy_exits, |it| {
+        let mut offsets = [it.call(), it.exit(), it.exit().wrapping_sub(4)].into_iter();
+        let is_inside = offsets.all(|at| is_instruction(parts, at));
+        ensure(is_inside, "its call or its exit is not at an instruction")?;
+        ensure(exits.insert(it.exit()), "an earlier one has the same exit")?;
+        next(it.call()..it.call() + 4)
+    })?;
     let (mut next, mut nesting) = (in_order(), Nesting::OUTSIDE);
     each("unwind_steps", &parts.unwind_steps, |&(at, step)| {
         next(at..at)?;
@@ -91,12 +106,12 @@ pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
     })
 }
 
-fn each<'a, T>(
+fn each<T>(
     list: &'static str,
-    items: &'a [T],
-    mut check: impl FnMut(&'a T) -> Verdict,
+    items: impl IntoIterator<Item = T>,
+    mut check: impl FnMut(T) -> Verdict,
 ) -> Result<(), PartsError> {
-    items.iter().enumerate().try_for_each(|(index, item)| {
+    items.into_iter().enumerate().try_for_each(|(index, item)| {
         check(item).map_err(|reason| PartsError::Item {
             list,
             index,

@@ -10,7 +10,10 @@ use core::ops::Range;
 use arm64_cpu::FeatureSet;
 
 use crate::buffer::{Binding, Labels, NoteLists, Notes};
-use crate::{Code, Comment, Mark, PatchPoint, Platform, Relocation, Symbol, TrapSite, UnwindStep};
+use crate::{
+    Code, Comment, LazyExit, Mark, PatchPoint, Platform, Relocation, StackMaps, Symbol, TrapSite,
+    UnwindStep,
+};
 
 /// All that a [`Code`] holds, as plain data that can be stored in any format.
 ///
@@ -59,6 +62,10 @@ pub struct CodeParts {
     pub exports: Vec<(String, usize)>,
     /// In order, and at most one for an instruction.
     pub trap_sites: Vec<TrapSite>,
+    /// In order, and at most one for an instruction.
+    pub stack_maps: StackMaps,
+    /// In the order of the calls. No two have the same call or the same exit.
+    pub lazy_exits: Vec<LazyExit>,
 }
 
 /// A [`SourcePosition`](crate::SourcePosition) that owns its file's name.
@@ -140,6 +147,8 @@ impl Code {
                 .collect(),
             relocations: take(&mut self.notes.relocations),
             trap_sites: take(&mut self.notes.trap_sites),
+            stack_maps: take(&mut self.notes.stack_maps),
+            lazy_exits: take(&mut self.notes.lazy_exits),
             marks: take(&mut self.notes.marks),
             comments: take(&mut self.notes.comments),
         }
@@ -172,6 +181,8 @@ impl Code {
             unwind: steps.map(|(at, step)| (narrow(at), step)).collect(),
             patch_points: parts.patch_points,
             trap_sites: parts.trap_sites,
+            stack_maps: parts.stack_maps,
+            lazy_exits: parts.lazy_exits,
             ..NoteLists::new()
         };
         for name in &parts.imports {

@@ -7,10 +7,11 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 
-use crate::{Code, Mark, TrapSite};
+use super::shape::{FrameShape, Shapes};
+use crate::{Code, LazyExit, Mark, StackMap, StackMaps, TrapSite};
 
 /// What a loader keeps of a [`Code`] to look up addresses in it: its symbols, marks, source
-/// positions and trap sites.
+/// positions, trap sites, stack maps, lazy exits and the shapes of its frames.
 #[derive(Debug)]
 pub struct CodeMap {
     // The lists are in the order of the offsets.
@@ -20,6 +21,11 @@ pub struct CodeMap {
     lines: Box<[Line]>,
     files: Box<[Box<str>]>,
     trap_sites: Box<[TrapSite]>,
+    stack_maps: StackMaps,
+    shapes: Shapes,
+    lazy_exits: Box<[LazyExit]>,
+    /// The same, in the order of the exits.
+    calls_by_exit: Box<[LazyExit]>,
 }
 
 #[derive(Debug)]
@@ -46,6 +52,8 @@ impl CodeMap {
             }),
             number: position.line(),
         });
+        let mut calls_by_exit = Box::<[LazyExit]>::from(code.lazy_exits());
+        calls_by_exit.sort_unstable_by_key(|it| it.exit());
         Arc::new(Self {
             size: code.bytes().len(),
             symbols: symbols.into(),
@@ -53,6 +61,10 @@ impl CodeMap {
             lines: lines.collect(),
             files: files.into(),
             trap_sites: code.trap_sites().into(),
+            stack_maps: code.stack_maps().clone(),
+            shapes: Shapes::of(code),
+            lazy_exits: code.lazy_exits().into(),
+            calls_by_exit,
         })
     }
 
@@ -120,6 +132,38 @@ impl Location {
     /// All the marks of the function, in order.
     pub fn function_marks(&self) -> &[Mark] {
         &self.map.marks
+    }
+
+    /// The stack map of the call here, or of the [one that this stands for](Self::original_call).
+    pub fn stack_map(&self) -> Option<StackMap<'_>> {
+        self.map.stack_maps.at(self.call_offset())
+    }
+
+    /// The address of the [lazy exit](LazyExit) of the same call.
+    pub fn lazy_exit(&self) -> Option<u64> {
+        let exits = &self.map.lazy_exits;
+        let found = exits.binary_search_by_key(&self.call_offset(), |it| it.call());
+        Some(self.start + exits[found.ok()?].exit() as u64)
+    }
+
+    /// If a [lazy exit](LazyExit) comes next, the call that it belongs to, and otherwise this. So
+    /// a return address less 4 leads to the call's marks even after it has been redirected.
+    pub fn original_call(&self) -> Self {
+        Self {
+            pc: self.start + self.call_offset() as u64,
+            ..self.clone()
+        }
+    }
+
+    fn call_offset(&self) -> usize {
+        let (calls, offset) = (&self.map.calls_by_exit, self.offset());
+        let found = calls.binary_search_by_key(&(offset + 4), |it| it.exit());
+        found.map_or(offset, |index| calls[index].call())
+    }
+
+    /// What the frame here holds of its caller, if the unwind steps describe a complete frame.
+    pub fn frame(&self) -> Option<&FrameShape> {
+        self.map.shapes.at(self.offset())
     }
 
     /// The file and the line; see [`Emitter::source_position`](crate::Emitter::source_position).

@@ -241,6 +241,9 @@ impl MacroAssembler {
         let before = self.use_hardware_stack();
         let scratch = core::mem::replace(&mut self.scratch, ScratchRegisters::of(TEMPORARIES));
         let saved_bytes = self.padded_size(slots(saved.clone(), Direction::Store));
+        if self.raw.buffer.has_mark(marks) {
+            self.map_preserved(marks, slots(saved.clone(), Direction::Store), saved_bytes);
+        }
         self.push_rising("call_c", saved.clone());
         self.pass_and_call(call, saved_bytes, marks);
         self.pop_rising("call_c", saved);

@@ -55,6 +55,9 @@ pub(crate) struct Growth {
     scratch: ScratchRegisters,
     /// The stubs that wait for the size.
     exits: Vec<u32>,
+    /// The slots of stack maps that were given from the stack pointer, and so wait for it too: each
+    /// is the index of a request, and an index into its slots.
+    pub(crate) floating_slots: Vec<(usize, usize)>,
     location: &'static Location<'static>,
 }
 
@@ -72,6 +75,15 @@ impl Growth {
     pub(super) fn pin_arguments(&mut self) {
         if !self.is_sized {
             self.shape.room = Room::Widest;
+        }
+    }
+
+    /// Moves the slots that were placed as if the locals had their largest size.
+    fn place_floating_slots(&self, buffer: &mut Buffer) {
+        let unused = FrameLayout::MAX_LOCALS as i64 - round_up(self.locals, STACK_ALIGNMENT as i64);
+        for &(request, index) in &self.floating_slots {
+            let offset = &mut buffer.requested_slots_mut(request)[index].offset;
+            *offset = offset.saturating_add(unused as i32);
         }
     }
 
@@ -112,6 +124,7 @@ impl Growths {
             let stand_ins = self.frames[index].steps.clone();
             self.copy_steps(&buffer.unwind_steps()[taken..stand_ins.start]);
             self.write_prologue(index, buffer);
+            self.frames[index].place_floating_slots(buffer);
             taken = stand_ins.end;
         }
         self.copy_steps(&buffer.unwind_steps()[taken..]);
@@ -301,6 +314,7 @@ impl MacroAssembler {
             steps: first_step..buffer.unwind_step_count(),
             scratch: self.scratch,
             exits: Vec::new(),
+            floating_slots: Vec::new(),
             location: Location::caller(),
         };
         self.growths().frames.push(growth);

@@ -18,6 +18,7 @@ mod reuse;
 mod scratch;
 mod sequences;
 mod stack;
+mod stack_maps;
 mod symbols;
 mod trap_sites;
 

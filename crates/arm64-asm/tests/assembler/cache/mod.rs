@@ -3,7 +3,10 @@
 mod version_1;
 
 use arm64_asm::prelude::*;
-use arm64_asm::{CacheError, FeatureSet, PartsError, Platform, UnwindStep};
+use arm64_asm::{
+    CacheError, FeatureSet, LazyExit, PartsError, Platform, RefSize, StackMap, StackSlot,
+    UnwindStep,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
@@ -262,6 +265,8 @@ fn content_that_breaks_the_format_is_refused() {
         with_sections(&[b"IMPT\x09", HUGE].concat()),
         "`IMPT` has an item",
     );
+    let slots = [b"SMAP\x0c\x00\x00\x00", HUGE].concat();
+    malformed(with_sections(&slots), "`SMAP` has an item");
     let features = [b"TRGT\x0b\x00\x04", HUGE].concat();
     malformed(
         Code::from_bytes(&sealed(1, &features)),
@@ -271,6 +276,9 @@ fn content_that_breaks_the_format_is_refused() {
     for (section, expected) in [
         (b"RELO\x05\x00\x03\x02\x00\x00".as_slice(), "relocations"),
         (b"TRAP\x02\x00\x04", "trap_sites"),
+        (b"SMAP\x04\x04\x00\x00\x00", "stack_maps"),
+        (b"SMAP\x06\x00\x00\x00\x01\x07\x00", "stack_maps"),
+        (b"LAZY\x02\x00\x00", "lazy_exits"),
         (b"line\x04\x00\x04\x00\x01", "source_positions"),
     ] {
         let error = with_sections(section).unwrap_err();
@@ -296,4 +304,18 @@ fn a_files_name_is_stored_and_rebuilt_once() {
     let rebuilt = Code::from_bytes(&stored).unwrap();
     let files = Vec::from_iter(rebuilt.source_positions().map(|it| it.file()));
     assert!(files[0] == names[1] && std::ptr::eq(files[0], files[98]));
+}
+
+#[test]
+fn stack_maps_and_lazy_exits_are_stored_as_the_guide_says() {
+    let slots = [(-8, RefSize::Full), (20, RefSize::Compressed)];
+    let slots = slots.map(|(offset, size)| StackSlot { offset, size });
+    let mut parts = Code::default().into_parts();
+    parts.bytes = vec![0; 12];
+    (parts.stack_maps).push(StackMap::new(0, [X0].into(), [X1].into(), &slots));
+    parts.lazy_exits.push(LazyExit::new(0, 8));
+
+    let stored = Code::from_parts(parts.clone()).unwrap().to_bytes();
+    assert!(stored.ends_with(b"SMAP\x08\x00\x01\x02\x02\x0f\x00\x28\x01LAZY\x02\x00\x08"));
+    assert_eq!(Code::from_bytes(&stored).unwrap().into_parts(), parts);
 }

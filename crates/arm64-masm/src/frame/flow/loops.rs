@@ -27,7 +27,35 @@ pub(super) struct Guess {
     location: &'static Location<'static>,
 }
 
+/// A stack map whose slots were given from the stack pointer.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DepthUse {
+    pub at: u32,
+    pub frames: Frames,
+    pub location: &'static Location<'static>,
+}
+
 impl Flow {
+    /// It is an error if a stack map after `target` has relied on a depth that this branch lacks.
+    fn check_depth_uses(&self, buffer: &mut Buffer, target: u32, head: Head) {
+        let depth = head.stack.likely_depth();
+        let later = &self.depth_uses[self.depth_uses.partition_point(|it| it.at < target)..];
+        let Some(first) = later.first().filter(|it| it.frames == head.frames) else {
+            return;
+        };
+        if depth.is_some() && depth != self.state.stack.likely_depth() {
+            buffer.fail_at(
+                ErrorKind::InvalidOperand,
+                first.at,
+                first.location,
+                format_args!(
+                    "`stack_map`: a later branch leads here with the stack pointer at another or \
+                     an unknown distance from x29; give the slots from x29"
+                ),
+            );
+        }
+    }
+
     pub(super) fn head(&self) -> Head {
         Head {
             is_proven: self.state.reach == Reach::Proven,
@@ -68,6 +96,9 @@ impl Flow {
         let stack = at_head.map_or(Stack::UNKNOWN, |at_head| at_head.join(self.state.stack));
         // What was known since the head held only for the first round.
         if at_head != Some(self.state.stack) {
+            if let Some(head) = head {
+                self.check_depth_uses(buffer, target, head);
+            }
             if at_head != Some(stack) {
                 self.last_growing_loop = self.position;
             }

@@ -124,6 +124,8 @@ pub(crate) struct Flow {
     moved_guesses: BTreeMap<u32, loops::Guess>,
     /// The stores that zero the padding of an ordinary frame.
     padding_stores: Vec<u32>,
+    /// The stack maps that rely on the stack pointer's distance from x29, in order.
+    depth_uses: Vec<loops::DepthUse>,
     /// The offset after the last call.
     call_end: Option<u32>,
     /// The last label whose state is presumed only because it follows a call.
@@ -171,6 +173,7 @@ impl Flow {
             guess: None,
             moved_guesses: BTreeMap::new(),
             padding_stores: Vec::new(),
+            depth_uses: Vec::new(),
             call_end: None,
             after_call: None,
             doubts: BTreeMap::new(),
@@ -205,6 +208,7 @@ impl Flow {
         (self.guess, self.call_end, self.after_call) = (None, None, None);
         self.moved_guesses.clear();
         self.padding_stores.clear();
+        self.depth_uses.clear();
         self.doubts.clear();
         self.confirmed.clear();
         self.description = unwinding::Description::default();

@@ -279,7 +279,7 @@ impl MacroAssembler {
         let outer = self.state_at_prologue(false);
         let layout = ((exits, frame), self.on_vm_stack(exits.stack));
         expand!(self, "enter_exit_frame", layout, [], {
-            self.zero_frame_padding(outer);
+            self.zero_frame_padding(outer, self.waiting_marks());
             self.unwind(UnwindStep::Begin);
             self.build_exit_frame(exits, frame, outer);
         });
@@ -350,7 +350,7 @@ impl MacroAssembler {
             layout,
             [early_output("x30", LR)],
             {
-                self.zero_frame_padding(outer);
+                self.zero_frame_padding(outer, self.waiting_marks());
                 let block = self.begin_exact_block(4);
                 self.adr(LR, Relative(4));
                 self.end_block(block);

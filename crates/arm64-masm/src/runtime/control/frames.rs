@@ -258,7 +258,7 @@ impl MacroAssembler {
     ) {
         let layout = (self.on_vm_stack(stack), Marker(stack, marker));
         expand!(self, name, layout, [], {
-            self.zero_frame_padding(outer);
+            self.zero_frame_padding(outer, self.waiting_marks());
             self.unwind(UnwindStep::Begin);
             self.push_frame_head(marker, stack.context_or_zero());
             self.note_vm_frame(outer);

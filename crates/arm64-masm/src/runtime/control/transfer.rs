@@ -30,7 +30,7 @@ impl MacroAssembler {
             return self.tail_call(callee);
         }
 
-        self.zero_frame_padding(before);
+        self.zero_frame_padding(before, transfer.marks);
         self.move_marks(transfer.marks);
         self.call(callee);
         self.note_return_address_lost(before, user, false);
@@ -46,9 +46,12 @@ impl MacroAssembler {
     }
 
     /// Zeroes the words of an ordinary frame that nothing else writes, before a collector may read
-    /// them.
+    /// them. It reads none if a stack map is among `marks`.
     #[track_caller]
-    pub(super) fn zero_frame_padding(&mut self, state: State) {
+    pub(super) fn zero_frame_padding(&mut self, state: State, marks: WaitingMarks) {
+        if self.has_stack_map(marks) {
+            return;
+        }
         let Some(frame) = state.frame().map(|id| self.open_frame(id)) else {
             return;
         };

@@ -1,10 +1,13 @@
 //! What is on the stack, and where.
 
+use core::panic::Location;
+
 use arm64_asm::operand::MemMode;
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
 use crate::frame::flow::Item;
+use crate::frame::flow::loops::DepthUse;
 use crate::stack::Untouched;
 
 impl MacroAssembler {
@@ -35,6 +38,29 @@ impl MacroAssembler {
             _ => stack.sp_distance(),
         };
         Some(from_top(to)? - from_top(from)?)
+    }
+
+    /// Where `base` points to from x29, if it is a stack pointer and that is known. It is an error
+    /// if a later branch to the code before this shows otherwise.
+    #[track_caller]
+    pub(crate) fn rely_on_depth(&mut self, base: XReg) -> Option<i64> {
+        let (flow, buffer) = self.raw.followed();
+        let (state, location) = (flow.state, Location::caller());
+        let (at, frames) = (buffer.cursor(), state.frames);
+        flow.depth_uses.push(DepthUse {
+            at,
+            frames,
+            location,
+        });
+        // With nothing pushed, no callee can have dropped anything.
+        let floor = state.frame().and_then(|id| flow.frame(id).floor);
+        let at_floor = (floor.map(i64::from)).filter(|&it| state.stack.likely_depth() == Some(it));
+        let depth = state.stack.depth().or(at_floor)?;
+        match base {
+            _ if base == state.pointer => Some(depth),
+            SP => Some(depth + state.stack.sp_distance()?),
+            _ => None,
+        }
     }
 
     /// Checks that the `bytes` at `start`, which a macro accesses piece by piece, do not run from
