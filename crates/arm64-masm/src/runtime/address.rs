@@ -6,7 +6,8 @@ use super::expansion::{Argument, expand, input, output};
 use super::layout::{Check, Layout, WORD};
 use crate::MacroAssembler;
 
-/// The address of one of the VM's 64-bit variables. It must be a multiple of 8.
+/// The address of one of the VM's variables, which has 64 bits unless a [`SizedAddress`] or a [`Word`]
+/// says otherwise. It must be a multiple of the size.
 #[doc(alias = "ExternalReference")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -44,6 +45,71 @@ pub enum Word {
     At(Address),
     /// The address of a symbol. Like a constant, it is part of the code once that is linked.
     Symbol(SymbolRef),
+    /// As [`At`](Self::At), from 32 bits that are extended with zeros. Where a macro takes a map or
+    /// a value that objects hold in 32 bits, the variable has it in that form too.
+    At32(Address),
+    /// As [`At32`](Self::At32), from a byte.
+    At8(Address),
+}
+
+impl Word {
+    /// The variable from which it is loaded, if any.
+    pub(crate) const fn variable(self) -> Option<SizedAddress> {
+        match self {
+            Self::At(address) => Some(SizedAddress::U64(address)),
+            Self::At32(address) => Some(SizedAddress::U32(address)),
+            Self::At8(address) => Some(SizedAddress::U8(address)),
+            Self::Constant(_) | Self::Register(_) | Self::Symbol(_) => None,
+        }
+    }
+
+    /// Whether it is loaded from fewer than 64 bits.
+    pub(crate) const fn is_narrow(self) -> bool {
+        matches!(self, Self::At32(_) | Self::At8(_))
+    }
+}
+
+/// The address and the size of one of the VM's variables. An [`Address`] converts to one of 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SizedAddress {
+    /// A byte.
+    U8(Address),
+    /// 32 bits.
+    U32(Address),
+    /// 64 bits.
+    U64(Address),
+}
+
+impl SizedAddress {
+    /// Where it is.
+    pub const fn address(self) -> Address {
+        let (Self::U8(address) | Self::U32(address) | Self::U64(address)) = self;
+        address
+    }
+
+    /// Its value, for a layout.
+    pub const fn word(self) -> Word {
+        match self {
+            Self::U8(address) => Word::At8(address),
+            Self::U32(address) => Word::At32(address),
+            Self::U64(address) => Word::At(address),
+        }
+    }
+
+    const fn bytes(self) -> u32 {
+        match self {
+            Self::U8(_) => 1,
+            Self::U32(_) => 4,
+            Self::U64(_) => WORD,
+        }
+    }
+}
+
+impl From<Address> for SizedAddress {
+    fn from(address: Address) -> Self {
+        Self::U64(address)
+    }
 }
 
 impl From<XReg> for Word {
@@ -54,27 +120,32 @@ impl From<XReg> for Word {
 
 impl Check {
     pub fn address(&mut self, name: &str, address: Address) {
-        match address {
+        self.variable(name, address.into());
+    }
+
+    pub fn variable(&mut self, name: &str, variable: SizedAddress) {
+        let bytes = variable.bytes();
+        match variable.address() {
             Address::Absolute(address) => self.require(
-                address != 0 && address % u64::from(WORD) == 0,
+                address != 0 && address % u64::from(bytes) == 0,
                 format_args!(
-                    "`{name}` is at {address:#x}, but must be at a multiple of {WORD} other than 0"
+                    "`{name}` is at {address:#x}, but must be at a multiple of {bytes} other than 0"
                 ),
             ),
             Address::Based(base, offset) => {
                 self.register(name, base);
-                self.aligned(name, offset);
+                self.multiple(name, offset.into(), bytes);
             }
             // An addend that has overflowed is reported where it is used.
-            Address::Symbol(symbol) => self.aligned(name, symbol.addend().unwrap_or(0)),
+            Address::Symbol(symbol) => self.multiple(name, symbol.addend().unwrap_or(0), bytes),
         }
     }
 
     pub fn word(&mut self, name: &str, word: Word) {
-        match word {
-            Word::Constant(_) | Word::Symbol(_) => {}
-            Word::Register(register) => self.register(name, register),
-            Word::At(address) => self.address(name, address),
+        if let Word::Register(register) = word {
+            self.register(name, register);
+        } else if let Some(variable) = word.variable() {
+            self.variable(name, variable);
         }
     }
 }
@@ -86,6 +157,12 @@ pub(crate) struct Named<T>(pub &'static str, pub T);
 impl Layout for Named<Address> {
     fn check(&self, check: &mut Check) {
         check.address(self.0, self.1);
+    }
+}
+
+impl Layout for Named<SizedAddress> {
+    fn check(&self, check: &mut Check) {
+        check.variable(self.0, self.1);
     }
 }
 
@@ -116,27 +193,28 @@ impl MacroAssembler {
         );
     }
 
-    /// Stores `value` in one of the VM's variables. The flags are kept.
+    /// Stores `value`, or as many of its low bits as fit, in one of the VM's variables. The flags
+    /// are kept.
     #[track_caller]
-    pub fn store_word(&mut self, value: XReg, address: Address) {
-        let (layout, arguments) = (Named("address", address), [input("value", value)]);
-        match address {
-            Address::Based(base, offset) => {
-                expand!(
-                    self,
-                    "store_word",
-                    layout,
-                    arguments,
-                    self.str(value, base.at(offset))
-                );
+    pub fn store_word(&mut self, value: XReg, address: impl Into<SizedAddress>) {
+        let variable = address.into();
+        let (layout, arguments) = (Named("address", variable), [input("value", value)]);
+        let Some(mut scope) = self.begin_expansion("store_word", layout, &arguments) else {
+            return;
+        };
+        let memory = match variable.address() {
+            Address::Based(base, offset) => base.at(offset),
+            address => {
+                let base = self.macro_scratch(&mut scope);
+                self.memory_at(address, base)
             }
-            Address::Absolute(_) | Address::Symbol(_) => {
-                expand!(self, "store_word", layout, arguments, |base| {
-                    let memory = self.memory_at(address, base);
-                    self.str(value, memory);
-                })
-            }
+        };
+        match variable {
+            SizedAddress::U8(_) => self.strb(value.w(), memory),
+            SizedAddress::U32(_) => self.str(value.w(), memory),
+            SizedAddress::U64(_) => self.str(value, memory),
         }
+        self.end_macro(scope);
     }
 
     /// Sets the flags by `rn - word`, in all 64 bits. `rn` may be sp. For values that may be small
@@ -157,7 +235,7 @@ impl MacroAssembler {
             Word::Register(rm) => {
                 expand!(self, "compare_word", layout, arguments, self.cmp(rn, rm));
             }
-            Word::At(_) | Word::Symbol(_) => {
+            Word::At(_) | Word::At32(_) | Word::At8(_) | Word::Symbol(_) => {
                 expand!(self, "compare_word", layout, arguments, |spare| {
                     let value = self.word_in(word, spare);
                     self.cmp(rn, value);
@@ -202,9 +280,13 @@ impl MacroAssembler {
             Word::Register(register) => return register,
             Word::Constant(value) => self.mov(spare, imm(value)),
             Word::Symbol(symbol) => self.adr(spare, symbol),
-            Word::At(address) => {
+            Word::At(address) | Word::At32(address) | Word::At8(address) => {
                 let memory = self.memory_at(address, spare);
-                self.ldr(spare, memory);
+                match word {
+                    Word::At8(_) => self.ldrb(spare.w(), memory),
+                    Word::At32(_) => self.ldr(spare.w(), memory),
+                    _ => self.ldr(spare, memory),
+                }
             }
         }
         spare

@@ -49,10 +49,12 @@ impl MacroAssembler {
     ) -> Option<MacroScope> {
         let mut check = Check::default();
         layout.check(&mut check);
-        if check.smi_format.is_some() {
-            self.runtime_state().smi_format = check.smi_format;
-        }
+        let format = check.smi_format;
         let live = self.check_arguments(check, arguments, name)?;
+        if let Some(format) = format {
+            self.runtime_state().has_narrow_smis = Some(format.ignores_upper_half());
+            self.note_format(format);
+        }
         Some(self.begin_macro(name, live))
     }
 
@@ -73,6 +75,17 @@ impl MacroAssembler {
                 check.require(
                     false,
                     format_args!("the layout keeps a value in {register}, which {cause}"),
+                );
+            }
+        }
+        if !check.constant.is_empty() {
+            let changing = check.changing.with(self.stack_pointer());
+            if let Some(register) = (check.constant & changing).general().next() {
+                check.require(
+                    false,
+                    format_args!(
+                        "the tagging keeps a constant in {register}, which is the stack pointer or the context"
+                    ),
                 );
             }
         }

@@ -7,7 +7,7 @@ use arm64_asm::operand::{RegList, XReg};
 
 use super::SmiFormat;
 
-/// The bytes in a field, and the alignment of every object.
+/// The bytes in a register, a stack slot and a root.
 pub(crate) const WORD: u32 = 8;
 
 /// Data that a VM passes to a macro.
@@ -18,6 +18,14 @@ pub(crate) trait Layout {
 
 impl Layout for () {
     fn check(&self, _: &mut Check) {}
+}
+
+impl<T: Layout> Layout for Option<T> {
+    fn check(&self, check: &mut Check) {
+        if let Some(layout) = self {
+            layout.check(check);
+        }
+    }
 }
 
 impl<A: Layout, B: Layout> Layout for (A, B) {
@@ -33,6 +41,40 @@ pub(crate) struct Aligned(pub &'static str, pub i64);
 impl Layout for Aligned {
     fn check(&self, check: &mut Check) {
         check.aligned(self.0, self.1);
+    }
+}
+
+/// A part of an object, or its end, under the name by which the user knows it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field<'a> {
+    pub name: &'a str,
+    pub offset: u32,
+    pub bytes: u32,
+    /// What the offset must be a multiple of.
+    pub alignment: u32,
+}
+
+/// A word.
+impl<'a> From<(&'a str, u32)> for Field<'a> {
+    fn from((name, offset): (&'a str, u32)) -> Self {
+        Self {
+            name,
+            offset,
+            bytes: WORD,
+            alignment: WORD,
+        }
+    }
+}
+
+impl Field<'_> {
+    fn end(self) -> u64 {
+        u64::from(self.offset) + u64::from(self.bytes)
+    }
+}
+
+impl Layout for Field<'_> {
+    fn check(&self, check: &mut Check) {
+        check.multiple(self.name, self.offset.into(), self.alignment);
     }
 }
 
@@ -58,6 +100,10 @@ pub(crate) struct Check {
     pub registers: RegList,
     /// Those of them that keep their value from one macro to the next.
     pub lasting: RegList,
+    /// Those of them that the tagging names, which are constant.
+    pub constant: RegList,
+    /// Those that change as the code runs: the context and a second stack pointer.
+    pub changing: RegList,
     /// The format of small integers, if the layout has one.
     pub smi_format: Option<SmiFormat>,
 }
@@ -85,12 +131,25 @@ impl Check {
         self.lasting = self.lasting.with(register);
     }
 
+    /// As [`lasting_register`](Self::lasting_register), for a tag or the base of references.
+    pub fn constant_register(&mut self, name: &str, register: XReg) {
+        self.require(
+            (19..=28).contains(&register.number()),
+            format_args!("`{name}` is {register}, but only x19 to x28 outlast a call"),
+        );
+        self.lasting_register(name, register);
+        self.constant = self.constant.with(register);
+    }
+
     /// An offset or a size in whole words.
     pub fn aligned(&mut self, name: &str, bytes: impl Into<i64>) {
-        let bytes = bytes.into();
+        self.multiple(name, bytes.into(), WORD);
+    }
+
+    pub fn multiple(&mut self, name: &str, bytes: i64, unit: u32) {
         self.require(
-            bytes % i64::from(WORD) == 0,
-            format_args!("`{name}` is {bytes}, but must be a multiple of {WORD}"),
+            bytes.checked_rem(unit.into()) == Some(0),
+            format_args!("`{name}` is {bytes}, but must be a multiple of {unit}"),
         );
     }
 
@@ -102,28 +161,41 @@ impl Check {
         );
     }
 
-    /// The offsets of different words of one object.
-    pub fn fields(&mut self, fields: &[(&str, u32)]) {
-        for (index, &(name, offset)) in fields.iter().enumerate() {
-            self.aligned(name, offset);
-            for &(earlier, other) in &fields[..index] {
+    /// Different parts of one object.
+    pub fn fields<'a>(&mut self, fields: &[impl Copy + Into<Field<'a>>]) {
+        for (index, &field) in fields.iter().enumerate() {
+            let field: Field = field.into();
+            field.check(self);
+            for &earlier in &fields[..index] {
+                let earlier: Field = earlier.into();
+                let offset = field.offset.max(earlier.offset);
                 self.require(
-                    offset != other,
-                    format_args!("`{earlier}` and `{name}` are both at offset {offset}"),
+                    u64::from(offset) >= field.end().min(earlier.end()),
+                    format_args!(
+                        "`{}` and `{}` are both at offset {offset}",
+                        earlier.name, field.name
+                    ),
                 );
             }
         }
     }
 
     /// As [`fields`](Self::fields), where all lie before `end`: a size, or the start of a body.
-    pub fn fields_before(&mut self, (end_name, end): (&str, u32), fields: &[(&str, u32)]) {
-        self.aligned(end_name, end);
+    pub fn fields_before<'a>(
+        &mut self,
+        end: impl Into<Field<'a>>,
+        fields: &[impl Copy + Into<Field<'a>>],
+    ) {
+        let end: Field = end.into();
+        end.check(self);
         self.fields(fields);
-        for &(name, offset) in fields {
+        for &field in fields {
+            let field: Field = field.into();
             self.require(
-                offset < end,
+                field.end() <= end.offset.into(),
                 format_args!(
-                    "`{name}` is {offset}, but must be less than `{end_name}`, which is {end}"
+                    "`{}` is {}, but must be less than `{}`, which is {}, by its {} bytes",
+                    field.name, field.offset, end.name, end.offset, field.bytes
                 ),
             );
         }

@@ -8,26 +8,38 @@
 //!   takes another struct. It is `Copy`, and is passed by value.
 //! - What a VM may lack, such as elements or symbols, is an `Option` or has a struct of its own.
 //! - An offset or a size in an object is a `u32`, and the index of a root or a slot a `u16`. An
-//!   offset counts bytes from the untagged start. A field is a 64-bit word unless it is a
-//!   [`BitField`].
+//!   offset counts bytes from the untagged start. A field has [`Tagging::field_size`] bytes unless
+//!   it is a map, a double or a [`BitField`].
+//! - A parameter `value` takes any of the VM's values, and `object` a *reference*: an object's
+//!   address plus [`Tagging::heap_tag`]. A value that is an object is its reference, except under
+//!   [`ValueFormat::NanTags`]. Registers hold both uncompressed.
 //! - A macro changes its results, the free scratch registers and, unless it says otherwise, the
 //!   flags.
 //! - It is an error if a layout is inconsistent, or if a result would overwrite an operand that is
 //!   still needed or a register that the layout names.
 
 mod address;
+mod assumptions;
+mod boxing;
 mod control;
+mod encoding;
 mod expansion;
 mod heap;
 mod layout;
+mod references;
+mod representation;
 mod roots;
 mod smi;
 mod state;
+mod tag_tests;
 mod tagging;
+mod value_format;
 
-pub use address::{Address, Word};
+pub use address::{Address, SizedAddress, Word};
 pub use control::*;
 pub use heap::*;
+pub use representation::{MapFormat, References, Representation};
 pub use roots::RootTable;
 pub use smi::{SmiCheck, SmiFormat};
 pub use tagging::{BitField, Tagging};
+pub use value_format::{LowTags, NanTags, ValueFormat};

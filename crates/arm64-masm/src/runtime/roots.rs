@@ -3,13 +3,17 @@
 use arm64_asm::prelude::*;
 
 use super::address::compared;
+use super::assumptions::Aspect;
 use super::expansion::{expand, input, output};
 use super::layout::{Check, Layout, WORD};
-use super::{Address, SmiFormat, Word};
+use super::{Address, References, Word};
 use crate::MacroAssembler;
 
 /// An array of words that a register points to: constants such as null and the common maps, which
 /// a collector can move because the code does not contain them.
+///
+/// The entries are never compressed. For a table whose entries are, use
+/// [`load_tagged`](MacroAssembler::load_tagged) and [`Word::At32`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RootTable {
     /// Points to entry 0.
@@ -77,16 +81,25 @@ impl MacroAssembler {
 
     /// Sets the flags by `value - root`, as [`compare_word`](Self::compare_word) does.
     ///
-    /// Once a macro of this code has been given [`SmiFormat::Shifted31`], a small integer with
+    /// Once a macro of this code has been given [`Shifted31`](super::SmiFormat::Shifted31), a small integer with
     /// zeros in its upper half also equals the one with copies of its sign there.
     /// [`compare_tagged`](Self::compare_tagged) is given the format itself.
+    ///
+    /// If the [chosen tagging](Self::set_tagging) has a [cage](References::Cage), only the lower
+    /// halves are compared, unless `value` is sp. For a plain address, use `compare_word` there.
     #[doc(alias = "CompareRoot")]
     #[track_caller]
     pub fn compare_root(&mut self, roots: RootTable, value: XReg, index: u16) {
+        let format = self.assumed_tagging("compare_root", Aspect::Comparison).smi;
+        let is_narrow =
+            format.ignores_upper_half() || self.runtime_state().has_narrow_smis == Some(true);
+        let root = roots.root(index);
         expand!(self, "compare_root", roots, [compared("value", value)], {
-            match self.runtime_state().smi_format == Some(SmiFormat::Shifted31) && !value.is_sp() {
-                true => self.compare_either_extension(value, roots.root(index)),
-                false => self.compare_word(value, roots.root(index)),
+            match format.references() {
+                _ if value.is_sp() => self.compare_word(value, root),
+                References::Cage(_) => self.compare_tagged(format, value, root),
+                _ if is_narrow => self.compare_either_extension(value, root),
+                _ => self.compare_word(value, root),
             }
         });
     }

@@ -3,8 +3,9 @@
 use alloc::vec::Vec;
 use core::any::Any;
 
+use super::assumptions::Assumptions;
 use super::control::{EnteredExitFrame, ExitFrames};
-use super::{Address, SmiFormat};
+use super::{Address, Tagging};
 use crate::MacroAssembler;
 use crate::extension::Extension;
 use crate::frame::flow::State;
@@ -12,13 +13,15 @@ use crate::frame::flow::State;
 /// It belongs to one piece of code.
 #[derive(Debug, Default)]
 pub(super) struct RuntimeState {
-    /// The format that a macro was last given, for those that take none.
-    pub smi_format: Option<SmiFormat>,
+    /// Whether the format that a macro was last given ignores the upper half of a small integer.
+    pub has_narrow_smis: Option<bool>,
+    /// Its choice of a tagging outlasts the code.
+    pub assumptions: Assumptions,
     pub exit_frames: ExitFrames,
     /// For each list of try handlers, the variable that points to the newest.
     handler_heads: Vec<Address>,
-    /// The format and the last exit frame, wherever cold code was written.
-    settings: Vec<(Option<SmiFormat>, Option<EnteredExitFrame>)>,
+    /// The format, the tagging and the last exit frame, wherever cold code was written.
+    settings: Vec<(Option<bool>, Option<Tagging>, Option<EnteredExitFrame>)>,
 }
 
 /// The bit in the frame state for the list of this index. The last bit is for all the later lists:
@@ -40,14 +43,19 @@ impl RuntimeState {
 
 impl Extension for RuntimeState {
     fn clear(&mut self) {
-        self.smi_format = None;
+        self.has_narrow_smis = None;
+        self.assumptions.clear();
         self.exit_frames.clear();
         self.handler_heads.clear();
         self.settings.clear();
     }
 
     fn save_settings(&mut self) -> u32 {
-        let settings = (self.smi_format, self.exit_frames.last);
+        let settings = (
+            self.has_narrow_smis,
+            self.assumptions.chosen,
+            self.exit_frames.last,
+        );
         if self.settings.last() != Some(&settings) {
             self.settings.push(settings);
         }
@@ -55,8 +63,9 @@ impl Extension for RuntimeState {
     }
 
     fn restore_settings(&mut self, number: u32) {
-        let (smi_format, exit_frame) = self.settings[number as usize];
-        self.smi_format = smi_format.or(self.smi_format);
+        let (has_narrow_smis, tagging, exit_frame) = self.settings[number as usize];
+        self.has_narrow_smis = has_narrow_smis.or(self.has_narrow_smis);
+        self.assumptions.choose(tagging);
         self.exit_frames.last = exit_frame;
     }
 

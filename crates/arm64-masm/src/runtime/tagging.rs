@@ -5,18 +5,22 @@ use core::ops::RangeInclusive;
 use arm64_asm::operand::Integer;
 use arm64_asm::prelude::*;
 
-use super::SmiFormat;
 use super::address::Named;
 use super::expansion::{expand, input, output};
-use super::layout::{Check, Layout, WORD};
+use super::layout::{Check, Field, Layout, WORD};
+use super::smi::AnyFormat;
+use super::{SmiCheck, SmiFormat, ValueFormat};
 use crate::MacroAssembler;
 
-/// How a word tells a small integer, whose bit 0 is clear, from a pointer to a heap object.
+/// How a VM represents values and points to objects.
+///
+/// As a struct literal, it describes even small integers, odd pointers, and fields of 64 bits. For
+/// anything else, start from [`Tagging::new`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tagging {
     /// Where a small integer has its value.
     pub smi: SmiFormat,
-    /// What is added to an object's address, which is a multiple of 8: 1, 3, 5 or 7.
+    /// What is added to an object's address to make a reference. In a literal it is 1, 3, 5 or 7.
     pub heap_tag: u8,
 }
 
@@ -27,25 +31,89 @@ impl Tagging {
         heap_tag: 1,
     };
 
-    /// The field at `offset` in the object that the tagged pointer `object` points to.
+    /// The field at `offset` in the object that the reference `object` points to.
     #[doc(alias = "FieldMemOperand")]
     pub fn field(self, object: XReg, offset: impl Integer) -> Mem {
         object.at(self.displacement(offset))
     }
 
-    /// How far the field at `offset` is from a tagged pointer: what to add for its address.
+    /// How far the field at `offset` is from a reference: what to add for its address.
     pub fn displacement(self, offset: impl Integer) -> i64 {
         imm(offset).value().wrapping_sub(self.heap_tag.into())
+    }
+
+    /// What a value that is no small integer still needs before it is used as a heap object.
+    pub(crate) fn check_after_smi(self) -> SmiCheck {
+        match self.values() {
+            ValueFormat::LowTags(tags)
+                if tags.smi_mask.is_power_of_two()
+                    && tags.smi_mask == tags.pointer_mask
+                    && !self.values().has_null() =>
+            {
+                SmiCheck::Omitted
+            }
+            _ => SmiCheck::Needed,
+        }
+    }
+
+    /// A field that holds a value, to be checked.
+    pub(crate) fn slot(self, name: &str, offset: u32) -> Field<'_> {
+        self.part(name, offset, self.field_size())
+    }
+
+    /// A field of so many `bytes`, to be checked. It need be no more aligned than a value.
+    pub(crate) fn part(self, name: &str, offset: u32, bytes: u32) -> Field<'_> {
+        Field {
+            name,
+            offset,
+            bytes,
+            alignment: bytes.min(self.field_size()),
+        }
+    }
+
+    /// The size of an object, to be checked.
+    pub(crate) fn size(self, name: &str, size: u32) -> Field<'_> {
+        Field {
+            name,
+            offset: size,
+            bytes: 0,
+            alignment: self.alignment(),
+        }
     }
 }
 
 impl Layout for Tagging {
     fn check(&self, check: &mut Check) {
-        self.smi.check(check);
+        AnyFormat(self.smi).check(check);
         let tag = self.heap_tag;
+        match &self.smi {
+            SmiFormat::Custom(representation) => check.require(
+                tag == representation.heap_tag(),
+                format_args!(
+                    "`Tagging::heap_tag` is {tag}, but its `ValueFormat` has {}",
+                    representation.heap_tag()
+                ),
+            ),
+            _ => check.require(
+                matches!(tag, 1 | 3 | 5 | 7),
+                format_args!(
+                    "`Tagging::heap_tag` is {tag}, but must be 1, 3, 5 or 7; for other tags there is `Tagging::new`"
+                ),
+            ),
+        }
+    }
+}
+
+/// A tagging that must have NaN boxes.
+pub(crate) struct BoxedDoubles(pub Tagging);
+
+impl Layout for BoxedDoubles {
+    fn check(&self, check: &mut Check) {
+        self.0.check(check);
+        let values = self.0.values();
         check.require(
-            matches!(tag, 1 | 3 | 5 | 7),
-            format_args!("`Tagging::heap_tag` is {tag}, but must be 1, 3, 5 or 7"),
+            values.boxes_doubles(),
+            format_args!("`{}` has no boxed doubles", values.name()),
         );
     }
 }
@@ -81,7 +149,7 @@ impl BitField {
     }
 
     /// The first and the last bit, counted from the start of the object.
-    fn span(self) -> (i64, i64) {
+    pub(crate) fn span(self) -> (i64, i64) {
         let first = i64::from(self.offset) * 8 + i64::from(self.lsb);
         (first, first + i64::from(self.width) - 1)
     }
@@ -137,7 +205,7 @@ impl Layout for FieldRange<'_> {
 }
 
 impl MacroAssembler {
-    /// Replaces `object` by one of its fields, with no other register for an offset below 16 MiB.
+    /// Replaces `object` by the value in a field, with no other register for an offset below 16 MiB.
     #[track_caller]
     pub(crate) fn load_in_place(&mut self, object: XReg, tagging: Tagging, offset: u32) {
         let mut rest = tagging.displacement(offset);
@@ -150,7 +218,7 @@ impl MacroAssembler {
             }
             rest = 0;
         }
-        self.ldr(object, object.at(rest));
+        self.load_tagged(tagging, object, object.at(rest));
     }
 
     /// Loads a bit field of `object`, such as a count in a map. The flags are kept.

@@ -7,7 +7,7 @@ use super::transfer::Transfer;
 use super::{CalleeLayout, Invoke, StackLayout};
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, output};
-use crate::runtime::layout::{Check, Layout, WORD};
+use crate::runtime::layout::{Check, Layout};
 
 /// The way from the running context to the built-in functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,9 +42,13 @@ impl Layout for BuiltinLayout {
             self.stack.context.is_some(),
             format_args!("builtins are found through the context, but `StackLayout` has none"),
         );
-        check.aligned("BuiltinLayout::global", self.global);
-        check.aligned("BuiltinLayout::builtins", self.builtins);
-        check.aligned("BuiltinLayout::functions", self.functions);
+        for (name, offset) in [
+            ("BuiltinLayout::global", self.global),
+            ("BuiltinLayout::builtins", self.builtins),
+            ("BuiltinLayout::functions", self.functions),
+        ] {
+            self.callee.tagging.slot(name, offset).check(check);
+        }
     }
 }
 
@@ -54,16 +58,17 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_builtin_function(&mut self, builtins: BuiltinLayout, rd: XReg, index: u16) {
         let (tagging, context) = (builtins.callee.tagging, builtins.stack.context_or_zero());
-        let offset = i64::from(builtins.functions) + i64::from(u32::from(index) * WORD);
+        let offset =
+            i64::from(builtins.functions) + i64::from(u32::from(index) * tagging.field_size());
         expand!(
             self,
             "load_builtin_function",
             builtins,
             [output("rd", rd)],
             {
-                self.ldr(rd, tagging.field(context, builtins.global));
-                self.ldr(rd, tagging.field(rd, builtins.builtins));
-                self.ldr(rd, rd.at(tagging.displacement(offset)));
+                self.load_reference(tagging, rd, tagging.field(context, builtins.global));
+                self.load_reference(tagging, rd, tagging.field(rd, builtins.builtins));
+                self.load_reference(tagging, rd, rd.at(tagging.displacement(offset)));
             }
         );
     }

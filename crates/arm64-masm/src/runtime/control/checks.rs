@@ -34,17 +34,19 @@ impl Check {
 
     /// A variable that is reached before and after calls, whatever the frame and the context.
     pub(super) fn kept_address(&mut self, name: &str, address: Address, stack: StackLayout) {
-        self.address(name, address);
-        if let Address::Based(base, _) = address {
-            self.kept_word(name, Word::Register(base), stack);
-        }
+        self.kept_word(name, Word::At(address), stack);
     }
 
     /// As [`kept_address`](Self::kept_address), for a value.
     pub(super) fn kept_word(&mut self, name: &str, word: Word, stack: StackLayout) {
         match word {
             Word::Constant(_) | Word::Symbol(_) => {}
-            Word::At(address) => self.kept_address(name, address, stack),
+            Word::At(address) | Word::At32(address) | Word::At8(address) => {
+                self.word(name, word);
+                if let Address::Based(base, _) = address {
+                    self.kept_word(name, Word::Register(base), stack);
+                }
+            }
             Word::Register(register) => {
                 self.kept_register(name, register);
                 self.require(

@@ -100,6 +100,8 @@ impl Layout for StackLayout {
                 format_args!("`StackLayout::context` and `stack_pointer` are both {context}"),
             );
         }
+        check.changing =
+            check.changing | RegList::from([self.stack_pointer, self.context_or_zero()]);
         let marker = self.entry_marker;
         check.require(
             marker != self.adaptor_marker,

@@ -68,8 +68,12 @@ impl Layout for HandlerLayout {
             ("top_frame", self.top_frame),
         ]);
         if let Some(table) = self.table {
-            table.tagging.check(check);
-            check.aligned("HandlerTable::elements", table.elements);
+            let tagging = table.tagging;
+            (
+                (tagging, tagging.smi),
+                tagging.slot("HandlerTable::elements", table.elements),
+            )
+                .check(check);
         }
     }
 }
@@ -345,8 +349,8 @@ impl MacroAssembler {
         self.tbnz(state, 63, is_address);
         self.lsr(state, state, KIND_BITS);
         let array = self.temporary(RegList::EMPTY, None, &"`throw`");
-        self.ldr(array, tagging.field(code, table.table));
-        self.add(state, array, state.lsl(WORD.ilog2()));
+        self.load_reference(tagging, array, tagging.field(code, table.table));
+        self.add(state, array, state.lsl(tagging.field_size().ilog2()));
         self.load_smi_field(tagging, state, state, table.elements);
         self.add(code, code, state);
         self.add(code, code, tagging.displacement(table.instructions));

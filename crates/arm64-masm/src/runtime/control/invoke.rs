@@ -63,19 +63,26 @@ impl CalleeLayout {
 
 impl Layout for CalleeLayout {
     fn check(&self, check: &mut Check) {
-        self.tagging.check(check);
+        let tagging = self.tagging;
+        tagging.check(check);
         let count = self.parameter_count;
         check.require(
             count % 4 == 0,
             format_args!("`CalleeLayout::parameter_count` is {count}, but must be a multiple of 4"),
         );
         let second = match self.shared {
-            Some(shared) => ("CalleeLayout::shared", shared),
-            None => ("CalleeLayout::parameter_count", count & !7),
+            Some(shared) => tagging.slot("CalleeLayout::shared", shared),
+            None => tagging.part("CalleeLayout::parameter_count", count, 4),
         };
-        let entry = ("CalleeLayout::entry", self.entry);
+        let entry = tagging.part("CalleeLayout::entry", self.entry, 8);
         match self.context {
-            Some(context) => check.fields(&[entry, second, ("CalleeLayout::context", context)]),
+            Some(context) => {
+                check.fields(&[
+                    entry,
+                    second,
+                    tagging.slot("CalleeLayout::context", context),
+                ]);
+            }
             None => check.fields(&[entry, second]),
         }
     }
@@ -270,13 +277,13 @@ impl MacroAssembler {
             if known.is_none() {
                 let mut holder = FUNCTION;
                 if let Some(shared) = callee.shared {
-                    self.ldr(EXPECTED, tagging.field(FUNCTION, shared));
+                    self.load_reference(tagging, EXPECTED, tagging.field(FUNCTION, shared));
                     holder = EXPECTED;
                 }
                 self.ldrsw(EXPECTED, tagging.field(holder, callee.parameter_count));
             }
             if let (Some(register), Some(offset)) = (calls.stack.context, callee.context) {
-                self.ldr(register, tagging.field(FUNCTION, offset));
+                self.load_reference(tagging, register, tagging.field(FUNCTION, offset));
             }
             self.ldr(ENTRY, tagging.field(FUNCTION, callee.entry));
             self.enter_callee("invoke_function", calls, how, expected, actual, marks);

@@ -160,8 +160,8 @@ impl MacroAssembler {
         self.bind(passed);
     }
 
-    /// [Throws](Self::throw_message) if `value` is a small integer. If not, no register or flag
-    /// changes.
+    /// [Throws](Self::throw_message) if `value` is a [small integer](Self::jump_if_smi). If not,
+    /// and one bit tells, no register or flag changes.
     #[doc(alias = "ThrowIfSmi")]
     #[track_caller]
     pub fn throw_message_if_smi(
@@ -172,7 +172,7 @@ impl MacroAssembler {
         reason: Word,
     ) {
         let (marks, passed) = (self.waiting_marks(), self.label());
-        self.jump_if_not_smi(value, passed);
+        self.jump_on_assumed_smi("throw_message_if_smi", value, false, passed);
         self.move_marks(marks);
         self.throw_message(calls, thrower, reason);
         self.bind(passed);

@@ -1,12 +1,15 @@
 //! Allocating by moving a pointer.
 
+use alloc::format;
+
 use arm64_asm::operand::Shift;
 use arm64_asm::prelude::*;
 
+use super::map_field::MapWord;
 use super::marks::expand_marked;
-use crate::runtime::address::Named;
+use crate::runtime::assumptions::Aspect;
 use crate::runtime::expansion::{early_output, input};
-use crate::runtime::layout::{Check, Layout, WORD};
+use crate::runtime::layout::{Check, Layout};
 use crate::runtime::{Address, ObjectLayout, Tagging, Word};
 use crate::{IntoSource, MacroAssembler, MacroScope, Source};
 
@@ -51,17 +54,24 @@ struct Request {
     result: XReg,
     size: Source,
     heap_tag: u8,
+    alignment: u32,
     /// Whether `result` has the top already.
     has_top: bool,
 }
 
 impl Request {
-    fn untagged(space: AllocationSpace, result: XReg, size: impl IntoSource) -> Self {
+    fn untagged(
+        space: AllocationSpace,
+        tagging: Tagging,
+        result: XReg,
+        size: impl IntoSource,
+    ) -> Self {
         Self {
             space,
             result,
             size: size.into(),
             heap_tag: 0,
+            alignment: tagging.alignment(),
             has_top: false,
         }
     }
@@ -75,7 +85,7 @@ impl Layout for Request {
                 size > 0,
                 format_args!("`size` is {size}, but must be positive"),
             );
-            check.aligned("size", size);
+            check.multiple("size", size, self.alignment);
         }
     }
 }
@@ -96,8 +106,10 @@ impl MacroAssembler {
     /// Takes `size` bytes from `space`, and puts their untagged address into `result`.
     ///
     /// If they do not fit, it branches to `gc_required` with the top unchanged and any value in
-    /// `result`. `size` is a multiple of 8: a constant, a register, or for a number of words
-    /// `X1.lsl(3)`. A size is unsigned, so a negative one never fits, nor does one whose shift
+    /// `result`. `size` is a multiple of 8, or of the [chosen](Self::set_tagging) alignment: a
+    /// constant, a register, or for a number of words `X1.lsl(3)`.
+    ///
+    /// A size is unsigned, so a negative one never fits, nor does one whose shift
     /// overflows 64 bits. A W register is extended with zeros, before any shift to the left: for a
     /// signed one, write `W1.sxtw()`.
     #[doc(alias = "Allocate")]
@@ -109,9 +121,10 @@ impl MacroAssembler {
         size: impl IntoSource,
         gc_required: Label,
     ) {
+        let tagging = self.assumed_tagging("allocate", Aspect::Alignment);
         self.bump(
             "allocate",
-            Request::untagged(space, result, size),
+            Request::untagged(space, tagging, result, size),
             (),
             gc_required,
         );
@@ -127,14 +140,16 @@ impl MacroAssembler {
         size: impl IntoSource,
         gc_required: Label,
     ) {
+        let tagging = self.assumed_tagging("allocate_at_top", Aspect::Alignment);
         let request = Request {
             has_top: true,
-            ..Request::untagged(space, result, size)
+            ..Request::untagged(space, tagging, result, size)
         };
         self.bump("allocate_at_top", request, (), gc_required);
     }
 
-    /// As [`allocate`](Self::allocate), with a tagged `result`.
+    /// As [`allocate`](Self::allocate), with a reference as the `result`, and the alignment of
+    /// `tagging`.
     #[doc(alias = "TAG_OBJECT")]
     #[track_caller]
     pub fn allocate_tagged(
@@ -147,7 +162,7 @@ impl MacroAssembler {
     ) {
         let request = Request {
             heap_tag: tagging.heap_tag,
-            ..Request::untagged(space, result, size)
+            ..Request::untagged(space, tagging, result, size)
         };
         self.bump("allocate_tagged", request, tagging, gc_required);
     }
@@ -165,14 +180,14 @@ impl MacroAssembler {
         gc_required: Label,
     ) {
         if let Source::Constant(size @ 1..) = size.into() {
-            if size <= objects.map.into() {
+            if size < i64::from(objects.map) + i64::from(objects.map_field().bytes) {
                 return self.refuse(format_args!(
                     "`allocate_object`: {size} bytes have no room for a map at offset {}",
                     objects.map
                 ));
             }
         }
-        let layout = (objects, Named("map", map));
+        let layout = MapWord("map", objects, map);
         expand_marked!(
             self,
             "allocate_object",
@@ -185,17 +200,19 @@ impl MacroAssembler {
         );
     }
 
-    /// Gives back `object`, tagged or not, and all that was allocated after it. The flags are kept.
+    /// Gives back `object`, a reference or an address, and all that was allocated after it. The
+    /// flags are kept.
     #[doc(alias = "UndoAllocationInNewSpace")]
     #[track_caller]
     pub fn undo_allocation(&mut self, space: AllocationSpace, object: XReg) {
+        let tagging = self.assumed_tagging("undo_allocation", Aspect::Alignment);
         expand_marked!(
             self,
             "undo_allocation",
             space,
             [input("object", object)],
             |start| {
-                self.and(start, object, -i64::from(WORD));
+                self.and(start, object, -i64::from(tagging.alignment()));
                 self.store_word(start, space.top);
             }
         );
@@ -214,11 +231,12 @@ impl MacroAssembler {
             result,
             size,
             heap_tag,
+            alignment,
             ..
         } = request;
         let size_register = size.register().map_or(XZR, Reg::x);
         let arguments = [early_output("result", result), input("size", size_register)];
-        let Some(mut scope) = self.begin_expansion(name, (request, more), &arguments) else {
+        let Some(mut scope) = self.begin_expansion(name, (more, request), &arguments) else {
             return;
         };
         let marks = self.waiting_marks();
@@ -231,8 +249,9 @@ impl MacroAssembler {
         if size.register().is_some() && self.emits_debug_code() {
             let bytes = self.macro_scratch(&mut scope);
             self.mov(bytes, size);
-            self.tst(bytes, imm(WORD - 1));
-            self.check(Cond::Eq, "the size of an allocation is not a multiple of 8");
+            self.tst(bytes, imm(alignment - 1));
+            let message = format!("the size of an allocation is not a multiple of {alignment}");
+            self.check(Cond::Eq, &message);
             self.macro_release(&mut scope, bytes);
         }
 

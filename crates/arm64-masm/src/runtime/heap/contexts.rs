@@ -6,14 +6,14 @@ use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::Tagging;
 use crate::runtime::expansion::{Argument, input, output};
-use crate::runtime::layout::{Check, Layout, WORD};
+use crate::runtime::layout::{Check, Layout};
 
 /// An array of slots, one of which points to the enclosing context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ContextLayout {
     /// How a pointer to a context is tagged.
     pub tagging: Tagging,
-    /// Points to the current context.
+    /// Has a reference to the current context.
     pub register: XReg,
     /// The offset of slot 0.
     pub first_slot: u32,
@@ -32,14 +32,16 @@ impl ContextLayout {
 
     /// The offset of slot `index`, as [`MacroAssembler::record_write_field`] takes it.
     pub const fn slot_offset(self, index: u16) -> u32 {
-        // A sum that saturates is not a multiple of 8, so it is refused when it is used.
-        self.first_slot.saturating_add(index as u32 * WORD)
+        // A sum that saturates is not aligned, so it is refused when it is used.
+        self.first_slot
+            .saturating_add(index as u32 * self.tagging.field_size())
     }
 
     /// Slot `index` of `context`.
     #[doc(alias = "ContextMemOperand")]
     pub fn slot(self, context: XReg, index: u16) -> Mem {
-        let offset = u64::from(self.first_slot) + u64::from(index) * u64::from(WORD);
+        let offset =
+            u64::from(self.first_slot) + u64::from(index) * u64::from(self.tagging.field_size());
         self.tagging.field(context, offset)
     }
 
@@ -52,11 +54,14 @@ impl ContextLayout {
 impl Layout for ContextLayout {
     fn check(&self, check: &mut Check) {
         self.tagging.check(check);
-        check.aligned("ContextLayout::first_slot", self.first_slot);
+        check.fields(&[self
+            .tagging
+            .slot("ContextLayout::first_slot", self.first_slot)]);
         check.require(
             self.slot_offset(u16::MAX) != u32::MAX,
             format_args!("`ContextLayout::first_slot` leaves no room for the slots"),
         );
+        check.changing = check.changing.with(self.register);
         check.lasting = check.lasting.with(self.register);
     }
 }
@@ -86,20 +91,20 @@ impl GlobalLayout {
 
 impl Layout for GlobalLayout {
     fn check(&self, check: &mut Check) {
-        let contexts = self.contexts;
+        let (contexts, tagging) = (self.contexts, self.contexts.tagging);
         contexts.check(check);
         check.fields(&[
-            (
+            tagging.slot(
                 "ContextLayout::previous",
                 contexts.slot_offset(contexts.previous),
             ),
-            (
+            tagging.slot(
                 "GlobalLayout::global_object",
                 contexts.slot_offset(self.global_object),
             ),
         ]);
-        check.aligned("GlobalLayout::native_context", self.native_context);
-        check.aligned("GlobalLayout::global_context", self.global_context);
+        check.fields(&[tagging.slot("GlobalLayout::native_context", self.native_context)]);
+        check.fields(&[tagging.slot("GlobalLayout::global_context", self.global_context)]);
     }
 }
 
@@ -130,10 +135,12 @@ impl Layout for AccessCheckLayout {
     fn check(&self, check: &mut Check) {
         self.globals.check(check);
         check.aligned("AccessCheckLayout::frame_context", self.frame_context);
-        check.aligned(
-            "AccessCheckLayout::proxy_native_context",
-            self.proxy_native_context,
-        );
+        let name = "AccessCheckLayout::proxy_native_context";
+        check.fields(&[self
+            .globals
+            .contexts
+            .tagging
+            .slot(name, self.proxy_native_context)]);
     }
 }
 
@@ -150,7 +157,11 @@ impl MacroAssembler {
             {
                 let mut context = contexts.register;
                 for _ in 0..depth {
-                    self.ldr(rd, contexts.slot(context, contexts.previous));
+                    self.load_reference(
+                        contexts.tagging,
+                        rd,
+                        contexts.slot(context, contexts.previous),
+                    );
                     context = rd;
                 }
                 self.mov(rd, context);
@@ -195,6 +206,7 @@ impl MacroAssembler {
         denied: Label,
     ) {
         let (globals, contexts) = (layout.globals, layout.globals.contexts);
+        let tagging = contexts.tagging;
         let arguments = [input("proxy", proxy), input("the frame pointer", X29)];
         expand_marked!(
             self,
@@ -204,22 +216,23 @@ impl MacroAssembler {
             |ours, theirs| {
                 let allowed = self.label();
                 self.ldr(ours, X29.at(layout.frame_context));
-                self.ldr(theirs, contexts.slot(ours, globals.global_object));
-                self.ldr(ours, contexts.tagging.field(theirs, globals.native_context));
-                self.ldr(
+                self.load_reference(tagging, theirs, contexts.slot(ours, globals.global_object));
+                self.load_reference(tagging, ours, tagging.field(theirs, globals.native_context));
+                self.load_reference(
+                    tagging,
                     theirs,
-                    contexts.tagging.field(proxy, layout.proxy_native_context),
+                    tagging.field(proxy, layout.proxy_native_context),
                 );
                 self.cmp(ours, theirs);
                 self.b_cond(Cond::Eq, allowed);
                 for context in [ours, theirs] {
                     self.load_in_place(
                         context,
-                        contexts.tagging,
+                        tagging,
                         contexts.slot_offset(layout.security_token),
                     );
                 }
-                self.jump_on_tagged(contexts.tagging.smi, ours, Cond::Ne, theirs.into(), denied);
+                self.jump_on_tagged(tagging.smi, ours, Cond::Ne, theirs.into(), denied);
                 self.bind(allowed);
             }
         );
@@ -235,16 +248,20 @@ impl MacroAssembler {
         context: u32,
         index: u16,
     ) {
-        let contexts = globals.contexts;
+        let (contexts, tagging) = (globals.contexts, globals.contexts.tagging);
         expand_marked!(
             self,
             name,
             globals,
             [output("rd", rd), contexts.current()],
             {
-                self.ldr(rd, contexts.slot(contexts.register, globals.global_object));
-                self.ldr(rd, contexts.tagging.field(rd, context));
-                self.ldr(rd, contexts.slot(rd, index));
+                self.load_reference(
+                    tagging,
+                    rd,
+                    contexts.slot(contexts.register, globals.global_object),
+                );
+                self.load_reference(tagging, rd, tagging.field(rd, context));
+                self.load_tagged(tagging, rd, contexts.slot(rd, index));
             }
         );
     }

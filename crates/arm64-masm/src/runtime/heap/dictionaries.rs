@@ -21,7 +21,8 @@ pub struct NumberDictionary {
     pub capacity: u32,
     /// The size of an entry.
     pub entry_size: u32,
-    /// The offset of the first entry's key. An unused entry has a heap object there.
+    /// The offset of the first entry's key. An unused entry has another value than a small
+    /// integer there.
     pub key: u32,
     /// The offset of the first entry's value.
     pub value: u32,
@@ -57,13 +58,18 @@ impl Layout for NumberDictionary {
             probes,
             ..
         } = *self;
-        self.tagging.check(check);
+        let tagging = self.tagging;
+        (tagging, tagging.smi).check(check);
         check.word("NumberDictionary::seed", self.seed);
-        check.aligned("NumberDictionary::entry_size", entry_size);
+        check.multiple(
+            "NumberDictionary::entry_size",
+            entry_size.into(),
+            tagging.field_size(),
+        );
         check.fields(&[
-            ("NumberDictionary::capacity", self.capacity),
-            ("NumberDictionary::key", key),
-            ("NumberDictionary::value", value),
+            tagging.slot("NumberDictionary::capacity", self.capacity),
+            tagging.slot("NumberDictionary::key", key),
+            tagging.slot("NumberDictionary::value", value),
         ]);
         check.require(
             key.abs_diff(value) < entry_size,
@@ -99,7 +105,7 @@ impl MacroAssembler {
         expand!(
             self,
             "hash_integer",
-            Named("seed", seed),
+            (format, Named("seed", seed)),
             [early_output("key", key.x())],
             |spare| {
                 let (seed, other) = (self.word_in(seed, spare), spare.w());
@@ -133,7 +139,7 @@ impl MacroAssembler {
         miss: Label,
     ) {
         const NAME: &str = "load_from_number_dictionary";
-        let (tagging, width) = (layout.tagging, layout.tagging.smi.width());
+        let (tagging, width) = (layout.tagging, layout.tagging.smi.identity_width());
         let arguments = [
             output("result", result),
             input("dictionary", dictionary),
@@ -151,7 +157,10 @@ impl MacroAssembler {
                     self.and(entry, entry, hash);
                     self.mov(other, imm(layout.entry_size));
                     self.madd(entry, entry, other, dictionary);
-                    self.ldr(other, tagging.field(entry, layout.key));
+                    self.ldr(
+                        other.with_width(tagging.field_width()),
+                        tagging.field(entry, layout.key),
+                    );
                     self.cmp(other.with_width(width), key.with_width(width));
                     if probe == layout.probes {
                         self.b_cond(Cond::Ne, miss);
@@ -166,7 +175,7 @@ impl MacroAssembler {
                 self.load_bit_field(tagging, scratch, entry, field);
                 self.cbnz(scratch, miss);
             }
-            self.ldr(result, tagging.field(entry, layout.value));
+            self.load_tagged(tagging, result, tagging.field(entry, layout.value));
         });
     }
 }

@@ -7,14 +7,12 @@ use arm64_asm::prelude::*;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, input, output};
-use crate::runtime::layout::{Aligned, Check, Layout, Same, WORD};
+use crate::runtime::layout::{Check, Layout, Same, WORD};
 use crate::runtime::tagging::{FieldRange, FieldValue};
+use crate::runtime::value_format::CANONICAL_NAN;
 use crate::runtime::{
-    BitField, ConstructorLayout, GlobalLayout, HeapNumberLayout, ObjectLayout, PrototypeChain,
+    BitField, ConstructorLayout, GlobalLayout, NumberLayout, ObjectLayout, PrototypeChain,
 };
-
-/// The only NaN that is stored in an array of doubles.
-const CANONICAL_NAN: f64 = f64::from_bits(0x7ff8 << 48);
 
 /// Where a map has its elements kind. The VM numbers the kinds, so that those that it tests
 /// together form a range.
@@ -71,8 +69,9 @@ impl ArrayMaps {
     }
 
     fn entry(&self, maps: XReg, kind: u32) -> Mem {
-        let offset = i64::from(self.first) + i64::from(kind) * i64::from(WORD);
-        maps.at(self.globals.contexts.tagging.displacement(offset))
+        let tagging = self.globals.contexts.tagging;
+        let offset = i64::from(self.first) + i64::from(kind) * i64::from(tagging.field_size());
+        tagging.field(maps, offset)
     }
 }
 
@@ -80,7 +79,11 @@ impl Layout for ArrayMaps {
     fn check(&self, check: &mut Check) {
         self.globals.check(check);
         check.register("ContextLayout::register", self.globals.contexts.register);
-        check.aligned("ArrayMaps::first", self.first);
+        check.fields(&[self
+            .globals
+            .contexts
+            .tagging
+            .slot("ArrayMaps::first", self.first)]);
     }
 }
 
@@ -149,14 +152,14 @@ impl MacroAssembler {
             let again = self.label();
             self.mov(current, object);
             self.bind(again);
+            self.reference_in(objects.tagging, current, current);
             self.load_map(objects, current, current);
             expand!(self, NAME, (), [], |actual| {
                 self.load_bit_field(objects.tagging, actual, current, layout.kind);
                 self.cmp(actual, imm(kind));
             });
             self.b_cond(Cond::Eq, target);
-            self.ldr(current, objects.tagging.field(current, chain.prototype));
-            self.jump_on_tagged(objects.tagging.smi, current, Cond::Ne, chain.null, again);
+            self.follow_prototype(chain, current, current, again);
         });
     }
 
@@ -168,7 +171,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn store_double_element(
         &mut self,
-        numbers: HeapNumberLayout,
+        numbers: impl Into<NumberLayout>,
         value: XReg,
         elements: XReg,
         first: u32,
@@ -176,7 +179,8 @@ impl MacroAssembler {
         not_number: Label,
     ) {
         const NAME: &str = "store_double_element";
-        let tagging = numbers.objects.tagging;
+        let numbers = numbers.into();
+        let tagging = numbers.tagging();
         let arguments = [
             input("value", value),
             input("elements", elements),
@@ -185,17 +189,17 @@ impl MacroAssembler {
         expand_marked!(
             self,
             NAME,
-            (numbers, Aligned("first", first.into())),
+            ((numbers, tagging.smi), tagging.part("first", first, WORD)),
             arguments,
             {
                 let (double, ordered) = (self.vector_scratch(), self.label());
                 self.load_number(numbers, double.d(), value, not_number);
                 self.fcmp(double.d(), double.d());
                 self.b_cond(Cond::Vc, ordered);
-                self.fmov(double.d(), CANONICAL_NAN);
+                self.fmov(double.d(), f64::from_bits(CANONICAL_NAN));
                 self.bind(ordered);
                 expand!(self, NAME, (), [], |address| {
-                    self.add_smi_index(tagging.smi, address, elements, key);
+                    self.add_scaled_smi(tagging.smi, address, elements, key, WORD.ilog2());
                     self.str(double.d(), address.at(tagging.displacement(first)));
                 });
                 self.release_vector(double);
@@ -216,14 +220,16 @@ impl MacroAssembler {
         other_map: Label,
     ) {
         const NAME: &str = "transition_array_map";
+        let tagging = maps.globals.contexts.tagging;
         expand_marked!(self, NAME, maps, [early_output("map", map)], |table| {
             self.load_native_context_slot(maps.globals, table, maps.slot);
+            self.reference_in(tagging, table, table);
             expand!(self, NAME, (), [], |expected| {
-                self.ldr(expected, maps.entry(table, from));
+                self.load_reference(tagging, expected, maps.entry(table, from));
                 self.cmp(map, expected);
             });
             self.b_cond(Cond::Ne, other_map);
-            self.ldr(map, maps.entry(table, to));
+            self.load_reference(tagging, map, maps.entry(table, to));
         });
     }
 

@@ -26,7 +26,7 @@ pub struct EnumCacheLayout {
 pub struct EmptyElements {
     /// The offset of the elements.
     pub offset: u32,
-    /// The value that stands for none.
+    /// What that field has for none.
     pub empty: Word,
     /// A second value that means the same, if the VM has one.
     pub also_empty: Option<Word>,
@@ -61,7 +61,10 @@ impl Layout for EnumCacheLayout {
         if let Some(elements) = self.elements {
             check.fields(&[
                 self.chain.objects.map_field(),
-                ("EmptyElements::offset", elements.offset),
+                self.chain
+                    .objects
+                    .tagging
+                    .slot("EmptyElements::offset", elements.offset),
             ]);
             check.word("EmptyElements::empty", elements.empty);
             if let Some(empty) = elements.also_empty {
@@ -92,13 +95,15 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_enum_length_smi(&mut self, layout: EnumCacheLayout, rd: XReg, map: XReg) {
         let (format, width) = (layout.chain.objects.tagging.smi, layout.enum_length.width);
-        if u32::from(width) >= format.bits() {
+        if format.bits() != 0 && u32::from(width) >= format.bits() {
             return self.refuse(format_args!(
                 "`load_enum_length_smi`: a length of {width} bits does not fit in a small integer"
             ));
         }
-        self.load_enum_length(layout, rd, map);
-        self.smi_tag(format, rd, rd);
+        expand!(self, "load_enum_length_smi", format, [], {
+            self.load_enum_length(layout, rd, map);
+            self.smi_tag(format, rd, rd);
+        });
     }
 
     /// Falls through, with the map of `object` in `map`, if that map's cache has all the names to
@@ -131,24 +136,22 @@ impl MacroAssembler {
             self.b(own);
 
             self.bind(prototype);
+            self.reference_in(objects.tagging, current, current);
             self.load_map(objects, field, current);
             self.load_enum_length(layout, field, field);
             self.cbnz(field, slow);
 
             self.bind(own);
             if let Some(elements) = layout.elements {
-                self.ldr(field, objects.tagging.field(current, elements.offset));
+                self.load_tagged(
+                    objects.tagging,
+                    field,
+                    objects.tagging.field(current, elements.offset),
+                );
                 self.jump_if_not_empty(objects.tagging.smi, elements, field, slow);
             }
             self.load_map(objects, field, current);
-            self.ldr(current, objects.tagging.field(field, chain.prototype));
-            self.jump_on_tagged(
-                objects.tagging.smi,
-                current,
-                Cond::Ne,
-                chain.null,
-                prototype,
-            );
+            self.follow_prototype(chain, current, field, prototype);
             self.load_map(objects, map, object);
         });
     }

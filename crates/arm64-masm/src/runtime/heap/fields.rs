@@ -12,13 +12,15 @@ use crate::runtime::layout::WORD;
 const UNROLLED_PAIRS: i64 = 6;
 
 impl MacroAssembler {
-    /// Copies the first `count` words of the object `source` to another, with no write barrier.
+    /// Copies the first `count` [fields](Tagging::field_size) of the object `source` to another,
+    /// with no write barrier.
     #[doc(alias = "CopyFields")]
     #[track_caller]
     pub fn copy_fields(&mut self, tagging: Tagging, destination: XReg, source: XReg, count: u32) {
         const NAME: &str = "copy_fields";
         const PAIR: i64 = 2 * WORD as i64;
-        let pairs = i64::from(count / 2);
+        let bytes = i64::from(count) * i64::from(tagging.field_size());
+        let pairs = bytes / PAIR;
         let (start, end) = (tagging.displacement(0), tagging.displacement(pairs * PAIR));
         expand_marked!(
             self,
@@ -44,9 +46,14 @@ impl MacroAssembler {
                         self.b_cond(Cond::Ne, again);
                     });
                 }
-                if count % 2 == 1 {
+                if bytes & 8 != 0 {
                     self.ldr(words.d(), source.at(end));
                     self.str(words.d(), destination.at(end));
+                }
+                if bytes & 4 != 0 {
+                    let last = tagging.displacement(bytes - 4);
+                    self.ldr(words.s(), source.at(last));
+                    self.str(words.s(), destination.at(last));
                 }
                 self.release_vector(words);
             }

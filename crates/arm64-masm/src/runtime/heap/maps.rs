@@ -3,19 +3,19 @@
 use arm64_asm::operand::Destination;
 use arm64_asm::prelude::*;
 
+use super::map_field::MapWord;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
-use crate::runtime::address::Named;
 use crate::runtime::expansion::{expand, input, output};
 use crate::runtime::layout::{Check, Layout};
 use crate::runtime::tagging::FieldValue;
 use crate::runtime::{BitField, SmiCheck, SmiFormat, Tagging, Word};
 
-/// What every heap object has: a pointer to its *map*, which other VMs call a shape or a hidden
-/// class.
+/// What every heap object has: its *map*, which other VMs call a shape, a structure or a class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectLayout {
-    /// How pointers, those to maps included, are tagged.
+    /// How references, those to maps included, are tagged, and [how](crate::runtime::MapFormat) an
+    /// object holds its map.
     pub tagging: Tagging,
     /// The offset of the map.
     pub map: u32,
@@ -27,11 +27,6 @@ impl ObjectLayout {
         tagging: Tagging::V8,
         map: 0,
     };
-
-    /// This offset, for [`Check::fields`].
-    pub(crate) fn map_field(self) -> (&'static str, u32) {
-        ("ObjectLayout::map", self.map)
-    }
 }
 
 impl Layout for ObjectLayout {
@@ -64,7 +59,9 @@ impl DescriptorLayout {
 impl Layout for DescriptorLayout {
     fn check(&self, check: &mut Check) {
         self.tagging.check(check);
-        check.aligned("DescriptorLayout::descriptors", self.descriptors);
+        check.fields(&[self
+            .tagging
+            .slot("DescriptorLayout::descriptors", self.descriptors)]);
         check.bit_field("DescriptorLayout::own_count", self.own_count);
     }
 }
@@ -94,52 +91,64 @@ impl Layout for DeprecationLayout {
 }
 
 impl MacroAssembler {
-    /// Loads the map of the heap object `object`. The flags are kept.
-    #[track_caller]
-    pub fn load_map(&mut self, objects: ObjectLayout, rd: XReg, object: XReg) {
-        expand!(
-            self,
-            "load_map",
-            objects,
-            [output("rd", rd), input("object", object)],
-            {
-                self.ldr(rd, objects.tagging.field(object, objects.map));
-            }
-        );
-    }
-
-    /// Stores the map of `object`, with no write barrier. The flags are kept, and a mark goes to
-    /// the store.
-    #[track_caller]
-    pub fn store_map(&mut self, objects: ObjectLayout, object: XReg, map: Word) {
-        let layout = (objects, Named("map", map));
-        expand!(
-            self,
-            "store_map",
-            layout,
-            [input("object", object)],
-            |spare| {
-                let marks = self.waiting_marks();
-                let map = self.word_in(map, spare);
-                self.move_marks(marks);
-                self.str(map, objects.tagging.field(object, objects.map));
-            }
-        );
-    }
-
     /// Sets Z exactly if the heap object `object` has `map`.
-    #[doc(alias = "CompareMap")]
+    #[doc(alias("CompareMap", "cmp_klass"))]
     #[track_caller]
     pub fn compare_map(&mut self, objects: ObjectLayout, object: XReg, map: Word) {
-        let layout = (objects, Named("map", map));
+        let layout = MapWord("map", objects, map);
         expand_marked!(
             self,
             "compare_map",
             layout,
             [input("object", object)],
             |actual| {
-                self.load_map(objects, actual, object);
-                self.compare_word(actual, map);
+                let field = objects.tagging.field(object, objects.map);
+                self.compare_map_field(objects, actual, field, map);
+            }
+        );
+    }
+
+    /// As [`compare_map`](Self::compare_map), for a heap object that may be boxed.
+    #[track_caller]
+    pub(crate) fn compare_value_map(
+        &mut self,
+        name: &'static str,
+        objects: ObjectLayout,
+        value: XReg,
+        map: Word,
+    ) {
+        expand!(
+            self,
+            name,
+            MapWord("map", objects, map),
+            [input("value", value)],
+            |actual| {
+                let object = self.reference_in(objects.tagging, value, actual);
+                let field = objects.tagging.field(object, objects.map);
+                self.compare_map_field(objects, actual, field, map);
+            }
+        );
+    }
+
+    /// Branches to `other` if `value` is no heap object, and else sets Z exactly if it has `map`.
+    #[track_caller]
+    fn test_map(
+        &mut self,
+        name: &'static str,
+        objects: ObjectLayout,
+        value: XReg,
+        map: Word,
+        smi_check: SmiCheck,
+        other: Label,
+    ) {
+        expand_marked!(
+            self,
+            name,
+            MapWord("map", objects, map),
+            [input("value", value)],
+            {
+                self.filter_smi(objects.tagging, smi_check, value, other);
+                self.compare_value_map(name, objects, value, map);
             }
         );
     }
@@ -155,10 +164,8 @@ impl MacroAssembler {
         smi_check: SmiCheck,
         target: impl Into<Destination>,
     ) {
-        let (other, marks) = (self.label(), self.waiting_marks());
-        self.filter_smi(smi_check, value, other);
-        self.compare_map(objects, value, map);
-        self.mark_accesses(marks);
+        let other = self.label();
+        self.test_map("jump_if_map", objects, value, map, smi_check, other);
         self.b_cond(Cond::Eq, target.into());
         self.bind(other);
     }
@@ -174,10 +181,7 @@ impl MacroAssembler {
         smi_check: SmiCheck,
         target: Label,
     ) {
-        let marks = self.waiting_marks();
-        self.filter_smi(smi_check, value, target);
-        self.compare_map(objects, value, map);
-        self.mark_accesses(marks);
+        self.test_map("jump_if_not_map", objects, value, map, smi_check, target);
         self.b_cond(Cond::Ne, target);
     }
 
@@ -215,7 +219,11 @@ impl MacroAssembler {
             layout,
             [output("rd", rd), input("map", map)],
             {
-                self.ldr(rd, layout.tagging.field(map, layout.descriptors));
+                self.load_tagged(
+                    layout.tagging,
+                    rd,
+                    layout.tagging.field(map, layout.descriptors),
+                );
             }
         );
     }

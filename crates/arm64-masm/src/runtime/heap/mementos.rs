@@ -3,6 +3,7 @@
 
 use arm64_asm::prelude::*;
 
+use super::map_field::MapWord;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::expansion::input;
@@ -49,11 +50,16 @@ impl MementoLayout {
 
 impl Layout for MementoLayout {
     fn check(&self, check: &mut Check) {
-        self.objects.check(check);
-        let map = [self.objects.map_field()];
-        check.fields_before(("MementoLayout::array_size", self.array_size), &map);
-        check.fields_before(("MementoLayout::memento_size", self.memento_size), &map);
-        check.word("MementoLayout::memento_map", self.memento_map);
+        MapWord("MementoLayout::memento_map", self.objects, self.memento_map).check(check);
+        let (tagging, map) = (self.objects.tagging, [self.objects.map_field()]);
+        check.fields_before(
+            tagging.size("MementoLayout::array_size", self.array_size),
+            &map,
+        );
+        check.fields_before(
+            tagging.size("MementoLayout::memento_size", self.memento_size),
+            &map,
+        );
         check.word("MementoLayout::new_space_start", self.new_space_start);
         check.address("MementoLayout::top", self.top);
     }
@@ -106,9 +112,8 @@ impl MacroAssembler {
             // Both conditions are strict, so Z is clear at `no_room`.
             self.jump_on_word(end, Cond::Lo, layout.new_space_start, no_room);
             self.jump_on_word(end, Cond::Hi, Word::At(layout.top), no_room);
-            let map = end;
-            self.ldr(map, array.at(memento + i64::from(layout.objects.map)));
-            self.compare_word(map, layout.memento_map);
+            let field = array.at(memento + i64::from(layout.objects.map));
+            self.compare_map_field(layout.objects, end, field, layout.memento_map);
         });
     }
 }

@@ -7,6 +7,7 @@ mod dictionaries;
 mod elements;
 mod enum_cache;
 mod fields;
+mod map_field;
 mod maps;
 mod marking;
 mod marks;
@@ -28,7 +29,7 @@ pub use enum_cache::{EmptyElements, EnumCacheLayout};
 pub use maps::{DeprecationLayout, DescriptorLayout, ObjectLayout};
 pub use marking::{Color, DataObjects, ExternalStrings, MarkingLayout};
 pub use mementos::MementoLayout;
-pub use numbers::{HeapNumberLayout, NumberStringCache};
+pub use numbers::{HeapNumberLayout, NumberLayout, NumberStringCache};
 pub use prototypes::{
     BoundFunctions, ConstructorLayout, FunctionPrototypeLayout, NonInstancePrototype,
     PrototypeChain,

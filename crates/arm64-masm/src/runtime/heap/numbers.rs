@@ -4,13 +4,16 @@ use arm64_asm::operand::Gpr;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::prelude::*;
 
+use super::map_field::MapWord;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, input, output};
 use crate::runtime::layout::{Check, Layout, WORD};
-use crate::runtime::{AllocationSpace, ObjectLayout, SmiCheck, Word};
+use crate::runtime::tagging::BoxedDoubles;
+use crate::runtime::value_format::NUMBER_TAG;
+use crate::runtime::{AllocationSpace, ObjectLayout, SmiCheck, Tagging, ValueFormat, Word};
 
-/// An object that holds one double.
+/// An object that holds one double. A VM with NaN boxes has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct HeapNumberLayout {
     /// How an object leads to its map.
@@ -41,22 +44,70 @@ impl HeapNumberLayout {
 
 impl Layout for HeapNumberLayout {
     fn check(&self, check: &mut Check) {
-        self.objects.check(check);
-        check.word("HeapNumberLayout::map", self.map);
+        MapWord("HeapNumberLayout::map", self.objects, self.map).check(check);
+        let tagging = self.objects.tagging;
+        check.require(
+            !tagging.values().boxes_doubles(),
+            format_args!(
+                "`{}` has boxed doubles, and no heap numbers",
+                tagging.values().name()
+            ),
+        );
         check.fields_before(
-            ("HeapNumberLayout::size", self.size),
+            tagging.size("HeapNumberLayout::size", self.size),
             &[
                 self.objects.map_field(),
-                ("HeapNumberLayout::value", self.value),
+                tagging.part("HeapNumberLayout::value", self.value, WORD),
             ],
         );
+    }
+}
+
+/// Where a VM keeps the numbers that are not small integers. A [`HeapNumberLayout`] and a
+/// [`Tagging`] both convert to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NumberLayout {
+    /// In objects.
+    Heap(HeapNumberLayout),
+    /// In NaN boxes.
+    Boxed(Tagging),
+}
+
+impl NumberLayout {
+    pub(super) fn tagging(self) -> Tagging {
+        match self {
+            Self::Heap(numbers) => numbers.objects.tagging,
+            Self::Boxed(tagging) => tagging,
+        }
+    }
+}
+
+impl From<HeapNumberLayout> for NumberLayout {
+    fn from(numbers: HeapNumberLayout) -> Self {
+        Self::Heap(numbers)
+    }
+}
+
+impl From<Tagging> for NumberLayout {
+    fn from(tagging: Tagging) -> Self {
+        Self::Boxed(tagging)
+    }
+}
+
+impl Layout for NumberLayout {
+    fn check(&self, check: &mut Check) {
+        match *self {
+            Self::Heap(numbers) => numbers.check(check),
+            Self::Boxed(tagging) => BoxedDoubles(tagging).check(check),
+        }
     }
 }
 
 /// An array of pairs: a number, then its string. The number of pairs is a power of two.
 ///
 /// The index of a small integer's pair is its low bits. That of a double's pair is the low bits
-/// of the XOR of its halves. An unused pair has a heap object that is not a number.
+/// of the XOR of its halves. An unused pair has a value that is not a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NumberStringCache {
     /// The heap numbers.
@@ -83,11 +134,12 @@ impl NumberStringCache {
 
 impl Layout for NumberStringCache {
     fn check(&self, check: &mut Check) {
-        self.numbers.check(check);
+        let tagging = self.numbers.objects.tagging;
+        (self.numbers, tagging.smi).check(check);
         check.word("NumberStringCache::table", self.table);
         check.fields_before(
-            ("NumberStringCache::first", self.first),
-            &[("NumberStringCache::length", self.length)],
+            tagging.slot("NumberStringCache::first", self.first),
+            &[tagging.slot("NumberStringCache::length", self.length)],
         );
     }
 }
@@ -135,25 +187,49 @@ impl MacroAssembler {
         );
     }
 
-    /// Loads a small integer or a heap number as a double. For any other `value`, branches with
-    /// `rd` unchanged.
+    /// Loads a small integer, and a heap number or a boxed double, as a double. For any other
+    /// `value`, branches with `rd` unchanged.
     #[track_caller]
     pub fn load_number(
         &mut self,
-        numbers: HeapNumberLayout,
+        numbers: impl Into<NumberLayout>,
         rd: DReg,
         value: XReg,
         not_number: Label,
     ) {
-        expand_marked!(self, "load_number", numbers, [input("value", value)], {
+        const NAME: &str = "load_number";
+        let numbers = numbers.into();
+        let tagging = numbers.tagging();
+        expand_marked!(self, NAME, numbers, [input("value", value)], {
             let (smi, done) = (self.label(), self.label());
-            self.jump_if_smi(value, smi);
-            self.jump_if_not_heap_number(numbers, value, SmiCheck::Omitted, not_number);
-            self.ldr(rd, numbers.value_of(value));
-            self.b(done);
-            self.bind(smi);
-            self.smi_to_float(numbers.objects.tagging.smi, rd, value);
-            self.bind(done);
+            self.jump_on_smi(NAME, tagging.smi, value, true, smi);
+            match numbers {
+                NumberLayout::Heap(numbers) => {
+                    self.jump_if_not_heap_number(
+                        numbers,
+                        value,
+                        tagging.check_after_smi(),
+                        not_number,
+                    );
+                    self.ldr(rd, numbers.value_of(value));
+                }
+                NumberLayout::Boxed(_) => {
+                    match tagging.values() {
+                        // Integers are ruled out, so any bit of the tag means a double.
+                        ValueFormat::OffsetDoubles { .. } => {
+                            self.jump_if_all_clear(value, imm(NUMBER_TAG), not_number);
+                        }
+                        _ => self.jump_if_not_double(tagging, value, not_number),
+                    }
+                    self.unbox_double(tagging, rd, value);
+                }
+            }
+            if tagging.smi.bits() != 0 {
+                self.b(done);
+                self.bind(smi);
+                self.smi_to_float(tagging.smi, rd, value);
+                self.bind(done);
+            }
         });
     }
 
@@ -236,17 +312,18 @@ impl MacroAssembler {
                 let (smi, found) = (self.label(), self.label());
                 let pair = result;
                 let cached_number = tagging.field(pair, cache.first);
-                self.jump_if_smi(number, smi);
-                self.jump_if_not_heap_number(numbers, number, SmiCheck::Omitted, not_found);
+                self.jump_on_smi(NAME, tagging.smi, number, true, smi);
+                self.jump_if_not_heap_number(numbers, number, tagging.check_after_smi(), not_found);
                 self.ldr(pair, numbers.value_of(number));
                 self.eor(pair, pair, pair.lsr(32));
                 self.find_cached_pair(cache, pair);
                 expand!(self, NAME, (), [], |cached| {
-                    self.ldr(cached, cached_number);
-                    self.jump_if_smi(cached, not_found);
-                    self.load_map(numbers.objects, cached, cached);
-                    self.jump_on_word(cached, Cond::Ne, numbers.map, not_found);
-                    self.ldr(cached, cached_number);
+                    self.load_tagged(tagging, cached, cached_number);
+                    self.jump_if_not_heap_object(tagging, cached, not_found);
+                    let map = tagging.field(cached, numbers.objects.map);
+                    self.compare_map_field(numbers.objects, cached, map, numbers.map);
+                    self.b_cond(Cond::Ne, not_found);
+                    self.load_reference(tagging, cached, cached_number);
                     self.ldr(cached, numbers.value_of(cached));
                     expand!(self, NAME, (), [], |wanted| {
                         self.ldr(wanted, numbers.value_of(number));
@@ -259,17 +336,15 @@ impl MacroAssembler {
                 self.smi_untag(tagging.smi, pair, number);
                 self.find_cached_pair(cache, pair);
                 expand!(self, NAME, (), [], |cached| {
-                    let width = tagging.smi.width();
-                    self.ldr(cached, cached_number);
+                    let width = tagging.smi.identity_width();
+                    self.ldr(cached.with_width(tagging.field_width()), cached_number);
                     self.cmp(cached.with_width(width), number.with_width(width));
                 });
 
                 self.bind(found);
                 self.b_cond(Cond::Ne, not_found);
-                self.ldr(
-                    result,
-                    pair.at(tagging.displacement(cache.first) + i64::from(WORD)),
-                );
+                let string = i64::from(cache.first) + i64::from(tagging.field_size());
+                self.load_tagged(tagging, result, tagging.field(pair, string));
             }
         );
     }
@@ -278,11 +353,12 @@ impl MacroAssembler {
     #[track_caller]
     fn find_cached_pair(&mut self, cache: NumberStringCache, hash: XReg) {
         expand!(self, "lookup_number_string", (), [], |spare, mask| {
-            let table = self.word_in(cache.table, spare);
-            self.load_smi_field(cache.numbers.objects.tagging, mask, table, cache.length);
+            let tagging = cache.numbers.objects.tagging;
+            let table = self.object_in(tagging, cache.table, spare);
+            self.load_smi_field(tagging, mask, table, cache.length);
             self.sub(mask, mask, 1);
             self.and(hash, hash, mask.lsr(1));
-            self.add(hash, table, hash.lsl(4));
+            self.add(hash, table, hash.lsl(tagging.field_size().ilog2() + 1));
         });
     }
 }

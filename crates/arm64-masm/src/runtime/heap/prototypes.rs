@@ -4,8 +4,8 @@ use arm64_asm::prelude::*;
 
 use super::marks::expand_marked;
 use crate::MacroAssembler;
-use crate::runtime::expansion::{early_output, input, output};
-use crate::runtime::layout::{Check, Layout};
+use crate::runtime::expansion::{early_output, expand, input, output};
+use crate::runtime::layout::{Check, Field, Layout};
 use crate::runtime::{BitField, ObjectLayout, TypeLayout, Word};
 
 /// How an object leads, through its map, to its prototype.
@@ -15,7 +15,7 @@ pub struct PrototypeChain {
     pub objects: ObjectLayout,
     /// The offset of the prototype, in the map.
     pub prototype: u32,
-    /// The value that ends a chain.
+    /// What that field has at the end of a chain.
     pub null: Word,
 }
 
@@ -33,7 +33,10 @@ impl PrototypeChain {
 impl Layout for PrototypeChain {
     fn check(&self, check: &mut Check) {
         self.objects.check(check);
-        check.aligned("PrototypeChain::prototype", self.prototype);
+        check.fields(&[self
+            .objects
+            .tagging
+            .slot("PrototypeChain::prototype", self.prototype)]);
         check.word("PrototypeChain::null", self.null);
     }
 }
@@ -57,8 +60,11 @@ impl ConstructorLayout {
         initial_map: 32,
     };
 
-    fn initial_map_field(self) -> (&'static str, u32) {
-        ("ConstructorLayout::initial_map", self.initial_map)
+    fn initial_map_field(self) -> Field<'static> {
+        self.types
+            .objects
+            .tagging
+            .slot("ConstructorLayout::initial_map", self.initial_map)
     }
 }
 
@@ -74,7 +80,8 @@ impl Layout for ConstructorLayout {
 /// Where a function has its `prototype` property.
 ///
 /// That is the prototype in its [initial map](ConstructorLayout::initial_map). Until there is such
-/// a map, the field has the prototype itself or the hole. It is always a heap object.
+/// a map, the field has the prototype itself or the hole. Unless it is the hole, it is a heap
+/// object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionPrototypeLayout {
     /// How a function leads to its initial map.
@@ -124,10 +131,14 @@ impl Layout for FunctionPrototypeLayout {
             width,
         );
         check.word("FunctionPrototypeLayout::hole", self.hole);
-        let prototype = ("FunctionPrototypeLayout::prototype", self.prototype);
+        let tagging = self.constructors.types.objects.tagging;
+        let prototype = tagging.slot("FunctionPrototypeLayout::prototype", self.prototype);
         check.fields(&[prototype]);
         if let Some(NonInstancePrototype { is_present, value }) = self.non_instance {
-            check.fields(&[prototype, ("NonInstancePrototype::value", value)]);
+            check.fields(&[
+                prototype,
+                tagging.slot("NonInstancePrototype::value", value),
+            ]);
             check.bit_field("NonInstancePrototype::is_present", is_present);
         }
     }
@@ -170,13 +181,31 @@ impl Layout for Bound {
             check.fields(&[
                 constructors.types.objects.map_field(),
                 constructors.initial_map_field(),
-                ("BoundFunctions::Miss::shared", shared),
+                constructors
+                    .types
+                    .objects
+                    .tagging
+                    .slot("BoundFunctions::Miss::shared", shared),
             ]);
         }
     }
 }
 
 impl MacroAssembler {
+    /// Loads the prototype in `map`, which may be boxed, and branches unless the chain ends there.
+    #[track_caller]
+    pub(super) fn follow_prototype(
+        &mut self,
+        chain: PrototypeChain,
+        rd: XReg,
+        map: XReg,
+        more: Label,
+    ) {
+        let tagging = chain.objects.tagging;
+        self.load_tagged(tagging, rd, tagging.field(map, chain.prototype));
+        self.jump_on_tagged(tagging.smi, rd, Cond::Ne, chain.null, more);
+    }
+
     /// Loads the map of the instances of `function`, which must have one.
     #[doc(alias = "LoadGlobalFunctionInitialMap")]
     #[track_caller]
@@ -187,20 +216,17 @@ impl MacroAssembler {
             layout,
             [output("rd", rd), input("function", function)],
             {
-                self.ldr(
-                    rd,
-                    layout
-                        .types
-                        .objects
-                        .tagging
-                        .field(function, layout.initial_map),
-                );
-                self.assert_object_type(layout.types, rd, layout.map_type..=layout.map_type);
+                let (types, tagging) = (layout.types, layout.types.objects.tagging);
+                self.load_reference(tagging, rd, tagging.field(function, layout.initial_map));
+                if !tagging.boxes_references() {
+                    self.assert_heap_object(tagging, rd);
+                }
+                self.assert_type_in(types, rd, layout.map_type..=layout.map_type);
             }
         );
     }
 
-    /// Loads the `prototype` property of `function`. Branches, with any value in `result`, if that
+    /// Loads the `prototype` property of the value `function`. Branches, with any value in `result`, if that
     /// is not a function or has no prototype yet.
     #[doc(alias = "TryGetFunctionPrototype")]
     #[track_caller]
@@ -212,36 +238,51 @@ impl MacroAssembler {
         bound: BoundFunctions,
         miss: Label,
     ) {
+        const NAME: &str = "try_load_function_prototype";
         let constructors = layout.constructors;
         let (types, tagging) = (constructors.types, constructors.types.objects.tagging);
         let checked = (layout, Bound(bound, constructors));
         let arguments = [early_output("result", result), input("function", function)];
-        expand_marked!(self, "try_load_function_prototype", checked, arguments, {
+        expand_marked!(self, NAME, checked, arguments, {
             let (is_non_instance, done) = (self.label(), self.label());
-            self.jump_if_smi(function, miss);
-            self.jump_if_not_object_type(types, function, layout.function_type, miss);
+            self.jump_if_not_heap_object(tagging, function, miss);
+            // A boxed function is unboxed for each use, as no register can be spared to keep it.
+            let object = self.reference_in(tagging, function, result);
+            self.jump_if_not_object_type(types, object, layout.function_type, miss);
             if let BoundFunctions::Miss { shared, is_bound } = bound {
-                let mut holder = function;
+                let mut holder = object;
                 if let Some(shared) = shared {
-                    self.ldr(result, tagging.field(function, shared));
+                    self.load_reference(tagging, result, tagging.field(object, shared));
                     holder = result;
                 }
                 self.jump_if_bit_field_set(tagging, holder, is_bound, miss);
+                self.reference_in(tagging, function, result);
             }
             if let Some(NonInstancePrototype { is_present, .. }) = layout.non_instance {
-                self.load_map(types.objects, result, function);
+                self.load_map(types.objects, result, object);
                 self.jump_if_bit_field_set(tagging, result, is_present, is_non_instance);
+                self.reference_in(tagging, function, result);
             }
 
-            self.ldr(result, tagging.field(function, constructors.initial_map));
-            self.jump_on_word(result, Cond::Eq, layout.hole, miss);
-            self.jump_if_not_object_type(types, result, constructors.map_type, done);
-            self.ldr(result, tagging.field(result, layout.prototype));
+            self.load_tagged(
+                tagging,
+                result,
+                tagging.field(object, constructors.initial_map),
+            );
+            self.jump_on_object(tagging.smi, result, Cond::Eq, layout.hole, miss);
+            expand!(self, NAME, (), [], |actual| {
+                let candidate = self.reference_in(tagging, result, actual);
+                self.load_object_type(types, actual, candidate);
+                self.cmp(actual, imm(constructors.map_type));
+            });
+            self.b_cond(Cond::Ne, done);
+            self.reference_in(tagging, result, result);
+            self.load_tagged(tagging, result, tagging.field(result, layout.prototype));
 
             if let Some(NonInstancePrototype { value, .. }) = layout.non_instance {
                 self.b(done);
                 self.bind(is_non_instance);
-                self.ldr(result, tagging.field(result, value));
+                self.load_tagged(tagging, result, tagging.field(result, value));
             }
             self.bind(done);
         });

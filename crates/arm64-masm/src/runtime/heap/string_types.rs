@@ -196,7 +196,7 @@ impl MacroAssembler {
         };
         expand_marked!(self, NAME, types, [input("a", a), input("b", b)], {
             for value in [a, b] {
-                self.filter_smi(smi_check, value, target);
+                self.filter_smi(types.types.objects.tagging, smi_check, value, target);
                 self.match_object_type(types.types, value, pattern);
                 self.b_cond(Cond::Ne, target);
             }
@@ -252,7 +252,7 @@ impl MacroAssembler {
         });
     }
 
-    /// Sets Z exactly if the type of the heap object `object` matches.
+    /// Sets Z exactly if the type of the heap object `object`, boxed or not, matches.
     #[track_caller]
     pub(crate) fn match_object_type(
         &mut self,
@@ -261,6 +261,7 @@ impl MacroAssembler {
         pattern: TypePattern,
     ) {
         expand!(self, "a test of a string's type", (), [], |bits| {
+            let object = self.reference_in(types.objects.tagging, object, bits);
             self.load_object_type(types, bits, object);
             self.match_type_into(bits, bits, pattern);
         });

@@ -2,10 +2,11 @@
 
 use arm64_asm::prelude::*;
 
+use super::map_field::MapWord;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::expansion::{early_output, expand, input, output};
-use crate::runtime::layout::{Check, Layout, Same, WORD};
+use crate::runtime::layout::{Check, Layout, Same};
 use crate::runtime::{AllocationSpace, ObjectLayout, SmiFormat, StringEncoding, StringTypes, Word};
 
 /// The header that every string has.
@@ -13,7 +14,7 @@ use crate::runtime::{AllocationSpace, ObjectLayout, SmiFormat, StringEncoding, S
 pub struct StringLayout {
     /// How an object leads to its map.
     pub objects: ObjectLayout,
-    /// The word that has the hash, if strings keep theirs.
+    /// The field that has the hash, if strings keep theirs.
     pub hash: Option<StringHash>,
     /// The offset of the number of characters, a small integer.
     pub length: u32,
@@ -24,9 +25,9 @@ pub struct StringLayout {
 /// Where a string keeps its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StringHash {
-    /// The offset of the word.
+    /// The offset of the field.
     pub offset: u32,
-    /// That word until the hash is computed.
+    /// That field until the hash is computed.
     pub empty: u64,
 }
 
@@ -45,13 +46,23 @@ impl StringLayout {
 
 impl Layout for StringLayout {
     fn check(&self, check: &mut Check) {
-        self.objects.check(check);
-        let header = ("StringLayout::header_size", self.header_size);
+        let tagging = self.objects.tagging;
+        (self.objects, tagging.smi).check(check);
+        let header = tagging.slot("StringLayout::header_size", self.header_size);
         let (map, length) = (
             self.objects.map_field(),
-            ("StringLayout::length", self.length),
+            tagging.slot("StringLayout::length", self.length),
         );
-        match self.hash.map(|hash| ("StringHash::offset", hash.offset)) {
+        if let Some(StringHash { empty, .. }) = self.hash {
+            check.require(
+                empty <= tagging.field_width().mask(),
+                format_args!("`StringHash::empty` is {empty:#x}, which does not fit in its field"),
+            );
+        }
+        match self
+            .hash
+            .map(|hash| tagging.slot("StringHash::offset", hash.offset))
+        {
             Some(hash) => check.fields_before(header, &[map, hash, length]),
             None => check.fields_before(header, &[map, length]),
         }
@@ -80,6 +91,7 @@ impl HashIndex {
 
 impl Layout for HashIndex {
     fn check(&self, check: &mut Check) {
+        self.smi.check(check);
         let (lsb, width) = (u32::from(self.lsb), u32::from(self.width));
         check.require(
             (1..self.smi.bits()).contains(&width) && lsb + width <= 64,
@@ -102,7 +114,7 @@ pub struct SequentialString {
 impl Layout for SequentialString {
     fn check(&self, check: &mut Check) {
         self.strings.check(check);
-        check.word("SequentialString::map", self.map);
+        MapWord("SequentialString::map", self.strings.objects, self.map).check(check);
     }
 }
 
@@ -135,7 +147,7 @@ impl IndirectString {
 impl Layout for IndirectString {
     fn check(&self, check: &mut Check) {
         self.strings.check(check);
-        check.word("IndirectString::map", self.map);
+        MapWord("IndirectString::map", self.strings.objects, self.map).check(check);
         check.string_size("IndirectString::size", self.size, self.strings);
         if let Some((is_on, space)) = self.pretenuring {
             check.word("IndirectString::pretenuring", is_on);
@@ -146,7 +158,7 @@ impl Layout for IndirectString {
 
 impl Check {
     pub fn string_size(&mut self, name: &str, size: u32, strings: StringLayout) {
-        self.aligned(name, size);
+        strings.objects.tagging.size(name, size).check(self);
         let header = strings.header_size;
         self.require(
             size >= header,
@@ -173,7 +185,7 @@ impl MacroAssembler {
         );
     }
 
-    /// [Aborts](Self::abort) unless `string` is a sequential string with `encoding`, and has a
+    /// [Aborts](Self::abort) unless the value `string` is a sequential string with `encoding`, and has a
     /// character at the untagged `index`.
     #[doc(alias = "EmitSeqStringSetCharCheck")]
     #[track_caller]
@@ -196,15 +208,17 @@ impl MacroAssembler {
             layout,
             [input("string", string), input("index", index)],
             {
-                self.tst(string, 1);
-                self.check(Cond::Ne, "a small integer is used as a string");
+                let (tagging, is_object) = (strings.objects.tagging, self.label());
+                self.jump_if_heap_object(tagging, string, is_object);
+                self.abort_before(is_object, "a small integer is used as a string");
                 self.match_object_type(types.types, string, pattern);
                 self.check(
                     Cond::Eq,
                     "the string is not sequential, or has another encoding",
                 );
                 expand!(self, NAME, (), [], |length| {
-                    self.load_smi_field(strings.objects.tagging, length, string, strings.length);
+                    let string = self.reference_in(tagging, string, length);
+                    self.load_smi_field(tagging, length, string, strings.length);
                     self.cmp(index, length);
                 });
                 self.check(Cond::Lo, "the index is outside the string");
@@ -295,15 +309,16 @@ impl MacroAssembler {
         length: XReg,
         encoding: StringEncoding,
     ) {
+        let alignment = i64::from(strings.objects.tagging.alignment());
         if encoding == StringEncoding::TwoByte {
             self.lsl(length, length, 1);
         }
         self.add(
             length,
             length,
-            i64::from(strings.header_size) + i64::from(WORD - 1),
+            i64::from(strings.header_size) + alignment - 1,
         );
-        self.and(length, length, -i64::from(WORD));
+        self.and(length, length, -alignment);
     }
 
     /// Branches unless a small integer can hold the unsigned `length`.
@@ -319,15 +334,12 @@ impl MacroAssembler {
         let tagging = strings.objects.tagging;
         self.store_map(strings.objects, string, map);
         expand!(self, "allocate_string", (), [], |field| {
-            match tagging.smi.bits() > u32::BITS {
-                true => self.ubfiz(field, length.x(), tagging.smi.shift(), u32::BITS),
-                // Its top bit is clear, so it is the same as a signed number.
-                false => self.smi_tag(tagging.smi, field, length),
-            }
-            self.str(field, tagging.field(string, strings.length));
+            self.smi_tag_unsigned(tagging.smi, field, length);
+            let stored = field.with_width(tagging.field_width());
+            self.str(stored, tagging.field(string, strings.length));
             if let Some(hash) = strings.hash {
                 self.mov(field, imm(hash.empty));
-                self.str(field, tagging.field(string, hash.offset));
+                self.str(stored, tagging.field(string, hash.offset));
             }
         });
     }

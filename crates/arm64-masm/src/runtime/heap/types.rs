@@ -16,7 +16,7 @@ use crate::runtime::{BitField, ObjectLayout};
 pub struct TypeLayout {
     /// How an object leads to its map.
     pub objects: ObjectLayout,
-    /// The instance type, in the map.
+    /// The instance type: in the map, or [in the object](crate::runtime::Tagging::with_types_in_objects).
     pub instance_type: BitField,
 }
 
@@ -32,12 +32,37 @@ impl TypeLayout {
     pub const V8_NAMES: RangeInclusive<u32> = 0..=0x80;
     /// V8's types of the JavaScript objects that cannot be called.
     pub const V8_NON_CALLABLE_OBJECTS: RangeInclusive<u32> = 0xb8..=0xca;
+
+    fn is_in_objects(self) -> bool {
+        self.objects.tagging.representation().has_types_in_objects
+    }
 }
 
 impl Layout for TypeLayout {
     fn check(&self, check: &mut Check) {
         self.objects.check(check);
         check.bit_field("TypeLayout::instance_type", self.instance_type);
+        if self.is_in_objects() {
+            let ((first, last), map) = (self.instance_type.span(), self.objects.map_field());
+            let start = i64::from(map.offset);
+            check.require(
+                last / 8 < start || first / 8 >= start + i64::from(map.bytes),
+                format_args!("`TypeLayout::instance_type` overlaps `ObjectLayout::map`"),
+            );
+        }
+    }
+}
+
+/// Types that must be in maps.
+struct InMaps(TypeLayout);
+
+impl Layout for InMaps {
+    fn check(&self, check: &mut Check) {
+        self.0.check(check);
+        check.require(
+            !self.0.is_in_objects(),
+            format_args!("a map has no instance type after `Tagging::with_types_in_objects`"),
+        );
     }
 }
 
@@ -48,7 +73,7 @@ impl MacroAssembler {
         expand!(
             self,
             "load_instance_type",
-            types,
+            InMaps(types),
             [output("rd", rd), input("map", map)],
             {
                 self.load_bit_field(types.objects.tagging, rd, map, types.instance_type);
@@ -65,8 +90,12 @@ impl MacroAssembler {
             types,
             [output("rd", rd), input("object", object)],
             {
-                self.load_map(types.objects, rd, object);
-                self.load_instance_type(types, rd, rd);
+                let mut holder = object;
+                if !types.is_in_objects() {
+                    self.load_map(types.objects, rd, object);
+                    holder = rd;
+                }
+                self.load_bit_field(types.objects.tagging, rd, holder, types.instance_type);
             }
         );
     }
@@ -75,7 +104,10 @@ impl MacroAssembler {
     #[doc(alias = "CompareInstanceType")]
     #[track_caller]
     pub fn compare_instance_type(&mut self, types: TypeLayout, map: XReg, expected: u32) {
-        let layout = (types, FieldValue("expected", expected, types.instance_type));
+        let layout = (
+            InMaps(types),
+            FieldValue("expected", expected, types.instance_type),
+        );
         expand!(
             self,
             "compare_instance_type",
@@ -143,7 +175,10 @@ impl MacroAssembler {
         map: XReg,
         range: RangeInclusive<u32>,
     ) {
-        let layout = (types, FieldRange("range", &range, types.instance_type));
+        let layout = (
+            InMaps(types),
+            FieldRange("range", &range, types.instance_type),
+        );
         expand!(
             self,
             "test_instance_type_in",

@@ -151,7 +151,7 @@ impl MacroAssembler {
             self.check(Cond::Eq, "the write barrier's slot does not have its value");
         }
         let done = self.label();
-        self.filter_smi(smi_check, value, done);
+        self.filter_smi(barrier.tagging, smi_check, value, done);
         match barrier.filter {
             BarrierFilter::OldToNew(space) => {
                 self.jump_if_not_in_new_space(space, value, done);
