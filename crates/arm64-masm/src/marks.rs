@@ -68,6 +68,13 @@ impl MacroAssembler {
         }
     }
 
+    /// Takes the waiting marks out of the code, for an instruction that may be in cold code.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn take_waiting_marks(&mut self) -> Vec<arm64_asm::Mark> {
+        let buffer = &mut self.raw.buffer;
+        buffer.take_marks(buffer.waiting_marks())
+    }
+
     #[inline(never)]
     #[track_caller]
     fn find_and_mark(&mut self, marks: WaitingMarks) {

@@ -21,6 +21,12 @@ impl WaitingTrapSites {
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty()
     }
+
+    /// The same sites, for a part of the macro that starts at the offset `start`.
+    #[cfg(feature = "runtime")]
+    pub fn starting_at(self, start: u32) -> Self {
+        Self { start, ..self }
+    }
 }
 
 impl MacroAssembler {

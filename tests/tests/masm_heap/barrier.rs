@@ -7,7 +7,7 @@ use arm64_tests::machine::{host_function, target};
 use crate::vm::{Vm, each_vm, field};
 
 /// Emits `stub` where execution does not fall into it, and returns its label.
-fn out_of_line(masm: &mut MacroAssembler, stub: impl FnOnce(&mut MacroAssembler)) -> Label {
+pub fn out_of_line(masm: &mut MacroAssembler, stub: impl FnOnce(&mut MacroAssembler)) -> Label {
     let (entry, after) = (masm.label(), masm.label());
     masm.b(after);
     masm.bind(entry);
@@ -17,7 +17,7 @@ fn out_of_line(masm: &mut MacroAssembler, stub: impl FnOnce(&mut MacroAssembler)
 }
 
 /// A stub that leaves its arguments in x10 and x11, and sp's low bits in x12.
-fn reporting_stub(masm: &mut MacroAssembler) -> Label {
+pub fn reporting_stub(masm: &mut MacroAssembler) -> Label {
     out_of_line(masm, |masm| {
         masm.mov(X10, X0);
         masm.mov(X11, X1);
@@ -217,13 +217,14 @@ fn both_pages_must_have_their_flag() {
 
 /// Empties the buffer of 256 bytes whose top is at `top`.
 extern "C-unwind" fn drain(top: u64) -> u64 {
+    let top = std::ptr::with_exposed_provenance_mut::<u64>(top as usize);
     // SAFETY: the stub passes the address of a variable in the test's heap.
-    unsafe { *std::ptr::with_exposed_provenance_mut::<u64>(top as usize) -= 256 };
+    unsafe { *top = (*top).wrapping_sub(256) };
     0
 }
 
 /// Calls [`drain`], and overwrites all that a C function may.
-fn hostile_drain(masm: &mut MacroAssembler) {
+pub fn hostile_drain(masm: &mut MacroAssembler) {
     masm.bti(Bti::C);
     masm.push([X29, LR]);
     masm.mov(
@@ -297,6 +298,79 @@ fn a_full_store_buffer_is_drained_with_every_register_kept() {
                 }
             }
         }
+    });
+}
+
+#[test]
+fn a_queue_fills_downward_and_is_drained_at_zero() {
+    each_vm(|vm| {
+        let (start, (variable, top)) = (vm.reserve(256, 8), vm.variable(0));
+        let end = StoreBufferEnd::Zero {
+            start: vm.word(start),
+        };
+        let (buffer, argument) = (StoreBuffer { top: variable, end }, vm.word(top));
+        for is_inline in [false, true] {
+            let probe = vm.straight(|masm| {
+                let on_full = out_of_line(masm, hostile_drain);
+                masm.adr(X20, on_full);
+                let stub = out_of_line(masm, |masm| match is_inline {
+                    true => masm.store_buffer_overflow_stub(X20.into(), argument),
+                    false => masm.store_buffer_stub(buffer, X20.into(), argument),
+                });
+                match is_inline {
+                    true => masm.remember_slot(buffer, stub, X0),
+                    false => masm.bl(stub),
+                }
+            });
+            // `drain` takes 256 from the 0 that it finds.
+            for (free, then) in [(256, 248), (16, 8), (8, 256_u64.wrapping_neg())] {
+                vm.write(top, free);
+                let run = probe.with([(X0, 88)]).clobbers(X20).clobbers(LR);
+                run.writes(start + free - 8, 88)
+                    .writes(top, then)
+                    .falls_through();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_stub_passes_its_arguments_to_rust_and_saves_only_what_is_live() {
+    extern "C-unwind" fn subtract(variable: u64, first: u64, second: u64) {
+        // SAFETY: the stub passes the address of a variable in the test's heap.
+        unsafe { *std::ptr::with_exposed_provenance_mut(variable as usize) = first - second };
+    }
+    each_vm(|vm| {
+        let (_, variable) = vm.variable(0);
+        let argument = vm.word(variable);
+        let subtract = vm.word(host_function(subtract as extern "C-unwind" fn(_, _, _)));
+        let everything = RegList::from_masks(u32::MAX >> 1, u32::MAX);
+        let call = |function: fn(&mut MacroAssembler, Word) -> Word, live| {
+            vm.straight(|masm| {
+                let function = function(masm, subtract);
+                let stub = out_of_line(masm, |masm| masm.barrier_stub(function, argument, live));
+                masm.bl(stub);
+            })
+        };
+        let probe = call(|_, subtract| subtract, everything);
+        let run = probe.with([(X0, 50), (X1, 8), (X16, 16)]).clobbers(LR);
+        run.writes(variable, 42).falls_through();
+
+        let hostile = |masm: &mut MacroAssembler, _| {
+            let function = out_of_line(masm, hostile_drain);
+            masm.adr(X20, function);
+            X20.into()
+        };
+        // Of v8, a C function keeps only a half.
+        let live = RegList::from([X1, X7, X21]).with(V8).with(V20);
+        let probe = call(hostile, live);
+        let run = probe
+            .with([(X16, 16), (X17, 17)])
+            .clobbers(X20)
+            .clobbers(LR);
+        let others = RegList::from_masks(0x4_ffff, u32::MAX) - live;
+        let run = run.clobbers_all(others);
+        run.writes(variable, 256_u64.wrapping_neg()).falls_through();
     });
 }
 

@@ -2,6 +2,8 @@
 
 mod allocation;
 mod barrier;
+mod barriers;
+mod collected;
 mod contexts;
 mod elements;
 mod enum_cache;

@@ -27,14 +27,18 @@ pub struct Probe<'a> {
 
 /// The mark before `body`, or else the test's own after its preparations, is on each instruction
 /// there that the disassembler gives an address, and on no other. Where a stub is called, the mark
-/// is for that call instead.
+/// is for that call instead, which may be in cold code.
 #[track_caller]
 fn assert_accesses_are_marked(code: &Code, body: Range<usize>) {
     let instruction_at = |offset: usize| {
         let word = code.bytes()[offset..].first_chunk().unwrap();
         decode(u32::from_le_bytes(*word)).unwrap()
     };
-    let last_tag = code.marks().last().unwrap().tag();
+    let last = code.marks().last().unwrap();
+    if last.offset() >= body.end && instruction_at(last.offset()).mnemonic() == Mnemonic::Bl {
+        return;
+    }
+    let last_tag = last.tag();
     let mut accesses = Vec::new();
     let is_code = |offset: &usize| !code.data_ranges().any(|data| data.contains(offset));
     for offset in body.step_by(4).filter(is_code) {
@@ -157,6 +161,11 @@ impl Run<'_> {
 
     pub fn clobbers(mut self, register: XReg) -> Self {
         self.clobbered = self.clobbered.with(register);
+        self
+    }
+
+    pub fn clobbers_all(mut self, registers: RegList) -> Self {
+        self.clobbered = self.clobbered | registers;
         self
     }
 

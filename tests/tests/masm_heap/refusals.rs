@@ -15,7 +15,7 @@ const DICTIONARY: NumberDictionary = NumberDictionary::v8(ROOT);
 
 /// The error has `cause` in its message, and is blamed on this file.
 #[track_caller]
-fn refused(cause: &str, emit: impl FnOnce(&mut MacroAssembler, Label)) -> ErrorKind {
+pub fn refused(cause: &str, emit: impl FnOnce(&mut MacroAssembler, Label)) -> ErrorKind {
     let mut masm = MacroAssembler::new(Target::linux());
     let (label, scratch) = (masm.label(), masm.free_scratch());
     emit(&mut masm, label);
@@ -23,7 +23,8 @@ fn refused(cause: &str, emit: impl FnOnce(&mut MacroAssembler, Label)) -> ErrorK
     assert_eq!(masm.free_scratch(), scratch);
     let error = masm.finish().expect_err(cause);
     assert!(error.message().contains(cause), "{error}");
-    assert_eq!(error.location().file(), file!(), "{error}");
+    let caller = std::panic::Location::caller().file();
+    assert_eq!(error.location().file(), caller, "{error}");
     error.kind()
 }
 

@@ -51,6 +51,14 @@ impl Buffer {
         self.close_window();
     }
 
+    /// Gives the error, if there is one, to the call at `location`.
+    pub fn blame(&mut self, location: &'static Location<'static>) {
+        if let Some(error) = &mut self.error {
+            let (message, at) = (error.message().to_string(), error.offset() as u32);
+            *error = Error::new(error.kind(), message, at, location);
+        }
+    }
+
     /// Notes that the caller has begun `what`, which must end before the code does.
     #[inline]
     #[track_caller]

@@ -12,6 +12,8 @@
 //! later: it gets the compiler's state as an argument (`queue.rs`) and cannot capture it.
 
 mod context;
+#[cfg(feature = "runtime")]
+mod in_macro;
 mod interner;
 mod queue;
 mod rules;

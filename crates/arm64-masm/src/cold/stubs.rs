@@ -105,8 +105,9 @@ pub(super) struct Stubs {
     keys: Interner<Key>,
     /// By the numbers of their keys.
     stubs: Vec<Stub>,
-    /// The labels that placed stubs jump to, each with the stub's offset and line.
-    exits: Vec<(Label, u32, &'static Location<'static>)>,
+    /// The labels that placed stubs and macros' slow paths jump to, each with the offset and the
+    /// line that asked for it.
+    pub exits: Vec<(Label, u32, &'static Location<'static>)>,
 }
 
 impl Stubs {

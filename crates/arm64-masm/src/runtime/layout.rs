@@ -35,15 +35,6 @@ impl<A: Layout, B: Layout> Layout for (A, B) {
     }
 }
 
-/// A macro's own offset or size, under the name of its parameter.
-pub(crate) struct Aligned(pub &'static str, pub i64);
-
-impl Layout for Aligned {
-    fn check(&self, check: &mut Check) {
-        check.aligned(self.0, self.1);
-    }
-}
-
 /// A part of an object, or its end, under the name by which the user knows it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Field<'a> {

@@ -166,6 +166,51 @@ const RUNTIME: &[Macro] = &[
         m.load_from_number_dictionary(table, o.a, o.b, X5, X6, l);
     },
     |m, o, l| m.record_write_field(WriteBarrier::V8, l, o.a, o.offset(), o.b, SmiCheck::Needed),
+    |m, o, l| {
+        let filter = BarrierFilter::SideBit {
+            table: o.word(),
+            shift: o.n as u8 | 2,
+        };
+        let barrier = WriteBarrier {
+            filter,
+            ..WriteBarrier::V8
+        };
+        m.log_old_field(barrier, l, o.a, o.offset(), SmiCheck::Omitted);
+    },
+    |m, o, l| {
+        let filter = BarrierFilter::HeaderByte {
+            offset: o.offset(),
+            at_most: o.word(),
+        };
+        let barrier = WriteBarrier {
+            filter,
+            ..WriteBarrier::V8
+        };
+        m.record_write(barrier, l, o.a, o.b, o.c, SmiCheck::Needed);
+    },
+    |m, o, _| {
+        let cards = CardTable {
+            dirty: o.n as u8,
+            ..CardTable::hotspot(o.word())
+        };
+        let action = BarrierAction::SlotCard(cards);
+        m.record_write_field(
+            WriteBarrier::V8,
+            action,
+            o.a,
+            o.offset(),
+            o.b,
+            SmiCheck::Needed,
+        );
+    },
+    |m, o, _| {
+        let counts = RefCounts {
+            count: o.offset(),
+            ..RefCounts::CPYTHON
+        };
+        m.release_value(counts, Absolute(o.n as u64), o.a, SmiCheck::Needed);
+    },
+    |m, o, _| m.barrier_stub(o.word(), o.a.into(), [o.b, o.c]),
     |m, o, _| m.store_buffer_stub(StoreBuffer::v8(o.address()), o.a.into(), o.b.into()),
     |m, o, l| {
         let calls = RuntimeCalls {

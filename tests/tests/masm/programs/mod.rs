@@ -4,6 +4,7 @@
 //! refused is a failure too. To add a macro, add a row to one of the `kinds!` tables: its operands'
 //! strategies, the call, and what it does to the [model](model::Model).
 
+mod barriers;
 mod branches;
 mod calls;
 mod context;
@@ -87,6 +88,7 @@ impl Scale {
             (7, memory::accesses()),
             (4, memory::copies()),
             (3, memory::atomics()),
+            (4, barriers::barriers()),
             (1, stack::leaves()),
             (6, calls::calls()),
             (3, layout::runs(&self.words)),

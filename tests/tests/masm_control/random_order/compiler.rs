@@ -9,7 +9,7 @@ use arm64_tests::machine::host_function;
 use super::RESULT;
 use super::environment::{ARGUMENT, Environment, SAVED, VALUES};
 use super::model::{Layer, Model, Object, Verdict};
-use super::operations::{Lookalike, Operation, Sizing, Step, has_internal_frame};
+use super::operations::{BarrierKind, Lookalike, Operation, Sizing, Step, has_internal_frame};
 use crate::vm::*;
 
 const SAFEPOINTS: SafepointLayout = SafepointLayout {
@@ -353,7 +353,7 @@ impl<'a> Compiler<'a> {
                 vm.log(masm, X9);
                 self.expect([7]);
             }
-            WriteBarrier => self.write_barrier(masm),
+            Barrier(kind) => self.write_barrier(masm, kind),
             EarlyReturn => {
                 let (over, inside) = (masm.label(), self.model.clone());
                 masm.cbz(XZR, over);
@@ -567,7 +567,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// A barrier whose stub is called, and pushes on the VM's stack.
-    fn write_barrier(&mut self, masm: &mut MacroAssembler) {
+    fn write_barrier(&mut self, masm: &mut MacroAssembler, kind: BarrierKind) {
         if masm.stack_pointer() != self.model.stack.stack_pointer {
             return;
         }
@@ -588,7 +588,29 @@ impl<'a> Compiler<'a> {
         ] {
             masm.mov(register, value);
         }
-        masm.record_write_field(barrier, stub, X0, 8, X1, SmiCheck::Needed);
+        // An object of one word, after the loops' counters. As a count or a value, it has 1.
+        masm.mov(X6, imm(self.environment.epoch + 8 * 1000 + 1));
+        masm.mov(X7, 1);
+        masm.str(X7, X6.at(-1));
+        let (tagging, check) = (barrier.tagging, SmiCheck::Needed);
+        match kind {
+            BarrierKind::InLine => masm.record_write_field(barrier, stub, X0, 8, X1, check),
+            BarrierKind::InColdCode => {
+                let action = BarrierAction::ColdCall(stub.into());
+                masm.record_write_field(barrier, action, X0, 8, X1, check);
+            }
+            BarrierKind::OldValue => {
+                let filter = BarrierFilter::While(X7.into());
+                masm.log_old_field(WriteBarrier { filter, ..barrier }, stub, X6, 0, check);
+            }
+            BarrierKind::Release => {
+                let counts = RefCounts {
+                    tagging,
+                    ..RefCounts::CPYTHON
+                };
+                masm.release_value(counts, stub, X6, check);
+            }
+        }
         self.environment.vm.log(masm, X0);
         self.environment.vm.log(masm, X1);
         self.expect([0x9001, 0x1001]);

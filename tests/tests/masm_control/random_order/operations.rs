@@ -22,6 +22,15 @@ pub enum Sizing {
     GrowingWithArguments,
 }
 
+/// A barrier that calls its stub. All but the first do so from cold code.
+#[derive(Clone, Copy, Debug)]
+pub enum BarrierKind {
+    InLine,
+    InColdCode,
+    OldValue,
+    Release,
+}
+
 #[derive(Clone, Debug)]
 pub enum Operation {
     EnterFrame {
@@ -68,7 +77,7 @@ pub enum Operation {
     Borrow {
         is_rewritten: bool,
     },
-    WriteBarrier,
+    Barrier(BarrierKind),
     /// A return that is jumped over.
     EarlyReturn,
     WithExitFrame(SavedFloats, Vec<Step>),
@@ -113,6 +122,7 @@ fn floats() -> impl Strategy<Value = SavedFloats> {
 }
 
 fn simple_operation() -> impl Strategy<Value = Operation> {
+    use BarrierKind::*;
     use Operation::*;
     let lookalike = select(&[Lookalike::None, Lookalike::Entry, Lookalike::Adaptor]);
     let sizing = select(&[
@@ -136,11 +146,11 @@ fn simple_operation() -> impl Strategy<Value = Operation> {
         TailCallRuntime,
         Collect,
         Collect,
-        WriteBarrier,
         EarlyReturn,
     ];
     prop_oneof![
-        15 => select(plain.to_vec()),
+        14 => select(plain.to_vec()),
+        2 => select(&[InLine, InColdCode, OldValue, Release]).prop_map(Barrier),
         2 => Just(EnterVmFrame),
         4 => frame.prop_map(|(words, saves, is_signed, lookalike, sizing)| EnterFrame {
             words,

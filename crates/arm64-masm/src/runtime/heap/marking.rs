@@ -4,12 +4,18 @@ use arm64_asm::prelude::*;
 
 use super::marks::expand_marked;
 use crate::MacroAssembler;
+use crate::runtime::assumptions::Aspect;
 use crate::runtime::expansion::{early_output, expand, input};
-use crate::runtime::layout::{Check, Layout, Same};
-use crate::runtime::{HeapNumberLayout, SmiCheck, StringLayout, StringTypes, TypePattern, Word};
+use crate::runtime::layout::{Check, Layout, Same, WORD};
+use crate::runtime::{
+    HeapNumberLayout, SmiCheck, StringLayout, StringTypes, Tagging, TypePattern, Word,
+};
 
 /// A bitmap in each page's header, with a bit for each word of the page, in 32-bit cells. An
 /// object's [`Color`] is the bits of its first two words.
+///
+/// A word has 8 bytes, or 4 if the [chosen tagging](MacroAssembler::set_tagging) aligns objects to
+/// 4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MarkingLayout {
     /// The size and alignment of a page: a power of two, at least 4 KiB.
@@ -29,15 +35,26 @@ impl MarkingLayout {
     };
 }
 
-impl Layout for MarkingLayout {
+/// The mark bits of objects that have a certain tagging.
+#[derive(Clone, Copy)]
+struct MarkBits(MarkingLayout, Tagging);
+
+impl MarkBits {
+    /// The logarithm of the bytes that have one bit.
+    fn word_shift(self) -> u32 {
+        self.1.alignment().min(WORD).ilog2()
+    }
+}
+
+impl Layout for MarkBits {
     fn check(&self, check: &mut Check) {
-        let Self {
+        let MarkingLayout {
             page_size,
             bitmap,
             live_bytes,
-        } = *self;
+        } = self.0;
         check.page_size("MarkingLayout::page_size", page_size);
-        let end = bitmap.saturating_add(page_size / 64);
+        let end = bitmap.saturating_add(page_size >> (self.word_shift() + 3));
         check.require(
             bitmap % 4 == 0 && end < page_size,
             format_args!("`MarkingLayout::bitmap` is {bitmap}, but must be a multiple of 4 that leaves room in the page"),
@@ -131,7 +148,8 @@ impl MacroAssembler {
             early_output("bit", bit),
             input("object", object),
         ];
-        expand!(self, "locate_mark_bits", marking, arguments, {
+        let bits = self.mark_bits("locate_mark_bits", marking);
+        expand!(self, "locate_mark_bits", bits, arguments, {
             self.and(bit, object, -i64::from(marking.page_size));
             if marking.bitmap < 4096 {
                 self.add(cell, bit, imm(marking.bitmap));
@@ -139,9 +157,19 @@ impl MacroAssembler {
                 self.mov(cell, imm(marking.bitmap));
                 self.add(cell, cell, bit);
             }
-            self.ubfx(bit, object, 8, marking.page_size.ilog2() - 8);
+            let (word, cell_shift) = (bits.word_shift(), bits.word_shift() + 5);
+            self.ubfx(
+                bit,
+                object,
+                cell_shift,
+                marking.page_size.ilog2() - cell_shift,
+            );
             self.add(cell, cell, bit.lsl(2));
-            self.ubfx(bit, object, 3, 5);
+            self.ubfx(bit, object, word, 5);
+            if u32::from(bits.1.heap_tag) >= WORD {
+                // The object is aligned to two words, and its tag points into the second.
+                self.and(bit, bit, !1);
+            }
         });
     }
 
@@ -191,7 +219,8 @@ impl MacroAssembler {
     ) {
         const NAME: &str = "ensure_not_white";
         let arguments = [input("object", object), early_output("scratch", scratch)];
-        expand_marked!(self, NAME, (marking, data), arguments, {
+        let layout = (self.mark_bits(NAME, marking), data);
+        expand_marked!(self, NAME, layout, arguments, {
             let done = self.label();
             self.assert_valid_color(marking, object);
             self.compare_color(NAME, marking, object, Color::White as u8);
@@ -227,10 +256,11 @@ impl MacroAssembler {
         object: XReg,
         expected: u8,
     ) {
+        let layout = self.mark_bits(name, marking);
         expand_marked!(
             self,
             name,
-            marking,
+            layout,
             [input("object", object)],
             |bits, first| {
                 self.locate_mark_bits(marking, bits, first, object);
@@ -241,6 +271,11 @@ impl MacroAssembler {
                 self.cmp(bits, imm(expected));
             }
         );
+    }
+
+    #[track_caller]
+    fn mark_bits(&mut self, name: &'static str, marking: MarkingLayout) -> MarkBits {
+        MarkBits(marking, self.assumed_tagging(name, Aspect::Alignment))
     }
 
     #[track_caller]

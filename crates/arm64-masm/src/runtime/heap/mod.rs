@@ -2,6 +2,9 @@
 
 mod allocation;
 mod assertions;
+mod barrier_filter;
+mod barrier_stub;
+mod cards;
 mod contexts;
 mod dictionaries;
 mod elements;
@@ -13,7 +16,9 @@ mod marking;
 mod marks;
 mod mementos;
 mod numbers;
+mod old_values;
 mod prototypes;
+mod ref_counts;
 mod spaces;
 mod store_buffer;
 mod string_types;
@@ -22,6 +27,8 @@ mod types;
 mod write_barrier;
 
 pub use allocation::AllocationSpace;
+pub use barrier_filter::BarrierFilter;
+pub use cards::{CardMarking, CardTable};
 pub use contexts::{AccessCheckLayout, ContextLayout, GlobalLayout};
 pub use dictionaries::NumberDictionary;
 pub use elements::{ArrayMaps, ElementsLayout};
@@ -34,9 +41,10 @@ pub use prototypes::{
     BoundFunctions, ConstructorLayout, FunctionPrototypeLayout, NonInstancePrototype,
     PrototypeChain,
 };
+pub use ref_counts::RefCounts;
 pub use spaces::{NewSpace, PageLayout};
 pub use store_buffer::{StoreBuffer, StoreBufferEnd};
 pub use string_types::{StringEncoding, StringTypes, TypePattern, UniqueNames};
 pub use strings::{HashIndex, IndirectString, SequentialString, StringHash, StringLayout};
 pub use types::TypeLayout;
-pub use write_barrier::{BarrierFilter, WriteBarrier};
+pub use write_barrier::{BarrierAction, WriteBarrier};

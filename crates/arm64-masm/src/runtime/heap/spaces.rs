@@ -5,7 +5,7 @@ use arm64_asm::prelude::*;
 use super::marks::expand_marked;
 use crate::MacroAssembler;
 use crate::runtime::Word;
-use crate::runtime::expansion::input;
+use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Check, Layout};
 
 /// The one range of addresses that has all young objects.
@@ -124,7 +124,7 @@ impl MacroAssembler {
     }
 
     #[track_caller]
-    fn load_page_flags(&mut self, pages: PageLayout, rd: XReg, object: XReg) {
+    pub(super) fn load_page_flags(&mut self, pages: PageLayout, rd: XReg, object: XReg) {
         self.and(rd, object, -i64::from(pages.size));
         self.ldr(rd, rd.at(pages.flags));
     }
@@ -139,9 +139,30 @@ impl MacroAssembler {
         target: Label,
     ) {
         expand_marked!(self, name, space, [input("object", object)], |distance| {
+            self.compare_with_new_space(name, space, distance, object);
+            self.b_cond(cond, target);
+        });
+    }
+
+    /// Sets the flags so that `Lo` holds if `object` is in the new space. It overwrites `distance`,
+    /// which may be `object`.
+    #[track_caller]
+    pub(super) fn compare_with_new_space(
+        &mut self,
+        name: &'static str,
+        space: NewSpace,
+        distance: XReg,
+        object: XReg,
+    ) {
+        if distance == object {
+            expand!(self, name, (), [], |spare| {
+                let start = self.word_in(space.start, spare);
+                self.sub(distance, object, start);
+            });
+        } else {
             let start = self.word_in(space.start, distance);
             self.sub(distance, object, start);
-            self.jump_on_word(distance, cond, space.size, target);
-        });
+        }
+        self.compare_word(distance, space.size);
     }
 }

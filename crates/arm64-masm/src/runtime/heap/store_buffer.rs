@@ -1,4 +1,4 @@
-//! The store buffer: the list of old objects' slots that may point to young objects.
+//! The store buffer: what a barrier has logged, such as the slots that may point to young objects.
 
 use arm64_asm::operand::Destination;
 use arm64_asm::prelude::*;
@@ -9,10 +9,12 @@ use crate::runtime::expansion::{early_output, expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::runtime::{Address, Word};
 
-/// An array of slots' addresses that grows upward. A slot may be in it more than once.
+/// An array of 64-bit entries: slots' addresses, or the old values of a snapshot's queue. One may
+/// be in it more than once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StoreBuffer {
-    /// The variable that points to the first free entry. There must always be one.
+    /// The variable that points to the first free entry, or that
+    /// [counts the free bytes](StoreBufferEnd::Zero). An entry must always be free.
     pub top: Address,
     /// How to tell, after adding an entry, that it was the last.
     pub end: StoreBufferEnd,
@@ -27,6 +29,12 @@ pub enum StoreBufferEnd {
     /// It has this bit set, 3 to 63: the buffer has 2 to that power bytes, and is aligned to twice
     /// as many.
     Bit(u8),
+    /// It is 0. It is no address but the number of free bytes, and the buffer fills downward to
+    /// `start`, as G1's queues do.
+    Zero {
+        /// The address of the buffer.
+        start: Word,
+    },
 }
 
 impl StoreBuffer {
@@ -54,6 +62,13 @@ impl Layout for StoreBuffer {
                 (3..64).contains(&bit),
                 format_args!("`StoreBufferEnd::Bit` is {bit}, but must be 3 to 63"),
             ),
+            StoreBufferEnd::Zero { start } => {
+                check.word("StoreBufferEnd::Zero", start);
+                check.require(
+                    start != Word::At(self.top),
+                    format_args!("`StoreBuffer::top` and its start are the same variable"),
+                );
+            }
         }
     }
 }
@@ -71,20 +86,20 @@ impl MacroAssembler {
         slot: XReg,
     ) {
         expand!(self, "remember_slot", buffer, [input("slot", slot)], {
-            let marks = self.waiting_marks();
+            let call = self.stub_call("remember_slot", overflow_stub.into(), None);
             let (done, has_room) = (self.label(), self.append_slot(buffer, slot));
             self.b_cond(has_room, done);
             let before = self.frame_state();
             self.str(LR, SP.pre_index(-16));
-            self.call_below_saves(overflow_stub.into(), marks);
+            self.call_below_saves(call);
             self.ldr(LR, SP.post_index(16));
             self.restore_stack(before, 0);
             self.bind(done);
         });
     }
 
-    /// Emits the stub of a [`WriteBarrier`](crate::runtime::WriteBarrier) that adds the slot in x0 to the
-    /// buffer. Bind a label before it, or make it a piece of code of its own.
+    /// Emits the stub of a [`WriteBarrier`](crate::runtime::WriteBarrier) that adds x0, a slot or an
+    /// old value, to the buffer. Bind a label before it, or make it a piece of code of its own.
     ///
     /// When the buffer is full, it goes on as
     /// [`store_buffer_overflow_stub`](Self::store_buffer_overflow_stub) does. It changes only the
@@ -126,44 +141,35 @@ impl MacroAssembler {
                 general = general.without(X18).without(X19);
             }
             let saved = general | RegList::from_masks(0, u32::MAX);
-            let suspended = self.suspend_frame_state(SP);
-            let scratch = self.set_scratch_registers(RegList::EMPTY);
-            self.bti(Bti::C);
-            self.stp(X29, LR, SP.pre_index(-16));
-            self.mov(X29, SP);
-            self.push_list(saved, Element::Q);
-            self.load_word(IP0, on_full);
-            self.load_word(X0, argument);
-            self.blr(IP0);
-            self.pop_list(saved, Element::Q);
-            self.ldp(X29, LR, SP.post_index(16));
-            self.ret();
-            self.set_scratch_registers(scratch);
-            self.resume_frame_state(suspended);
+            self.saving_stub(on_full, argument, saved, false);
         });
     }
 
     /// Returns the condition that holds afterwards if there is room for more.
     #[track_caller]
     fn append_slot(&mut self, buffer: StoreBuffer, slot: XReg) -> Cond {
-        expand!(
-            self,
-            "remember_slot",
-            buffer,
-            [input("slot", slot)],
-            |top| {
-                self.load_word(top, Word::At(buffer.top));
-                self.str(slot, top.post_index(WORD));
-                self.store_word(top, buffer.top);
-                match buffer.end {
-                    StoreBufferEnd::Limit(limit) => self.compare_word(top, limit),
-                    StoreBufferEnd::Bit(bit) => self.tst(top, imm(1_u64 << bit)),
-                }
+        const NAME: &str = "remember_slot";
+        expand!(self, NAME, buffer, [input("slot", slot)], |top| {
+            self.load_word(top, Word::At(buffer.top));
+            match buffer.end {
+                StoreBufferEnd::Zero { start } => expand!(self, NAME, (), [], |spare| {
+                    self.subs(top, top, imm(WORD));
+                    let start = self.word_in(start, spare);
+                    self.str(slot, start.at(top));
+                }),
+                _ => self.str(slot, top.post_index(WORD)),
             }
-        );
+            self.store_word(top, buffer.top);
+            match buffer.end {
+                StoreBufferEnd::Limit(limit) => self.compare_word(top, limit),
+                StoreBufferEnd::Bit(bit) => self.tst(top, imm(1_u64 << bit)),
+                StoreBufferEnd::Zero { .. } => {}
+            }
+        });
         match buffer.end {
             StoreBufferEnd::Limit(_) => Cond::Lo,
             StoreBufferEnd::Bit(_) => Cond::Eq,
+            StoreBufferEnd::Zero { .. } => Cond::Ne,
         }
     }
 }
