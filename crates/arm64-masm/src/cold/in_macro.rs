@@ -23,6 +23,12 @@ impl MacroAssembler {
         let (location, at) = (Location::caller(), self.raw.buffer.cursor());
         let label = match callee {
             Destination::Label(label) => self.raw.buffer.index_of(label).map(|_| label),
+            Destination::Relative(bytes) => {
+                self.refuse(format_args!(
+                    "cold code cannot call by {bytes} bytes, as it is placed later: use a label"
+                ));
+                None
+            }
             _ => None,
         };
         self.cold(move |masm| {

@@ -74,9 +74,10 @@ impl MacroAssembler {
     /// outlasts `finish` and `reset`.
     ///
     /// Those are `jump_if_smi` and its kin, `assert_smi`, `assert_not_smi`, `throw_message_if_smi`,
-    /// `compare_root` and its kin, `allocate`, `allocate_at_top` and `undo_allocation`. Without a
-    /// choice, small integers are even and objects are aligned to 8 bytes. It is an error if code
-    /// has one of these macros, and another that is given a tagging for which the first is wrong.
+    /// `compare_root` and its kin, `allocate`, `allocate_at_top`, `undo_allocation` and the macros
+    /// for [mark bits](super::MarkingLayout). Without a choice, small integers are even and objects
+    /// are aligned to 8 bytes. It is an error if code has one of these macros, and another that is
+    /// given a tagging for which the first is wrong.
     #[track_caller]
     pub fn set_tagging(&mut self, tagging: impl Into<Option<Tagging>>) -> Option<Tagging> {
         let (tagging, previous) = (tagging.into(), self.runtime_state().assumptions.chosen);

@@ -53,6 +53,56 @@ fn each_object_has_two_bits_of_its_own() {
 }
 
 #[test]
+fn compressed_data_objects_become_black_and_are_counted_by_fours() {
+    let tagging = Tagging::V8_COMPRESSED;
+    let objects = ObjectLayout { tagging, map: 0 };
+    let marking = MarkingLayout {
+        live_bytes: Some(8),
+        ..MARKING
+    };
+    each_vm(|vm| {
+        let page = vm.reserve(4096, 4096);
+        let (number_map, string_map) = (page + 256, page + 272);
+        let data = DataObjects {
+            numbers: HeapNumberLayout {
+                objects,
+                map: Word::Constant(number_map + 1),
+                value: 4,
+                size: 12,
+            },
+            string_types: StringTypes {
+                types: TypeLayout {
+                    objects,
+                    instance_type: BitField::byte(8),
+                },
+                ..StringTypes::V8
+            },
+            strings: StringLayout {
+                objects,
+                hash: None,
+                length: 4,
+                header_size: 8,
+            },
+            external: None,
+        };
+        let ensure = vm.probe(|masm, visit| {
+            masm.set_tagging(tagging);
+            masm.ensure_not_white(marking, data, X1, X2, visit);
+        });
+        // A one-byte string of three characters, right after a number.
+        let (number, string) = (page + 512, page + 524);
+        vm.write(string_map + 8, 0x44);
+        vm.write(number, (number_map + 1) & 0xffff_ffff);
+        vm.write(string, (string_map + 1) & 0xffff_ffff | (3 << 1) << 32);
+        for (object, bit) in [(number, 0), (string, 3)] {
+            let run = ensure.with([(X1, object + 1), (X28, page >> 32 << 32)]);
+            let run = run.clobbers(X2).writes(page + 8, 12);
+            run.writes(page + 16 + 16, 1 << bit).falls_through();
+        }
+    });
+}
+
+#[test]
 fn the_alignment_must_be_known_and_the_larger_bitmap_must_fit() {
     refused("`jump_if_color` takes no tagging", |m, l| {
         m.jump_if_color(MARKING, X0, Color::Grey, l);

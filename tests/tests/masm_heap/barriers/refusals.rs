@@ -84,6 +84,9 @@ fn so_are_cards_counts_and_stubs() {
         };
         refused(cause, |m, _| m.retain_value(counts, X0, SmiCheck::Needed));
     }
+    refused("cannot call by 8 bytes", |m, _| {
+        m.release_value(counts, Relative(8), X0, SmiCheck::Needed)
+    });
     refused("would overwrite x1", |m, _| {
         m.barrier_stub(X20.into(), X1.into(), [X0])
     });

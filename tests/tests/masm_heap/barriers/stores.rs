@@ -12,7 +12,7 @@ use proptest::sample::{Index, select};
 use super::{BASE, Design, designs};
 use crate::barrier::reporting_stub;
 use crate::probe::Run;
-use crate::vm::{Vm, each_vm};
+use crate::vm::{Flavor, Vm, each_vm, with_vm};
 
 const PAGE: u64 = 4096;
 /// The first two are young. Those with an odd index have the flags.
@@ -156,6 +156,20 @@ impl<'a> Scene<'a> {
     }
 }
 
+/// Runs `test` on so many `values`, each in the scene of one of the VMs.
+fn check_in_scenes<S: Strategy>(cases: u32, values: S, test: impl Fn(&Scene, S::Value)) {
+    with_vm(Flavor::V8, |v8| {
+        with_vm(Flavor::Absolute, |absolute| {
+            with_vm(Flavor::Far, |far| {
+                let scenes = [&v8, &absolute, &far].map(Scene::new);
+                check(cases, (0..3_usize, &values), |(at, value)| {
+                    test(&scenes[at], value)
+                });
+            });
+        });
+    });
+}
+
 #[derive(Clone, Debug)]
 struct Case {
     design: Design,
@@ -259,58 +273,54 @@ fn actions() -> impl Strategy<Value = Action> {
 #[test]
 fn a_store_is_recorded_exactly_if_it_passes_the_filter() {
     let seen = RefCell::new(BTreeSet::new());
-    each_vm(|vm| {
-        let scene = Scene::new(&vm);
-        let cases = (Case::any(), actions(), any::<bool>());
-        check(200, cases, |(case, action, is_scanned_concurrently)| {
-            let (barrier, (object, slot)) = (case.barrier(&scene.filters), scene.arrange(&case));
-            let index = case.filter.index(scene.filters.len());
-            // The first three filters look at the value.
-            let smi_check = case.smi_check(index >= 3);
-            let cards = |marking, dirty| CardTable {
-                base: scene.card_base,
-                shift: CARD_SHIFT,
-                dirty,
-                marking,
-                is_scanned_concurrently,
+    let cases = (Case::any(), actions(), any::<bool>());
+    check_in_scenes(600, cases, |scene, (case, action, is_concurrent)| {
+        let vm = scene.vm;
+        let (barrier, (object, slot)) = (case.barrier(&scene.filters), scene.arrange(&case));
+        let index = case.filter.index(scene.filters.len());
+        // The first three filters look at the value.
+        let smi_check = case.smi_check(index >= 3);
+        let cards = |marking, dirty| CardTable {
+            base: scene.card_base,
+            shift: CARD_SHIFT,
+            dirty,
+            marking,
+            is_scanned_concurrently: is_concurrent,
+        };
+        let probe = vm.straight(|masm| {
+            let action = match action {
+                Action::Call => reporting_stub(masm).into(),
+                Action::ColdCall => BarrierAction::ColdCall(reporting_stub(masm).into()),
+                Action::Card(true, how, dirty) => BarrierAction::SlotCard(cards(how, dirty)),
+                Action::Card(_, how, dirty) => BarrierAction::ObjectCard(cards(how, dirty)),
             };
-            let probe = vm.straight(|masm| {
-                let action = match action {
-                    Action::Call => reporting_stub(masm).into(),
-                    Action::ColdCall => BarrierAction::ColdCall(reporting_stub(masm).into()),
-                    Action::Card(true, how, dirty) => BarrierAction::SlotCard(cards(how, dirty)),
-                    Action::Card(_, how, dirty) => BarrierAction::ObjectCard(cards(how, dirty)),
-                };
-                let ([object, slot, value], offset) = (case.registers, case.offset());
-                masm.mark(1);
-                match case.is_field {
-                    true => {
-                        masm.record_write_field(barrier, action, object, offset, value, smi_check)
-                    }
-                    false => masm.record_write(barrier, action, object, slot, value, smi_check),
-                }
-            });
-
-            let run = probe.with(scene.inputs(&case, object, slot));
-            if smi_check == SmiCheck::Needed && case.value.is_err() {
-                return run.falls_through();
+            let ([object, slot, value], offset) = (case.registers, case.offset());
+            masm.mark(1);
+            match case.is_field {
+                true => masm.record_write_field(barrier, action, object, offset, value, smi_check),
+                false => masm.record_write(barrier, action, object, slot, value, smi_check),
             }
-            let passes = scene.passes(barrier.filter, &case);
-            seen.borrow_mut().insert((index, passes));
-            let run = match action {
-                _ if !passes => run,
-                Action::Call | Action::ColdCall => case.expect_call(run, slot, object),
-                Action::Card(is_by_slot, marking, dirty) => {
-                    let address = if is_by_slot { slot } else { object };
-                    let card = scene.table + ((address - scene.start) >> CARD_SHIFT);
-                    match marking {
-                        CardMarking::IfBitSet(bit) if scene.byte(card) >> bit & 1 == 0 => run,
-                        _ => run.writes(card, vm.read(card) & !0xff | u64::from(dirty)),
-                    }
-                }
-            };
-            run.falls_through();
         });
+
+        let run = probe.with(scene.inputs(&case, object, slot));
+        if smi_check == SmiCheck::Needed && case.value.is_err() {
+            return run.falls_through();
+        }
+        let passes = scene.passes(barrier.filter, &case);
+        seen.borrow_mut().insert((index, passes));
+        let run = match action {
+            _ if !passes => run,
+            Action::Call | Action::ColdCall => case.expect_call(run, slot, object),
+            Action::Card(is_by_slot, marking, dirty) => {
+                let address = if is_by_slot { slot } else { object };
+                let card = scene.table + ((address - scene.start) >> CARD_SHIFT);
+                match marking {
+                    CardMarking::IfBitSet(bit) if scene.byte(card) >> bit & 1 == 0 => run,
+                    _ => run.writes(card, vm.read(card) & !0xff | u64::from(dirty)),
+                }
+            }
+        };
+        run.falls_through();
     });
     // Each filter has both outcomes, but the last.
     assert_eq!(seen.borrow().len(), 2 * 13 - 1, "{seen:?}");
@@ -318,26 +328,24 @@ fn a_store_is_recorded_exactly_if_it_passes_the_filter() {
 
 #[test]
 fn an_old_value_is_logged_exactly_if_the_filter_passes_and_it_is_a_heap_object() {
-    each_vm(|vm| {
-        let scene = Scene::new(&vm);
-        check(100, Case::any(), |case| {
-            let (barrier, smi_check) = (case.barrier(&scene.filters[3..]), case.smi_check(false));
-            let probe = vm.straight(|masm| {
-                let (stub, [object, slot, _]) = (reporting_stub(masm), case.registers);
-                masm.mark(1);
-                match case.is_field {
-                    true => masm.log_old_field(barrier, stub, object, case.offset(), smi_check),
-                    false => masm.log_old_value(barrier, stub, object, slot, smi_check),
-                }
-            });
-            let (object, slot) = scene.arrange(&case);
-            let mut run = probe.with(scene.inputs(&case, object, slot));
-            if let (true, Ok(place)) = (scene.passes(barrier.filter, &case), case.value) {
-                let old = case.design.reference(scene.object(case.design, place));
-                run = case.expect_call(run, old, object);
+    check_in_scenes(200, Case::any(), |scene, case| {
+        let vm = scene.vm;
+        let (barrier, smi_check) = (case.barrier(&scene.filters[3..]), case.smi_check(false));
+        let probe = vm.straight(|masm| {
+            let (stub, [object, slot, _]) = (reporting_stub(masm), case.registers);
+            masm.mark(1);
+            match case.is_field {
+                true => masm.log_old_field(barrier, stub, object, case.offset(), smi_check),
+                false => masm.log_old_value(barrier, stub, object, slot, smi_check),
             }
-            run.falls_through();
         });
+        let (object, slot) = scene.arrange(&case);
+        let mut run = probe.with(scene.inputs(&case, object, slot));
+        if let (true, Ok(place)) = (scene.passes(barrier.filter, &case), case.value) {
+            let old = case.design.reference(scene.object(case.design, place));
+            run = case.expect_call(run, old, object);
+        }
+        run.falls_through();
     });
 }
 

@@ -166,8 +166,8 @@ impl MacroAssembler {
             );
             self.add(cell, cell, bit.lsl(2));
             self.ubfx(bit, object, word, 5);
-            if u32::from(bits.1.heap_tag) >= WORD {
-                // The object is aligned to two words, and its tag points into the second.
+            if bits.1.alignment() > WORD {
+                // The object is aligned to two words, and its tag may point into the second.
                 self.and(bit, bit, !1);
             }
         });
