@@ -70,6 +70,14 @@ struct BarriersGuide;
 struct VmGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/safepoints.md")]
+struct SafepointsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/deoptimisation.md")]
+struct DeoptimisationGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/traps.md")]
 struct TrapsGuide;
 

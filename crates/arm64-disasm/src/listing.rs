@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::fmt::{self, Display, Write};
 
-use arm64_asm::{Code, Relocation, RelocationKind, RelocationTarget};
+use arm64_asm::{Code, RefSize, Relocation, RelocationKind, RelocationTarget};
 
 use crate::decode;
 
@@ -78,6 +78,30 @@ impl<'a> Listing<'a> {
         Ok(())
     }
 
+    fn write_call_notes(&self, offset: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(map) = self.code.stack_maps().at(offset) {
+            f.write_str("  // references:")?;
+            for register in map.registers(RefSize::Full).general() {
+                write!(f, " {register}")?;
+            }
+            for register in map.registers(RefSize::Compressed).general() {
+                write!(f, " {}", register.w())?;
+            }
+            for slot in map.slots() {
+                let size = if slot.size == RefSize::Full { "" } else { "w" };
+                write!(f, " {size}[x29{:+}]", slot.offset)?;
+            }
+        }
+        let exits = self.code.lazy_exits();
+        let found = exits.binary_search_by_key(&offset, |it| it.call());
+        match found.map(|index| exits[index].exit()) {
+            Ok(exit) if exit != offset + 4 => {
+                write!(f, "  // lazy exit at {}", self.place(exit as i64))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn relocation_at(&self, offset: usize) -> Option<Relocation> {
         self.notes.get(&offset)?.relocation
     }
@@ -131,6 +155,7 @@ impl<'a> Listing<'a> {
         if let Some(resume) = self.notes.get(&offset).and_then(|notes| notes.resume) {
             write!(f, "  // a fault goes to {}", self.place(resume as i64))?;
         }
+        self.write_call_notes(offset, f)?;
         if instruction.is_unpredictable() {
             f.write_str("  // unpredictable")?;
         }

@@ -29,7 +29,7 @@ cfg_if::cfg_if! {
 
         pub use arm64_asm::{CallFrame, Location, Trap, TrapKind};
         pub use guarded::{GuardedMemory, MemoryError};
-        pub use lookup::{call_frames, locate, strip_signature};
+        pub use lookup::{call_frames, locate, locate_call, sign_return_address, strip_signature};
         pub use traps::{prepare_thread, take_trap};
     } else {
         use {no_traps as lookup, no_traps as traps};

@@ -8,7 +8,7 @@ use arm64_asm::operand::MemMode;
 use arm64_asm::prelude::*;
 use arm64_asm::{RefSize, StackMap, StackSlot};
 
-use crate::frame::flow::{FrameKind, Frames, State};
+use crate::frame::flow::{FrameKind, Frames, Item, State};
 use crate::stack::slots::Slot;
 use crate::{AnyReg, FrameLayout, MacroAssembler};
 
@@ -94,7 +94,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn stack_map(&mut self, references: impl IntoIterator<Item = LiveRef>) {
         let state = self.frame_state();
-        self.require_own_frame("`stack_map`", state);
+        self.require_own_frame("stack_map", state);
         let (mut full, mut compressed) = (RegList::EMPTY, RegList::EMPTY);
         let request = self.raw.buffer.stack_map_count();
         self.map_slots.clear();
@@ -120,6 +120,13 @@ impl MacroAssembler {
                 return self.refuse(format_args!("`stack_map` of {reference}: {cause}"));
             }
         }
+        let is_pushed = |(item, _)| item == Item::SafepointRegisters;
+        if !(full | compressed).is_empty() && self.stack_items(state).any(is_pushed) {
+            self.refuse(
+                "`stack_map` lists a register, but the safepoint's registers will be popped over \
+                 it: list its `safepoint_slot`",
+            );
+        }
         let raw = &mut self.raw;
         let map = StackMap::new(raw.offset(), full, compressed, &self.map_slots);
         raw.marks_made = raw.marks_made.wrapping_add(1);
@@ -133,12 +140,15 @@ impl MacroAssembler {
             (Some(FrameKind::Exit { .. }), _) => {
                 "is inside an exit frame; it belongs before `with_exit_frame`, or the stub's call"
             }
+            (Some(FrameKind::Entry(_)), _) => {
+                "is in the entry stub's frame, which has its own rules"
+            }
             (_, Frames::Outside | Frames::Left | Frames::Callers(_)) if !state.has_frame => {
                 "needs a frame: enter one, or declare your own with `set_has_frame`"
             }
             _ => return,
         };
-        self.refuse_in(state, format_args!("{user} {cause}"));
+        self.refuse_in(state, format_args!("`{user}` {cause}"));
     }
 
     /// Adds `slot` to those that are gathered for the request of this index.
@@ -191,6 +201,27 @@ impl MacroAssembler {
             self.growth(id).floating_slots.push((request, index));
         }
         Ok(depth)
+    }
+
+    /// If a map is among the marks from `first` on, adds the word that a macro has just pushed.
+    #[cfg(feature = "runtime")]
+    #[track_caller]
+    pub(crate) fn map_pushed_word(&mut self, user: &str, first: usize) {
+        let Some(request) = self.raw.buffer.stack_map_among(first) else {
+            return;
+        };
+        let (state, map) = (self.frame_state(), self.raw.buffer.requested_map(request));
+        let (at, full) = (map.offset(), map.registers(RefSize::Full));
+        let compressed = map.registers(RefSize::Compressed);
+        self.map_slots.clear();
+        self.map_slots.extend(map.slots());
+        if let Err(cause) = self.add_slot(state, request, state.pointer.at(0), RefSize::Full) {
+            self.refuse(format_args!(
+                "`{user}` cannot add its argument to the stack map: {cause}"
+            ));
+        }
+        let map = StackMap::new(at, full, compressed, &self.map_slots);
+        self.raw.buffer.replace_requested_map(request, map);
     }
 
     /// If a map is among the marks from `first` on, makes it list the slots in which `call_c` is

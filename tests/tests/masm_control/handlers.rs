@@ -131,13 +131,17 @@ fn an_indexed_handler_is_found_through_its_code_object() {
         elements: 40,
         instructions: 16,
     };
+    let boxed = HandlerTable {
+        tagging: Tagging::new(ValueFormat::LUAJIT),
+        ..other
+    };
     for vm in &Vm::all() {
-        for table in [HandlerTable::V8, other] {
+        for table in [HandlerTable::V8, other, boxed] {
             let handlers = HandlerLayout {
                 table: Some(table),
                 ..vm.handlers()
             };
-            let (array, tag) = (Memory::new(8), u64::from(table.tagging.heap_tag));
+            let (array, tag) = (Memory::new(8), table.tagging.encode_object(0));
             let mut labels = vec![];
             let program = vm.program(|masm| {
                 let (header, direct) = (masm.label(), masm.label());

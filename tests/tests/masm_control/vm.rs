@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use arm64_masm::Coverage;
+use arm64_masm::asm::Location;
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
-use arm64_tests::machine::{Program, State, host_function};
+use arm64_tests::machine::{Program, State, host_function, install, machine, target};
 
 pub const SCRATCH: RegList = RegList::from_masks(0b11 << 16, 0);
 /// x0 to x18, x30 and every vector register.
@@ -60,10 +61,28 @@ pub enum Variable {
     ScopeLevel,
     Scheduled,
     Profiling,
+    Poll,
 }
 
 /// What a runtime function does with its arguments, the last one first.
 type Runtime = Box<dyn Fn(&Vm, &[u64]) -> u64>;
+
+/// What the safepoint stub's function does. A continuation is kept for the stub.
+type Safepoint = Box<dyn Fn(&Vm, *mut SavedRegisters) -> Outcome>;
+
+pub enum Outcome {
+    Return,
+    Throw,
+    Continue(Box<Continuation>),
+}
+
+impl From<Continuation> for Outcome {
+    fn from(continuation: Continuation) -> Self {
+        Self::Continue(Box::new(continuation))
+    }
+}
+
+pub type Walk = StackWalk<fn(u64) -> Option<u64>>;
 
 pub struct Vm {
     pub stack: StackLayout,
@@ -73,6 +92,8 @@ pub struct Vm {
     /// How far above a multiple of 16 the stack pointer starts.
     pub misalignment: u64,
     pub runtime: RefCell<Runtime>,
+    pub safepoint: RefCell<Safepoint>,
+    continuation: RefCell<Option<Box<Continuation>>>,
     variables: Memory,
     /// The address of the next entry, and then the entries.
     log: Memory,
@@ -131,6 +152,8 @@ impl Vm {
                 base,
                 misalignment,
                 runtime: RefCell::new(Box::new(|_, _| 0)),
+                safepoint: RefCell::new(Box::new(|_, _| Outcome::Return)),
+                continuation: RefCell::new(None),
                 variables: Memory::new(16),
                 log: Memory::new(8192),
                 counters: Memory::new(COUNTERS),
@@ -232,16 +255,96 @@ impl Vm {
     }
 
     /// Emits a C entry stub out of line.
-    pub fn runtime_calls(&self, masm: &mut MacroAssembler, floats: SavedFloats) -> RuntimeCalls {
+    pub fn runtime_calls(
+        &self,
+        masm: &mut MacroAssembler,
+        saving: impl Into<ExitFrame>,
+    ) -> RuntimeCalls {
         let stub = aside(masm, |masm| {
             masm.c_entry_stub(
                 self.exits(),
                 Some(self.exceptions()),
-                floats,
+                saving,
                 self.state_word(),
             );
         });
         RuntimeCalls::new(self.stack, stub)
+    }
+
+    /// The function that runs [`safepoint`](Self::safepoint).
+    pub fn safepoint_function() -> extern "C-unwind" fn(*mut SavedRegisters, u64) -> u64 {
+        extern "C-unwind" fn run(registers: *mut SavedRegisters, state: u64) -> u64 {
+            // SAFETY: the stub passes the VM's state.
+            let vm = unsafe { Vm::from_state(state) };
+            match vm.safepoint.borrow()(vm, registers) {
+                Outcome::Return => Continuation::RETURN,
+                Outcome::Throw => Continuation::THROW,
+                Outcome::Continue(next) => {
+                    let mut kept = vm.continuation.borrow_mut();
+                    kept.insert(next).address().unwrap()
+                }
+            }
+        }
+        run
+    }
+
+    /// Sets [`safepoint`](Self::safepoint) to a function that neither collects nor invalidates.
+    pub fn at_safepoints(&self, run: impl Fn(&Self, &mut SavedRegisters) -> Outcome + 'static) {
+        // SAFETY: the stub passes its own frame, which nothing else changes meanwhile.
+        *self.safepoint.borrow_mut() = Box::new(move |vm, saved| run(vm, unsafe { &mut *saved }));
+    }
+
+    /// Emits a safepoint stub out of line.
+    pub fn safepoint_calls(&self, masm: &mut MacroAssembler) -> SafepointCalls {
+        let function = Word::Constant(host_function(Self::safepoint_function()));
+        let (exceptions, state) = (Some(self.exceptions()), self.state_word());
+        let stub = aside(masm, |masm| {
+            masm.safepoint_stub(self.exits(), exceptions, function, state);
+        });
+        SafepointCalls::new(self.stack, stub)
+    }
+
+    /// The frames of the code that waits for Rust.
+    pub fn walk(&self) -> Walk {
+        // SAFETY: the walk stays in the frames of the test's own code.
+        let read: fn(u64) -> Option<u64> = |at| Some(unsafe { read(at) });
+        let walk = StackWalk::new(self.stack, self.get(Variable::TopFrame), read);
+        walk.with_code(|address| machine().locate_call(address))
+    }
+
+    /// Invalidates the frames whose calls are chosen, and gives the number of stores.
+    pub fn invalidate(&self, chooses: impl FnMut(&Location) -> bool) -> Result<usize, WalkError> {
+        let sign = |address, sp| machine().sign_return_address(address, sp);
+        let stores = self.walk().invalidate(chooses, sign)?;
+        // SAFETY: each is a return address in one of those frames.
+        (stores.iter()).for_each(|&(at, value)| unsafe { write(at, value) });
+        Ok(stores.len())
+    }
+
+    /// Installs an entry stub that runs `call`, and after it `functions`. The label that both get
+    /// is bound at the start of those.
+    #[track_caller]
+    pub fn install(
+        &self,
+        call: impl FnOnce(&mut MacroAssembler, Label),
+        functions: impl FnOnce(&mut MacroAssembler, Stubs),
+    ) -> Installed {
+        let mut masm = MacroAssembler::new(target());
+        let first = masm.label();
+        let exceptions = Some(self.exceptions());
+        masm.entry_stub(self.exits(), exceptions, &self.pinned(), |masm| {
+            call(masm, first)
+        });
+        masm.set_stack_pointer(self.pointer());
+        let stubs = Stubs {
+            runtime: self.runtime_calls(&mut masm, ExitFrame::new().saving_registers()),
+            safepoints: self.safepoint_calls(&mut masm),
+        };
+        masm.unreachable();
+        masm.bind(first);
+        functions(&mut masm, stubs);
+        let code = masm.finish().unwrap_or_else(|error| panic!("{error}"));
+        Installed(install(&code), code)
     }
 
     /// Emits an adaptor out of line.
@@ -376,6 +479,39 @@ impl Vm {
     /// The context in `state`, or 0.
     pub fn context(&self, state: &State) -> u64 {
         state.get(self.stack.context.unwrap_or(XZR))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Stubs {
+    /// Its exit frame saves x19 to x28.
+    pub runtime: RuntimeCalls,
+    pub safepoints: SafepointCalls,
+}
+
+/// Calls [`Vm::runtime`] with no arguments.
+pub fn call_runtime(masm: &mut MacroAssembler, stubs: Stubs) {
+    masm.call_runtime(
+        stubs.runtime,
+        RuntimeFunction::new(Vm::runtime_address(), 0),
+        0,
+    );
+}
+
+/// Code that begins with an entry stub.
+pub struct Installed(pub arm64_sim::Function, pub Code);
+
+impl Installed {
+    #[track_caller]
+    pub fn run(&self) -> u64 {
+        // SAFETY: the stub gets no arguments, and the code touches only its stack and the test's memory.
+        let result = unsafe { self.0.call((0_u64, 0_u64, 0_u64, 0_u64)) };
+        result.unwrap_or_else(|fault| panic!("{fault}"))
+    }
+
+    pub fn locate(&self, label: Label) -> Location {
+        let offset = self.1.offset_of(label).unwrap() as u64;
+        machine().locate(self.0.address() + offset).unwrap()
     }
 }
 

@@ -120,3 +120,18 @@ fn symbols_are_shown_by_name_and_odd_names_stay_text() {
     ];
     assert_listed(emit, &lines);
 }
+
+#[test]
+fn a_call_shows_its_stack_map_and_its_lazy_exit() {
+    use arm64_asm::{LazyExit, RefSize, StackMap, StackSlot};
+
+    let slots = [(-8, RefSize::Full), (20, RefSize::Compressed)];
+    let slots = slots.map(|(offset, size)| StackSlot { offset, size });
+    let mut parts = Code::default().into_parts();
+    parts.bytes = [0xd63f_0040_u32; 3].map(u32::to_le_bytes).concat();
+    (parts.stack_maps).push(StackMap::new(0, [X19].into(), [X20].into(), &slots));
+    parts.lazy_exits.push(LazyExit::new(0, 8));
+    let listing = Listing::new(&Code::from_parts(parts).unwrap()).to_string();
+    let notes = "blr x2  // references: x19 w20 [x29-8] w[x29+20]  // lazy exit at start+0x8\n";
+    assert!(listing.contains(notes), "{listing}");
+}

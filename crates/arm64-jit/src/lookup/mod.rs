@@ -78,6 +78,11 @@ pub fn locate(pc: u64) -> Option<Location> {
     ask(pc, |start, map| map.locate(start, pc))
 }
 
+/// The call in installed code that returns to `return_address`, which may be signed.
+pub fn locate_call(return_address: u64) -> Option<Location> {
+    locate(strip_signature(return_address).checked_sub(4)?)
+}
+
 /// The installed functions that led to the one whose `x29` is `frame_pointer`, its caller first.
 ///
 /// It ends at the first return address that is not in installed code, or at a null frame pointer.
@@ -113,6 +118,32 @@ pub fn strip_signature(address: u64) -> u64 {
             }
             stripped
         } else {
+            address
+        }
+    }
+}
+
+/// `address` as a frame that signs its return address keeps it, if sp was `entry_sp` on entry. The
+/// key is B on Windows, and otherwise A. Without pointer authentication, that is `address` itself.
+#[doc(alias = "pacia1716", alias = "paciasp")]
+pub fn sign_return_address(address: u64, entry_sp: u64) -> u64 {
+    cfg_if::cfg_if! {
+        if #[cfg(target_arch = "aarch64")] {
+            let signed;
+            // SAFETY: this is `pacib1716` or `pacia1716`, which changes only x17, and is a `nop`
+            // before ARMv8.3.
+            unsafe {
+                std::arch::asm!(
+                    "hint #{number}",
+                    number = const if cfg!(windows) { 10 } else { 8 },
+                    inout("x17") address => signed,
+                    in("x16") entry_sp,
+                    options(nomem, nostack, preserves_flags),
+                );
+            }
+            signed
+        } else {
+            let _ = entry_sp;
             address
         }
     }

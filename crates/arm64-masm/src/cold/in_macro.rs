@@ -9,6 +9,7 @@ use crate::MacroAssembler;
 
 impl MacroAssembler {
     /// As [`cold`](Self::cold), for a macro whose slow path calls `callee` and goes on at `back`.
+    /// Only a label or a distance need be named, to be checked.
     /// A closure loses the caller's line, so this gives that line to its errors and its coverage.
     ///
     /// Ask for it while the macro holds its operands, and before it takes its temporaries. `emit`
@@ -16,14 +17,14 @@ impl MacroAssembler {
     #[track_caller]
     pub(crate) fn cold_in_macro(
         &mut self,
-        callee: Destination,
+        callee: impl Into<Option<Destination>>,
         back: Label,
         emit: impl FnOnce(&mut Self) + Send + Sync + 'static,
     ) -> Label {
         let (location, at) = (Location::caller(), self.raw.buffer.cursor());
-        let label = match callee {
-            Destination::Label(label) => self.raw.buffer.index_of(label).map(|_| label),
-            Destination::Relative(bytes) => {
+        let label = match callee.into() {
+            Some(Destination::Label(label)) => self.raw.buffer.index_of(label).map(|_| label),
+            Some(Destination::Relative(bytes)) => {
                 self.refuse(format_args!(
                     "cold code cannot call by {bytes} bytes, as it is placed later: use a label"
                 ));

@@ -29,6 +29,8 @@ use arm64_asm::internal::Token;
 use arm64_asm::prelude::*;
 use context::Context;
 pub use queue::{ColdQueue, WritesColdCode};
+#[cfg(feature = "runtime")]
+pub(crate) use stubs::LONG_TAG;
 pub use stubs::TrapStub;
 
 use crate::{Frame, MacroAssembler};

@@ -1,18 +1,22 @@
-//! Cold code that is data, not a closure, so that equal pieces can be shared: trap stubs, and the
-//! exits of a growing frame.
+//! Cold code that is data, not a closure, so that equal pieces can be shared: trap stubs,
+//! deoptimisation exits, and the exits of a growing frame.
 
 use alloc::vec::Vec;
 use core::panic::Location;
 
 use arm64_asm::internal::{Sink, SourceLine};
 use arm64_asm::prelude::*;
-use arm64_asm::{ErrorKind, Mark};
+use arm64_asm::{ErrorKind, Mark, StackMap};
 
 use super::interner::Interner;
 use super::{Interrupted, Piece, Site};
 use crate::frame::flow::Frames;
 use crate::frame::growth::GrowthId;
 use crate::{Callee, MacroAssembler};
+
+/// The call of a deoptimisation exit is followed by `udf #tag`. After `udf` of this, the tag is in
+/// the next eight bytes.
+pub(crate) const LONG_TAG: u16 = u16::MAX;
 
 /// Code that a failed check branches to, and that never comes back; see
 /// [`MacroAssembler::trap_stub`].
@@ -49,6 +53,9 @@ enum Action {
     Udf(u16, Option<Label>),
     Brk(u16),
     Exit(XReg, u64, Callee),
+    /// A call that has a tag and never returns. A lazy exit has a label, for a call to return to.
+    #[cfg_attr(not(feature = "runtime"), allow(dead_code))]
+    Deopt(Callee, u64, Option<Label>),
     /// The epilogue, and a tail call or `ret`.
     Leave(GrowthId, Option<Callee>),
 }
@@ -56,7 +63,9 @@ enum Action {
 impl Action {
     fn callee(self) -> Option<Callee> {
         match self {
-            Self::Exit(_, _, callee) | Self::Leave(_, Some(callee)) => Some(callee),
+            Self::Exit(_, _, callee) | Self::Deopt(callee, ..) | Self::Leave(_, Some(callee)) => {
+                Some(callee)
+            }
             _ => None,
         }
     }
@@ -177,6 +186,21 @@ impl MacroAssembler {
         self.stub(Action::Leave(growth, callee), marks)
     }
 
+    /// The label of an exit that calls `stub` with `tag`. `marks` go to that call.
+    #[cfg(feature = "runtime")]
+    #[track_caller]
+    pub(crate) fn deopt_stub(
+        &mut self,
+        stub: Callee,
+        tag: u64,
+        landing: Option<Label>,
+        marks: Vec<Mark>,
+    ) -> Label {
+        let (label, new) = self.stub(Action::Deopt(stub, tag, landing), marks);
+        self.cold_state().pending.extend(new.map(Piece::Stub));
+        label
+    }
+
     /// Lets the exits of a frame be placed, once that has its size.
     pub(crate) fn release_exit_stubs(&mut self, indices: Vec<u32>) {
         if !indices.is_empty() {
@@ -260,6 +284,7 @@ impl MacroAssembler {
                 self.mov(register, imm(code));
                 self.jump(exit);
             }
+            Action::Deopt(stub, tag, landing) => self.emit_deopt(stub, tag, landing, marks),
             Action::Leave(growth, callee) => {
                 let first = self.raw.buffer.waiting_marks();
                 self.raw.buffer.put_marks(marks);
@@ -267,6 +292,31 @@ impl MacroAssembler {
                 self.emit_exit(shape, callee, inside, first);
             }
         }
+    }
+
+    fn emit_deopt(&mut self, stub: Callee, tag: u64, landing: Option<Label>, marks: Vec<Mark>) {
+        let block = self.begin_block(20);
+        if let Some(landing) = landing {
+            // An unwinder looks up the instruction before a return address.
+            self.raw.nop();
+            self.raw.bind(landing);
+        }
+        let buffer = &mut self.raw.buffer;
+        let first = buffer.waiting_marks();
+        buffer.put_marks(marks);
+        if buffer.stack_map_among(first).is_none() {
+            let (at, none) = (buffer.cursor() as usize, RegList::EMPTY);
+            buffer.stack_map(StackMap::new(at, none, none, &[]));
+        }
+        buffer.lazy_exit(None);
+        self.call(stub);
+        let short = u16::try_from(tag).unwrap_or(LONG_TAG);
+        self.raw.udf(short);
+        if short == LONG_TAG {
+            self.data(&tag.to_le_bytes());
+        }
+        self.end_block(block);
+        self.after_jump();
     }
 
     /// Reports a stub's label that was never bound at the line that asked for the stub.

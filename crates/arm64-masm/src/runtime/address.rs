@@ -97,7 +97,7 @@ impl SizedAddress {
         }
     }
 
-    const fn bytes(self) -> u32 {
+    pub(crate) const fn bytes(self) -> u32 {
         match self {
             Self::U8(_) => 1,
             Self::U32(_) => 4,

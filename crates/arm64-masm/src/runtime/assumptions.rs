@@ -1,7 +1,7 @@
 //! The tagging for the macros that take none, and noticing code that has another.
 
 use super::layout::{Check, Layout};
-use super::{References, SmiFormat, Tagging};
+use super::{References, SmiFormat, StackLayout, Tagging};
 use crate::MacroAssembler;
 
 /// What a macro may need to know of a tagging that it is not given.
@@ -10,10 +10,16 @@ pub(crate) enum Aspect {
     SmiTest,
     Alignment,
     Comparison,
+    Markers,
 }
 
 impl Aspect {
-    const ALL: [Self; 3] = [Self::SmiTest, Self::Alignment, Self::Comparison];
+    const ALL: [Self; 4] = [
+        Self::SmiTest,
+        Self::Alignment,
+        Self::Comparison,
+        Self::Markers,
+    ];
 
     /// Whether code for `assumed` would be wrong for `given`.
     fn differs(self, assumed: Tagging, given: SmiFormat) -> bool {
@@ -27,6 +33,12 @@ impl Aspect {
                 is_cage(assumed.smi) != is_cage(given)
                     || assumed.smi.ignores_upper_half() != given.ignores_upper_half()
             }
+            (Self::Markers, _) => {
+                // Like every marker of V8's, it is a small integer there.
+                let marker = StackLayout::V8.entry_marker;
+                Tagging::new(given.values()).is_heap_object(marker)
+                    && !assumed.is_heap_object(marker)
+            }
             // The other formats are only about small integers.
             _ => false,
         }
@@ -37,6 +49,7 @@ impl Aspect {
             Self::SmiTest => "tag of small integers",
             Self::Alignment => "alignment",
             Self::Comparison => "way to compare values",
+            Self::Markers => "tag of heap objects",
         }
     }
 }
@@ -47,8 +60,8 @@ pub(super) struct Assumptions {
     /// What `set_tagging` chose.
     pub chosen: Option<Tagging>,
     /// The first macro that relied on it.
-    users: [Option<&'static str>; 3],
-    is_contradicted: [bool; 3],
+    users: [Option<&'static str>; 4],
+    is_contradicted: [bool; 4],
 }
 
 impl Assumptions {
@@ -74,10 +87,11 @@ impl MacroAssembler {
     /// outlasts `finish` and `reset`.
     ///
     /// Those are `jump_if_smi` and its kin, `assert_smi`, `assert_not_smi`, `throw_message_if_smi`,
-    /// `compare_root` and its kin, `allocate`, `allocate_at_top`, `undo_allocation` and the macros
-    /// for [mark bits](super::MarkingLayout). Without a choice, small integers are even and objects
-    /// are aligned to 8 bytes. It is an error if code has one of these macros, and another that is
-    /// given a tagging for which the first is wrong.
+    /// `compare_root` and its kin, `allocate`, `allocate_at_top`, `undo_allocation`, the macros for
+    /// [mark bits](super::MarkingLayout), and those that enter a VM's frame with a constant marker.
+    /// Without a choice, small integers are even and objects are aligned to 8 bytes. It is an error
+    /// if code has one of these macros, and another that is given a tagging for which the first is
+    /// wrong.
     #[track_caller]
     pub fn set_tagging(&mut self, tagging: impl Into<Option<Tagging>>) -> Option<Tagging> {
         let (tagging, previous) = (tagging.into(), self.runtime_state().assumptions.chosen);

@@ -39,6 +39,22 @@ impl Machine {
         }
     }
 
+    /// The call in installed code that returns to `return_address`, which may be signed.
+    pub fn locate_call(&self, return_address: u64) -> Option<Location> {
+        self.locate(self.strip_signature(return_address).checked_sub(4)?)
+    }
+
+    /// `address` as a frame that signs its return address keeps it, if sp was `entry_sp` on entry.
+    /// Without pointer authentication, that is `address` itself.
+    pub fn sign_return_address(&self, address: u64, entry_sp: u64) -> u64 {
+        match &self.0 {
+            Engine::Native(_) => arm64_jit::sign_return_address(address, entry_sp),
+            Engine::Simulated(_) => {
+                semantics::sign_return_address(self.target(), address, entry_sp)
+            }
+        }
+    }
+
     /// A return address without the signature that pointer authentication may have given it.
     pub fn strip_signature(&self, address: u64) -> u64 {
         match &self.0 {

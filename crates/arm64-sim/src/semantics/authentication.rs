@@ -38,6 +38,16 @@ fn sign(pointer: u64, modifier: u64, key: Key) -> u64 {
     pointer ^ signature << 48
 }
 
+/// What a prologue for `target` makes of a return address.
+#[cfg(feature = "traps")]
+pub(crate) fn sign_return_address(target: arm64_asm::Target, address: u64, entry_sp: u64) -> u64 {
+    match target.platform() {
+        _ if !target.features().contains(Feature::PAuth) => address,
+        arm64_asm::Platform::Windows => sign(address, entry_sp, Key::InstructionB),
+        _ => sign(address, entry_sp, Key::InstructionA),
+    }
+}
+
 pub(super) fn authenticate(cpu: &Cpu, pointer: u64, modifier: u64, key: Key) -> Result<u64, Trap> {
     let plain = strip(pointer);
     if sign(plain, modifier, key) == pointer {

@@ -20,7 +20,7 @@ use arm64_asm::{Feature, FeatureSet};
 use arm64_disasm::{Instruction, Undefined, decode, decode_without_aliases};
 
 #[cfg(feature = "traps")]
-pub(crate) use authentication::strip as strip_signature;
+pub(crate) use authentication::{sign_return_address, strip as strip_signature};
 pub(crate) use branch::{Branch, require_landing_pad};
 
 use crate::cpu::{Cpu, Registers};

@@ -175,8 +175,21 @@ impl Context {
         });
     }
 
-    /// Marks what follows, which must call.
+    /// Marks what follows, which must call. In a frame it also gets a stack map, which must stay with
+    /// a mark.
     pub fn mark_call(&mut self, masm: &mut MacroAssembler) {
+        if masm.has_frame() {
+            let tag = self.tag();
+            let offset = -8 * (tag as i32 + 1);
+            masm.stack_map([FP.at(offset).into()]);
+            masm.mark(tag);
+            self.expect(move |outcome| {
+                let maps = outcome.code.stack_maps().iter();
+                let maps = maps.filter(|map| map.slots()[0].offset == offset);
+                let marks = outcome.code.marks().iter().filter(|mark| mark.tag() == tag);
+                assert!(maps.map(|it| it.offset()).eq(marks.map(|it| it.offset())));
+            });
+        }
         self.mark(masm, |word, _| {
             word >> 26 == 0x25 || word & !0x3e0 == 0xd63f_0000
         });

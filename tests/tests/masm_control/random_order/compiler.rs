@@ -7,9 +7,11 @@ use arm64_masm::runtime::*;
 use arm64_tests::machine::host_function;
 
 use super::RESULT;
-use super::environment::{ARGUMENT, Environment, SAVED, VALUES};
+use super::environment::{ARGUMENT, Environment, RESUME, SAVED, VALUES};
 use super::model::{Layer, Model, Object, Verdict};
-use super::operations::{BarrierKind, Lookalike, Operation, Sizing, Step, has_internal_frame};
+use super::operations::{
+    BarrierKind, Lookalike, Operation, Sizing, Step, Stop, has_internal_frame,
+};
 use crate::vm::*;
 
 const SAFEPOINTS: SafepointLayout = SafepointLayout {
@@ -71,6 +73,7 @@ impl<'a> Compiler<'a> {
         masm: &mut MacroAssembler,
         environment: Environment<'a>,
         steps: &'a [Step],
+        has_stops: bool,
     ) -> Compiled {
         let mut compiler = Self {
             environment,
@@ -82,6 +85,7 @@ impl<'a> Compiler<'a> {
                 is_in_rotated_loop: false,
                 has_left_frame: false,
                 has_internal_frame: has_internal_frame(steps),
+                has_stops,
             },
             frame: None,
             late_saves: None,
@@ -245,7 +249,14 @@ impl<'a> Compiler<'a> {
                     _ => masm.enter_internal_frame(vm.stack, Word::Constant(6), X1.into()),
                 }
                 self.model.has_left_frame = false;
-                self.model.layers.push(Layer::VmFrame(object));
+                let offset = if let EnterVmFrame = operation {
+                    -16
+                } else {
+                    -24
+                };
+                self.model
+                    .layers
+                    .push(Layer::VmFrame(object, FP.at(offset)));
             }
             EnterExitFrame(floats, extra) => {
                 let frame = ExitFrame::new().saving(floats).extra_words(extra);
@@ -275,6 +286,7 @@ impl<'a> Compiler<'a> {
                 let trap = masm.trap_stub(TrapStub::udf(code));
                 masm.cbnz(XZR, trap);
             }
+            Safepoint { stop, has_map } => self.stop(masm, stop, has_map),
             OverrunLocals => masm.stp(XZR, XZR, self.model.locals().last().unwrap().0),
             Push(count) | Claim(count) => {
                 let objects = self.new_objects(count);
@@ -416,6 +428,49 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    fn stop(&mut self, masm: &mut MacroAssembler, stop: Stop, has_map: bool) {
+        let (environment, resume) = (self.environment, masm.label());
+        let (calls, tag) = (environment.safepoints, self.objects * 0x55);
+        let is_mistake = self.model.is_in_exit_frame();
+        let slots = self.model.slots().filter(|_| has_map);
+        let objects = self.new_objects(usize::from(slots.is_some()));
+        // Only the safepoint stub saves a caller-saved register.
+        let register = if stop == Stop::Poll { X9 } else { X24 };
+        masm.adr(RESUME, resume);
+        (objects.iter()).for_each(|&object| environment.load(masm, register, object));
+        match slots {
+            Some(slots) => {
+                masm.stack_map(slots.into_iter().map(Into::into).chain([register.into()]))
+            }
+            None if is_mistake && has_map => masm.stack_map([]),
+            None => {}
+        }
+        match stop {
+            Stop::Poll => masm.poll(calls, Poll::Flag(RESUME.into())),
+            Stop::EagerExit => {
+                let exit = masm.deopt_exit(calls, tag);
+                masm.cbz(XZR, exit);
+            }
+            Stop::Call | Stop::LazyExit => {
+                if stop == Stop::LazyExit {
+                    masm.lazy_exit(calls, tag);
+                }
+                let collector = RuntimeFunction::variadic(Vm::runtime_address());
+                masm.call_runtime(environment.saving_runtime, collector, 0);
+            }
+        }
+        if stop != Stop::EagerExit {
+            self.expect_collection(&objects);
+        }
+        if let Stop::EagerExit | Stop::LazyExit = stop {
+            self.expect([tag]);
+        }
+        // A label right after a call may begin the next function.
+        masm.csdb();
+        masm.bind(resume);
+        (objects.iter()).for_each(|&object| self.log_object(masm, register, object));
+    }
+
     /// Whether the code is in an ordinary frame whose `Frame` has been given back.
     fn is_frame_released(&self) -> bool {
         let is_ordinary = |layer: &Layer| matches!(layer, Layer::Frame { .. });
@@ -501,7 +556,7 @@ impl<'a> Compiler<'a> {
                 Some(frame) => masm.leave_frame(frame),
                 None => masm.unreachable(),
             },
-            Layer::VmFrame(_) => masm.leave_vm_frame(vm.stack),
+            Layer::VmFrame(..) => masm.leave_vm_frame(vm.stack),
             Layer::ExitFrame(frame, _) => masm.leave_exit_frame(vm.exits(), frame),
             Layer::Values(objects) => {
                 masm.pop(&VALUES[..objects.len()]);
@@ -524,7 +579,7 @@ impl<'a> Compiler<'a> {
         }
         let arguments = 8 * (1 + i64::from(stack.has_receiver));
         match (self.model.layers.first(), &self.frame) {
-            (Some(Layer::VmFrame(_)), _) => {
+            (Some(Layer::VmFrame(..)), _) => {
                 masm.mov(X0, imm(RESULT));
                 return masm.return_from_vm_frame(stack, 1);
             }

@@ -12,6 +12,9 @@ pub const VALUES: [XReg; 3] = [X9, X10, X11];
 /// An ordinary frame may save them. They are 0, which a collector passes over.
 pub const SAVED: [XReg; 2] = [X21, X22];
 
+/// Has the address at which the code goes on after an exit.
+pub const RESUME: XReg = X23;
+
 /// The stubs and functions that a program calls.
 #[derive(Clone, Copy)]
 pub struct Environment<'a> {
@@ -19,6 +22,9 @@ pub struct Environment<'a> {
     /// The address of the word that says how far the objects have moved.
     pub epoch: u64,
     pub runtime: RuntimeCalls,
+    /// Its exit frame saves x19 to x28.
+    pub saving_runtime: RuntimeCalls,
+    pub safepoints: SafepointCalls,
     pub invocations: InvokeLayout,
     /// A function of two parameters that collects.
     pub callee: Label,
@@ -46,6 +52,8 @@ impl<'a> Environment<'a> {
             vm,
             epoch,
             runtime,
+            saving_runtime: vm.runtime_calls(masm, ExitFrame::new().saving_registers()),
+            safepoints: vm.safepoint_calls(masm),
             invocations: InvokeLayout { stack, adaptor },
             callee,
             barrier_stub,

@@ -15,27 +15,28 @@ use std::rc::Rc;
 use arm64_masm::Coverage;
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
-use arm64_tests::machine::{Program, target};
+use arm64_tests::machine::{Program, machine, target};
 use arm64_tests::property::check;
 use arm64_tests::unwinding::{Rules, rules_at};
 use compiler::Compiler;
-use environment::Environment;
+use environment::{Environment, RESUME, SAVED};
 use model::{EPOCH, Object};
 use operations::Step;
 use proptest::prelude::*;
 
+use crate::shells::{sign, without_frame};
 use crate::vm::*;
 
 const RESULT: u64 = 0x2a;
 
 /// Logs the objects that the roots point to, and moves them.
-fn collect(vm: &Vm, epoch: &Memory) -> u64 {
+fn collect(vm: &Vm, epoch: &Memory, has_stops: bool) -> u64 {
     let mut objects = Vec::new();
     // SAFETY: the walk stays in the test's stack, of which the roots are words.
     let walk = StackWalk::new(vm.stack, vm.get(Variable::TopFrame), |at| unsafe {
         Some(read(at))
     });
-    let visit = |root| {
+    let mut visit = |root| {
         // SAFETY: as above.
         let value = unsafe { read(root) };
         if value % 2 == 1 {
@@ -44,15 +45,36 @@ fn collect(vm: &Vm, epoch: &Memory) -> u64 {
             unsafe { write(root, value + EPOCH) };
         }
     };
-    walk.visit_roots(vm.get(Variable::Handlers), visit).unwrap();
+    let handler = vm.get(Variable::Handlers);
+    if has_stops {
+        vm.invalidate(|call| call.lazy_exit().is_some()).unwrap();
+        (vm.walk().visit_references(handler, |root, _| visit(root))).unwrap();
+    } else {
+        walk.visit_roots(handler, visit).unwrap();
+    }
     epoch.set(0, epoch.get(0) + EPOCH);
     objects.sort_unstable();
     vm.note(&objects);
     0
 }
 
+/// Takes the frame of an exit off the stack, and puts an equal one there.
+fn rebuild(vm: &Vm, registers: &SavedRegisters) -> Continuation {
+    let mut next = without_frame(vm, registers);
+    next.push_frame(&machine().locate(registers.get(RESUME)).unwrap(), sign);
+    for address in (registers.get(SP) / 8..registers.get(FP) / 8).rev() {
+        // SAFETY: it is a word of that frame.
+        next.push(unsafe { read(8 * address) });
+    }
+    // What the frame has saved of its caller's is not its own.
+    SAVED
+        .into_iter()
+        .for_each(|it| next.registers().set(it, registers.get(it)));
+    next
+}
+
 /// Whether the program was accepted.
-fn compile_and_run(vm: &Vm, steps: &[Step], has_coverage: bool) -> bool {
+fn compile_and_run(vm: &Vm, steps: &[Step], has_coverage: bool, has_stops: bool) -> bool {
     let epoch = Rc::new(Memory::new(1024));
     let mut compiled = None;
     let program = Program::try_new(MacroAssembler::new(target()), |masm| {
@@ -72,7 +94,7 @@ fn compile_and_run(vm: &Vm, steps: &[Step], has_coverage: bool) -> bool {
         } else {
             Coverage::Off
         });
-        compiled = Some(Compiler::compile(masm, environment, steps));
+        compiled = Some(Compiler::compile(masm, environment, steps, has_stops));
         masm.set_coverage(Coverage::Off);
         masm.bind(done);
     });
@@ -102,7 +124,18 @@ fn compile_and_run(vm: &Vm, steps: &[Step], has_coverage: bool) -> bool {
     *vm.runtime.borrow_mut() = Box::new(move |vm, arguments| {
         let objects = arguments.iter().map(|value| value - moved.get(0));
         vm.note(&Vec::from_iter(objects));
-        collect(vm, &moved)
+        collect(vm, &moved, has_stops)
+    });
+    let moved = epoch.clone();
+    *vm.safepoint.borrow_mut() = Box::new(move |vm, registers| {
+        // SAFETY: the stub passes its own frame.
+        let registers = unsafe { (*registers).clone() };
+        let Some(tag) = registers.tag() else {
+            collect(vm, &moved, true);
+            return Outcome::Return;
+        };
+        vm.note(&[tag]);
+        rebuild(vm, &registers).into()
     });
     let mut before = vm.state();
     before.x[1] = 0;
@@ -130,10 +163,20 @@ fn compile_and_run(vm: &Vm, steps: &[Step], has_coverage: bool) -> bool {
 #[test]
 fn each_program_is_refused_or_keeps_its_locals_roots_and_return_address() {
     let outcomes = std::cell::Cell::new([0; 2]);
-    let programs = (0..5_usize, operations::steps(), prop::bool::weighted(0.1));
-    check(600, programs, |(vm, steps, has_coverage)| {
+    let programs = (
+        0..5_usize,
+        operations::steps(),
+        prop::bool::weighted(0.1),
+        any::<bool>(),
+    );
+    check(800, programs, |(vm, steps, has_coverage, has_stops)| {
         let mut counts = outcomes.get();
-        counts[usize::from(compile_and_run(&Vm::all()[vm], &steps, has_coverage))] += 1;
+        counts[usize::from(compile_and_run(
+            &Vm::all()[vm],
+            &steps,
+            has_coverage,
+            has_stops,
+        ))] += 1;
         outcomes.set(counts);
     });
     let [refused, run] = outcomes.get();

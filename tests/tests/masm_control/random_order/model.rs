@@ -3,7 +3,7 @@
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
 
-use super::operations::Operation;
+use super::operations::{Operation, Stop};
 
 /// What each collection adds to the address of every object.
 pub const EPOCH: u64 = 1 << 32;
@@ -26,8 +26,8 @@ pub enum Layer {
         /// Each with its object, unless it has something else.
         locals: Vec<(Mem, Option<Object>)>,
     },
-    /// With its function or code object.
-    VmFrame(Object),
+    /// With its function or code object, and where that is.
+    VmFrame(Object, Mem),
     ExitFrame(ExitFrame, SavedFloats),
     /// In the order of pushing.
     Values(Vec<Object>),
@@ -39,14 +39,14 @@ impl Layer {
     pub fn is_frame(&self) -> bool {
         matches!(
             self,
-            Self::Frame { .. } | Self::VmFrame(_) | Self::ExitFrame(..)
+            Self::Frame { .. } | Self::VmFrame(..) | Self::ExitFrame(..)
         )
     }
 
     fn objects(&self) -> Vec<Object> {
         match self {
             Self::Frame { locals, .. } => locals.iter().filter_map(|local| local.1).collect(),
-            Self::VmFrame(object) | Self::Safepoint(object) => vec![*object],
+            Self::VmFrame(object, _) | Self::Safepoint(object) => vec![*object],
             Self::Values(objects) => objects.clone(),
             Self::ExitFrame(..) | Self::Handler => vec![],
         }
@@ -73,6 +73,8 @@ pub struct Model {
     pub has_left_frame: bool,
     /// Code with an internal frame may be a piece of a function, whose x30 means nothing.
     pub has_internal_frame: bool,
+    /// Whether the walk looks up return addresses, so that none may be stale.
+    pub has_stops: bool,
 }
 
 impl Model {
@@ -97,6 +99,25 @@ impl Model {
         locals.unwrap_or_default()
     }
 
+    /// The slots of the innermost frame that have objects, unless it has pushed some.
+    pub fn slots(&self) -> Option<Vec<Mem>> {
+        match self
+            .layers
+            .iter()
+            .rfind(|it| !matches!(it, Layer::Handler))?
+        {
+            Layer::Frame { locals, .. } => Some(
+                locals
+                    .iter()
+                    .filter(|it| it.1.is_some())
+                    .map(|it| it.0)
+                    .collect(),
+            ),
+            &Layer::VmFrame(_, slot) => Some(vec![slot]),
+            _ => None,
+        }
+    }
+
     pub fn roots(&self) -> Vec<u64> {
         let objects = self.layers.iter().flat_map(Layer::objects);
         objects.map(|object| object.0).collect()
@@ -111,6 +132,15 @@ impl Model {
         let is_ordinary = matches!(frame, Some(Layer::Frame { .. }));
         let right_if = |is_right| if is_right { Right } else { Skipped };
         match operation {
+            Safepoint { .. } if !self.has_stops || frame.is_none() => Skipped,
+            // In a loop that is entered at its end, the frame is only presumed.
+            Safepoint { .. } if is_in_exit_frame && self.is_in_rotated_loop => Skipped,
+            Safepoint {
+                stop: Stop::Call,
+                has_map: false,
+            } => Skipped,
+            Safepoint { .. } if is_in_exit_frame => Mistake("a walk would not see the call"),
+            EnterInternalFrame | EnterExitFrame(..) if self.has_stops && frame.is_some() => Skipped,
             // An exit frame selects sp.
             EnterVmFrame
             | EnterInternalFrame
@@ -134,7 +164,9 @@ impl Model {
             },
             LeaveFrame if is_ordinary => right_if(self.owns_frame()),
             LeaveFrame if self.locals().is_empty() => Skipped,
-            LeaveVmFrame if matches!(frame, Some(Layer::VmFrame(_))) => right_if(self.owns_frame()),
+            LeaveVmFrame if matches!(frame, Some(Layer::VmFrame(..))) => {
+                right_if(self.owns_frame())
+            }
             LeaveVmFrame if matches!(frame, Some(Layer::Frame { is_plain: true, .. })) => Skipped,
             LeaveExitFrame if is_in_exit_frame => right_if(self.owns_frame()),
             LeaveFrame | LeaveVmFrame | LeaveExitFrame => Mistake("another frame is open"),
@@ -156,7 +188,7 @@ impl Model {
 
             // No collector reads what an exit frame has pushed for Rust.
             Push(_) | PushSafepoint => right_if(!is_in_exit_frame),
-            Claim(_) => right_if(matches!(frame, Some(Layer::VmFrame(_)))),
+            Claim(_) => right_if(matches!(frame, Some(Layer::VmFrame(..)))),
             Pop => right_if(matches!(top, Some(Layer::Values(_) | Layer::Safepoint(_)))),
             PushHandler | Try(_) => match frame {
                 None => Skipped,

@@ -31,6 +31,19 @@ pub enum BarrierKind {
     Release,
 }
 
+/// A way to stop in Rust that needs a walk with the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Collects in a poll that is armed.
+    Poll,
+    /// Collects through the runtime.
+    Call,
+    /// Rust builds the frame anew, and goes on after the exit.
+    EagerExit,
+    /// Both of the last two.
+    LazyExit,
+}
+
 #[derive(Clone, Debug)]
 pub enum Operation {
     EnterFrame {
@@ -87,6 +100,11 @@ pub enum Operation {
     Cold(Vec<Step>),
     /// A branch to a trap stub, which is not taken.
     Trap(u16),
+    /// With a stack map, it also has an object in a register.
+    Safepoint {
+        stop: Stop,
+        has_map: bool,
+    },
     /// Two rounds of a loop, which may be entered at its end.
     Loop {
         is_rotated: bool,
@@ -119,6 +137,10 @@ fn floats() -> impl Strategy<Value = SavedFloats> {
         SavedFloats::Doubles,
         SavedFloats::Vectors,
     ])
+}
+
+fn stops() -> impl Strategy<Value = Stop> {
+    select(&[Stop::Poll, Stop::Call, Stop::EagerExit, Stop::LazyExit])
 }
 
 fn simple_operation() -> impl Strategy<Value = Operation> {
@@ -163,6 +185,7 @@ fn simple_operation() -> impl Strategy<Value = Operation> {
         3 => (0..6_usize).prop_map(ReadLocal),
         2 => select(&[1, 2, 3, 40]).prop_map(AddLocal),
         1 => (0..2_u16).prop_map(Trap),
+        6 => (stops(), any::<bool>()).prop_map(|(stop, has_map)| Safepoint { stop, has_map }),
         2 => (1..4_usize).prop_map(Push),
         1 => (1..4_usize).prop_map(Claim),
         3 => (0..4_usize, any::<bool>())

@@ -123,8 +123,10 @@ impl Flow {
         if let Some(id) = state.frame() {
             self.frame_mut(id).waiting_labels -= 1;
         }
-        if arrival.at < self.last_growing_loop {
+        if arrival.at < self.last_moving_loop {
             state.stack = Stack::UNKNOWN;
+        } else if arrival.at < self.last_growing_loop {
+            state.stack.doubt();
         }
         while let Reach::Presumed(origin) = state.reach {
             match self.confirmed.get(&origin) {

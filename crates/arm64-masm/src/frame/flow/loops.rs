@@ -101,6 +101,9 @@ impl Flow {
             }
             if at_head != Some(stack) {
                 self.last_growing_loop = self.position;
+                if at_head.is_none_or(|it| it.likely_depth() != stack.likely_depth()) {
+                    self.last_moving_loop = self.position;
+                }
             }
             self.state.stack = stack;
         }

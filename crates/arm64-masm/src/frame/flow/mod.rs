@@ -107,6 +107,8 @@ pub(crate) struct Flow {
     function_label: Option<u32>,
     /// The end of the last loop whose rounds leave the stack in different states.
     last_growing_loop: u32,
+    /// That of the last of those in which even the stack pointer's place differs.
+    last_moving_loop: u32,
 
     frames: Vec<OpenFrame>,
     items: Vec<stack::Pushed>,
@@ -126,6 +128,8 @@ pub(crate) struct Flow {
     padding_stores: Vec<u32>,
     /// The stack maps that rely on the stack pointer's distance from x29, in order.
     depth_uses: Vec<loops::DepthUse>,
+    /// The first frame that is built inside another while x30 leads to no place in that.
+    unlinked_frame: Option<(u32, &'static Location<'static>)>,
     /// The offset after the last call.
     call_end: Option<u32>,
     /// The last label whose state is presumed only because it follows a call.
@@ -164,6 +168,7 @@ impl Flow {
             last_label: None,
             function_label: None,
             last_growing_loop: 0,
+            last_moving_loop: 0,
             frames: Vec::new(),
             items: Vec::new(),
             states: Vec::new(),
@@ -174,6 +179,7 @@ impl Flow {
             moved_guesses: BTreeMap::new(),
             padding_stores: Vec::new(),
             depth_uses: Vec::new(),
+            unlinked_frame: None,
             call_end: None,
             after_call: None,
             doubts: BTreeMap::new(),
@@ -197,7 +203,7 @@ impl Flow {
         };
         (self.next_data, self.path_end, self.last_growing_loop) = (0, 0, 0);
         (self.derived, self.last_label, self.overrun) = (None, None, None);
-        self.state_index = None;
+        (self.state_index, self.last_moving_loop) = (None, 0);
         (self.function_label, self.state_stands_at) = (None, 0);
         self.frames.clear();
         self.items.clear();
@@ -209,6 +215,7 @@ impl Flow {
         self.moved_guesses.clear();
         self.padding_stores.clear();
         self.depth_uses.clear();
+        self.unlinked_frame = None;
         self.doubts.clear();
         self.confirmed.clear();
         self.description = unwinding::Description::default();
@@ -310,6 +317,7 @@ impl RawAssembler {
         if self.buffer.is_followed() && self.buffer.error().is_none() {
             let (flow, buffer) = self.followed();
             flow.check_slots(buffer);
+            flow.check_frames_are_linked(buffer);
         }
     }
 

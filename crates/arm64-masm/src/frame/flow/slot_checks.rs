@@ -53,6 +53,17 @@ impl Flow {
         }
     }
 
+    /// A walk finds a frame's map by the return address in the next one, so none may be stale.
+    pub(super) fn check_frames_are_linked(&self, buffer: &mut Buffer) {
+        if let Some((at, location)) = self.unlinked_frame.filter(|_| buffer.stack_map_count() > 0) {
+            let message = format_args!(
+                "this frame is inside another and saves a stale x30, by which a walk would find \
+                 the wrong stack map: give the outer frame a `stack_map` just before it"
+            );
+            buffer.fail_at(ErrorKind::InvalidOperand, at, location, message);
+        }
+    }
+
     /// Records the first error. It waits for the end, since only then has each `Frame` said which
     /// slots it gave out.
     pub(super) fn check_slots(&self, buffer: &mut Buffer) {

@@ -42,6 +42,7 @@ impl Layout for BuiltinLayout {
             self.stack.context.is_some(),
             format_args!("builtins are found through the context, but `StackLayout` has none"),
         );
+        check.unboxed_context(self.callee.tagging);
         for (name, offset) in [
             ("BuiltinLayout::global", self.global),
             ("BuiltinLayout::builtins", self.builtins),

@@ -4,7 +4,7 @@ use arm64_asm::prelude::*;
 
 use super::StackLayout;
 use crate::runtime::layout::{Check, Layout};
-use crate::runtime::{Address, Word};
+use crate::runtime::{Address, Tagging, Word};
 use crate::{Callee, MacroAssembler};
 
 /// x19 to x28.
@@ -55,6 +55,17 @@ impl Check {
                 );
             }
         }
+    }
+
+    /// A context that is loaded as a reference, and that frames store as it is.
+    pub(super) fn unboxed_context(&mut self, tagging: Tagging) {
+        self.require(
+            !tagging.boxes_references(),
+            format_args!(
+                "under `ValueFormat::NanTags` a collector would take the context in a frame for a \
+                 double: keep it in a slot of your own, boxed"
+            ),
+        );
     }
 
     /// Variables that must be different ones.

@@ -8,6 +8,7 @@ use arm64_asm::prelude::*;
 
 use super::StackLayout;
 use super::checks::KEPT_BY_C;
+use super::saved_registers::GENERAL;
 use crate::MacroAssembler;
 use crate::frame::flow::{FrameKind, Frames, State};
 use crate::frame::shape::Shape;
@@ -80,6 +81,52 @@ impl SavedFloats {
     }
 }
 
+/// Which general registers an [`ExitFrame`] keeps, just below its code object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum SavedGeneral {
+    None,
+    /// x19 to x28.
+    CalleeSaved,
+    /// x0 to x28, and below them three words for the safepoint stub.
+    All,
+}
+
+impl SavedGeneral {
+    /// A walk learns the variant from these two bits of the word at [`SP_SLOT`]. No address of a
+    /// stack has them.
+    const SHIFT: u32 = 61;
+
+    /// What the frame with this word at [`SP_SLOT`] keeps, and the address of its extra words.
+    pub fn split(word: u64) -> (Self, u64) {
+        let saved = match word >> Self::SHIFT & 3 {
+            1 => Self::CalleeSaved,
+            2 => Self::All,
+            _ => Self::None,
+        };
+        (saved, word ^ saved.bits())
+    }
+
+    fn bits(self) -> u64 {
+        (self as u64) << Self::SHIFT
+    }
+
+    /// The registers, each with its offset from x29.
+    pub fn slots(self) -> impl Iterator<Item = (XReg, i32)> {
+        let registers = match self {
+            Self::None => RegList::EMPTY,
+            Self::CalleeSaved => KEPT_BY_C,
+            Self::All => RegList::from_masks((1 << GENERAL) - 1, 0),
+        };
+        let offset =
+            |register: XReg| CODE_SLOT - 8 * (GENERAL as i32 - i32::from(register.number()));
+        registers.general().map(move |it| (it, offset(it)))
+    }
+
+    fn bytes(self) -> i64 {
+        (self.slots().count() as i64 + if self == Self::All { 3 } else { 0 }) * i64::from(WORD)
+    }
+}
+
 /// What one exit frame holds. Give the same to the macros that enter and leave it.
 ///
 /// ```text
@@ -88,6 +135,7 @@ impl SavedFloats {
 /// x29        the caller's x29
 /// x29 - 8    the address of the extra words, or 0 until the frame is complete
 /// x29 - 16   code object
+///            x28 down to x19, if it saves them; then bit 61 is set at x29 - 8
 ///            the saved floats, the highest number first
 ///            padding, if any; inside another exit frame, first the address of that
 /// sp + 8     the extra words, which no collector reads
@@ -96,6 +144,7 @@ impl SavedFloats {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct ExitFrame {
+    general: SavedGeneral,
     floats: SavedFloats,
     pub(super) extra_words: usize,
     code_object: Word,
@@ -108,9 +157,16 @@ impl ExitFrame {
     /// The most extra words. Entering touches each page of a large frame in turn.
     pub const MAX_EXTRA_WORDS: usize = 1 << 20;
 
+    /// That of the safepoint stub, which has the layout of [`SavedRegisters`](super::SavedRegisters).
+    pub(super) const WITH_EVERYTHING: Self = Self {
+        general: SavedGeneral::All,
+        ..Self::new().saving(SavedFloats::Vectors)
+    };
+
     /// A frame with no floats, no extra words and 0 for the code object.
     pub const fn new() -> Self {
         Self {
+            general: SavedGeneral::None,
             floats: SavedFloats::None,
             extra_words: 0,
             code_object: Word::Constant(0),
@@ -121,6 +177,15 @@ impl ExitFrame {
     /// Keeps these registers from entering to leaving.
     pub const fn saving(self, floats: SavedFloats) -> Self {
         Self { floats, ..self }
+    }
+
+    /// Keeps x19 to x28 in the frame, and reloads them on leaving. So a collector can find and
+    /// change those that a [stack map](MacroAssembler::stack_map) lists.
+    pub const fn saving_registers(self) -> Self {
+        Self {
+            general: SavedGeneral::CalleeSaved,
+            ..self
+        }
     }
 
     /// Makes room for `count` words at [`EXTRA_OFFSET`](Self::EXTRA_OFFSET).
@@ -149,6 +214,12 @@ impl ExitFrame {
     }
 }
 
+impl From<SavedFloats> for ExitFrame {
+    fn from(floats: SavedFloats) -> Self {
+        Self::new().saving(floats)
+    }
+}
+
 impl Default for ExitFrame {
     fn default() -> Self {
         Self::new()
@@ -173,6 +244,7 @@ pub(crate) struct EnteredExitFrame {
     saved_context: Option<Address>,
     stack_pointer: XReg,
     context: Option<XReg>,
+    general: SavedGeneral,
     floats: SavedFloats,
     extra_words: u32,
     /// Whether it may be inside another, and so keeps the old `top_frame` below its floats.
@@ -182,7 +254,7 @@ pub(crate) struct EnteredExitFrame {
 impl EnteredExitFrame {
     /// Where the old `top_frame` is, from x29.
     fn outer_slot(self) -> Mem {
-        FP.at(i64::from(CODE_SLOT) - self.floats.bytes() - i64::from(WORD))
+        FP.at(floats_offset(self.general, self.floats) - i64::from(WORD))
     }
 
     /// Its fields as numbers, which can be ordered.
@@ -195,15 +267,24 @@ impl EnteredExitFrame {
         (
             [Some(self.top_frame), self.saved_context].map(|it| it.map(address)),
             [Some(self.stack_pointer), self.context].map(|it| it.map(XReg::number)),
-            (self.floats as u8, self.extra_words, self.is_nested),
+            (
+                [self.general as u8, self.floats as u8],
+                self.extra_words,
+                self.is_nested,
+            ),
         )
     }
+}
+
+/// Where the saved floats begin, from x29.
+fn floats_offset(general: SavedGeneral, floats: SavedFloats) -> i64 {
+    i64::from(CODE_SLOT) - general.bytes() - floats.bytes()
 }
 
 type Key = (
     [Option<(Option<u8>, Option<SymbolRef>, u64)>; 2],
     [Option<u8>; 2],
-    (u8, u32, bool),
+    ([u8; 2], u32, bool),
 );
 
 /// The exit frames of one piece of code. The frame state knows each only by an index, and equal
@@ -257,6 +338,10 @@ impl Layout for Leaving {
             ),
         );
         check.require(
+            entered.general == frame.general,
+            format_args!("only one of the frames that enter and leave is `saving_registers`"),
+        );
+        check.require(
             entered.top_frame == exits.top_frame
                 && entered.saved_context == exits.saved_context
                 && entered.stack_pointer == exits.stack.stack_pointer
@@ -279,7 +364,7 @@ impl MacroAssembler {
         let outer = self.state_at_prologue(false);
         let layout = ((exits, frame), self.on_vm_stack(exits.stack));
         expand!(self, "enter_exit_frame", layout, [], {
-            self.zero_frame_padding(outer, self.waiting_marks());
+            self.prepare_outer_frame(outer);
             self.unwind(UnwindStep::Begin);
             self.build_exit_frame(exits, frame, outer);
         });
@@ -306,10 +391,13 @@ impl MacroAssembler {
             self.forget_frame();
             self.note_exit_frame_end();
             let nested = entered.filter(|entered| entered.is_nested);
-            self.restore_exit_frame_floats(frame.floats);
+            self.restore_saved_floats(frame);
+            let pointer = exits.stack.stack_pointer;
+            let mut are_set = RegList::from([pointer]);
             if let (Some(context), Some(saved)) = (exits.stack.context, exits.saved_context) {
                 if frame.reloads_context {
                     self.load_word(context, Word::At(saved));
+                    are_set = are_set.with(context);
                 }
                 if self.emits_debug_code() && nested.is_none() {
                     self.store_word(XZR, saved);
@@ -322,7 +410,7 @@ impl MacroAssembler {
                 }),
                 None => self.store_word(XZR, exits.top_frame),
             }
-            let pointer = exits.stack.stack_pointer;
+            self.restore_general(frame.general, are_set);
             if self.admit_stack_pointer(pointer) {
                 self.select_stack_pointer(pointer, false);
             }
@@ -334,7 +422,8 @@ impl MacroAssembler {
     /// Runs `emit` inside an exit frame, in the middle of a function that has a frame of its own.
     ///
     /// It overwrites x30, so that the exit frame seems to have been called from here. Inside, x29
-    /// points to the exit frame, so it is an error to use [`Frame::local`](crate::Frame::local).
+    /// points to the exit frame, so it is an error to use [`Frame::local`](crate::Frame::local). A
+    /// [stack map](Self::stack_map) before it holds for all of `emit`.
     #[track_caller]
     pub fn with_exit_frame<T>(
         &mut self,
@@ -351,9 +440,7 @@ impl MacroAssembler {
             [early_output("x30", LR)],
             {
                 self.zero_frame_padding(outer, self.waiting_marks());
-                let block = self.begin_exact_block(4);
-                self.adr(LR, Relative(4));
-                self.end_block(block);
+                self.link_to_next_instruction();
                 self.describe_call_from_here();
                 self.build_exit_frame(exits, frame, outer);
             }
@@ -384,13 +471,44 @@ impl MacroAssembler {
     #[doc(alias = "ExitFrameRestoreFPRegs")]
     #[track_caller]
     pub fn restore_exit_frame_floats(&mut self, floats: SavedFloats) {
-        let (list, size) = floats.registers();
-        let start = i64::from(CODE_SLOT) - floats.bytes();
+        self.restore_saved_floats(floats.into());
+    }
+
+    #[track_caller]
+    pub(super) fn restore_saved_floats(&mut self, frame: ExitFrame) {
+        let (list, size) = frame.floats.registers();
+        let start = floats_offset(frame.general, frame.floats);
         let sites = self.waiting_trap_sites();
         for slot in slots(members(list, size), Direction::Load) {
             self.access_slot(Direction::Load, slot, FP.at(start + slot.offset));
         }
         self.cover_accesses(sites);
+    }
+
+    /// Reloads the `saved` registers, but for those of `except`.
+    #[track_caller]
+    pub(super) fn restore_general(&mut self, saved: SavedGeneral, except: RegList) {
+        self.access_general(Direction::Load, saved, except);
+    }
+
+    /// The zero register stands in for those of `except`, and for a reserved x18.
+    #[track_caller]
+    fn access_general(&mut self, direction: Direction, saved: SavedGeneral, except: RegList) {
+        let Some((_, start)) = saved.slots().next() else {
+            return;
+        };
+        let except = except | self.reserved();
+        let usable = |(register, _)| {
+            if except.contains(register) {
+                XZR
+            } else {
+                register
+            }
+        };
+        let registers = Vec::from_iter(saved.slots().map(usable).map(Into::into));
+        for slot in slots(registers.into_iter(), direction) {
+            self.access_slot(direction, slot, FP.at(i64::from(start) + slot.offset));
+        }
     }
 
     /// How the innermost frame of `state` was entered, if it is an exit frame.
@@ -464,11 +582,14 @@ impl MacroAssembler {
             saved_context: exits.saved_context,
             stack_pointer: exits.stack.stack_pointer,
             context: exits.stack.context,
+            general: frame.general,
             floats: frame.floats,
             extra_words: frame.extra_words as u32,
             is_nested: self.is_in_exit_frame(outer),
         };
         self.push_frame_head(frame.code_object, XZR);
+        self.claim_to_fill(frame.general.bytes());
+        self.access_general(Direction::Store, frame.general, RegList::EMPTY);
         self.preserve_exit_frame_floats(frame.floats);
         let words = frame.extra_words + usize::from(entered.is_nested);
         self.claim(imm(ExitFrame::EXTRA_OFFSET + words * WORD as usize));
@@ -480,6 +601,9 @@ impl MacroAssembler {
 
         let extra = self.temporary(RegList::EMPTY, None, &"an exit frame");
         self.raw.add(extra, SP, imm(ExitFrame::EXTRA_OFFSET));
+        if frame.general != SavedGeneral::None {
+            self.raw.orr(extra, extra, imm(frame.general.bits()));
+        }
         self.raw.str(extra, FP.at(SP_SLOT));
         if let Some(saved) = exits.saved_context {
             self.store_word(exits.stack.context_or_zero(), saved);
@@ -487,7 +611,7 @@ impl MacroAssembler {
         // Last, so that a signal handler never finds half a frame.
         self.store_word(FP, exits.top_frame);
         let layout = self.runtime_state().exit_frames.enter(entered);
-        let bytes = i64::from(-CODE_SLOT) + frame.floats.bytes() + 8 * (1 + words as i64);
+        let bytes = 8 * (1 + words as i64) - floats_offset(frame.general, frame.floats);
         // From a second stack pointer, how far sp was rounded down is not known.
         let floor = (entered.stack_pointer.is_sp()).then_some(-round_up(bytes, 16) as i32);
         let (restored, _) = frame.floats.registers();

@@ -9,9 +9,11 @@ use arm64_asm::internal::Sink;
 use arm64_asm::prelude::*;
 
 use super::invoke::Count;
+use super::roots::object_in;
 use crate::frame::flow::{FrameKind, Frames, State};
 use crate::frame::shape::Shape;
 use crate::runtime::address::Named;
+use crate::runtime::assumptions::Aspect;
 use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::runtime::{SmiFormat, Word};
@@ -129,7 +131,8 @@ impl Layout for Marker {
 impl MacroAssembler {
     /// Begins a function or a stub: pushes the four words of a [frame](StackLayout), and points
     /// x29 to it. `marker` is the register that has the function, or a word that tells the frame's
-    /// kind. The flags are kept.
+    /// kind. A collector reads it, so it is one of the VM's values: boxed, if the VM boxes them. The
+    /// flags are kept.
     ///
     /// It begins a function for the unwinder too, so a Rust panic passes through the frame. A
     /// VM's frames never sign their return address.
@@ -259,12 +262,34 @@ impl MacroAssembler {
         outer: State,
     ) {
         let layout = (self.on_vm_stack(stack), Marker(stack, marker));
+        self.check_marker_is_no_object(name, marker);
         expand!(self, name, layout, [], {
-            self.zero_frame_padding(outer, self.waiting_marks());
+            self.prepare_outer_frame(outer);
             self.unwind(UnwindStep::Begin);
             self.push_frame_head(marker, stack.context_or_zero());
             self.note_vm_frame(outer);
         });
+    }
+
+    /// A collector reads a marker as it does a function. Any constant may be the address of a
+    /// function that never moves, but for those in the first page and V8's markers.
+    #[track_caller]
+    fn check_marker_is_no_object(&mut self, name: &'static str, marker: Word) {
+        let is_v8 =
+            [StackLayout::V8_STUB_MARKER, StackLayout::V8_INTERNAL_MARKER].contains(&marker);
+        let (tagging, value) = match marker {
+            Word::Constant(value) if is_v8 => {
+                (Some(self.assumed_tagging(name, Aspect::Markers)), value)
+            }
+            Word::Constant(value @ 1..4096) => (self.runtime_state().assumptions.chosen, value),
+            _ => return,
+        };
+        if tagging.is_some_and(|tagging| object_in(tagging, value).is_some()) {
+            self.refuse(format_args!(
+                "`{name}`: under this tagging a collector would take the marker {value:#x} for a \
+                 heap object; choose a small integer, or a word that is no aligned address"
+            ));
+        }
     }
 
     #[track_caller]

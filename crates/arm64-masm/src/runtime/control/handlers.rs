@@ -140,7 +140,8 @@ impl MacroAssembler {
     }
 
     /// As [`push_try_handler`](Self::push_try_handler), for the place that entry `index` of the
-    /// [table](HandlerTable) of `code_object` gives at the time of the throw.
+    /// [table](HandlerTable) of `code_object` gives at the time of the throw. That is a value: boxed,
+    /// if the VM boxes them.
     #[track_caller]
     pub fn push_indexed_try_handler(
         &mut self,
@@ -349,6 +350,7 @@ impl MacroAssembler {
         self.tbnz(state, 63, is_address);
         self.lsr(state, state, KIND_BITS);
         let array = self.temporary(RegList::EMPTY, None, &"`throw`");
+        self.reference_in(tagging, code, code);
         self.load_reference(tagging, array, tagging.field(code, table.table));
         self.add(state, array, state.lsl(tagging.field_size().ilog2()));
         self.load_smi_field(tagging, state, state, table.elements);

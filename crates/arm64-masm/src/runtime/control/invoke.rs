@@ -178,6 +178,9 @@ struct Functions(StackLayout, CalleeLayout);
 impl Layout for Functions {
     fn check(&self, check: &mut Check) {
         self.1.check(check);
+        if self.1.context.is_some() {
+            check.unboxed_context(self.1.tagging);
+        }
         check.require(
             self.1.context.is_none() || self.0.context.is_some(),
             format_args!("`CalleeLayout::context` is given, but no `StackLayout::context`"),
@@ -215,7 +218,8 @@ impl MacroAssembler {
     }
 
     /// As [`invoke_code`](Self::invoke_code), for the function object in `function`, which goes
-    /// into x1. It gives the entry, the parameter count and the context.
+    /// into x1. It gives the entry, the parameter count and the context. Under
+    /// [`NanTags`](crate::runtime::NanTags) it is a boxed value, and a context is an error.
     ///
     /// The caller's context is not restored after a call: reload it from
     /// [its slot](StackLayout::CONTEXT_OFFSET).
@@ -274,18 +278,23 @@ impl MacroAssembler {
                 self.mov(EXPECTED, register);
                 expected = ParameterCount::Register(EXPECTED);
             }
+            // x1 goes into the callee's frame, so it stays a value.
+            if tagging.boxes_references() {
+                self.assert_heap_object(tagging, FUNCTION);
+            }
+            let object = self.reference_in(tagging, FUNCTION, ENTRY);
             if known.is_none() {
-                let mut holder = FUNCTION;
+                let mut holder = object;
                 if let Some(shared) = callee.shared {
-                    self.load_reference(tagging, EXPECTED, tagging.field(FUNCTION, shared));
+                    self.load_reference(tagging, EXPECTED, tagging.field(object, shared));
                     holder = EXPECTED;
                 }
                 self.ldrsw(EXPECTED, tagging.field(holder, callee.parameter_count));
             }
             if let (Some(register), Some(offset)) = (calls.stack.context, callee.context) {
-                self.load_reference(tagging, register, tagging.field(FUNCTION, offset));
+                self.load_reference(tagging, register, tagging.field(object, offset));
             }
-            self.ldr(ENTRY, tagging.field(FUNCTION, callee.entry));
+            self.ldr(ENTRY, tagging.field(object, callee.entry));
             self.enter_callee("invoke_function", calls, how, expected, actual, marks);
         });
     }

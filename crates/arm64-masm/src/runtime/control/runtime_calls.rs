@@ -122,10 +122,12 @@ impl MacroAssembler {
     }
 
     /// Passes `reason` to `thrower`, a function of one argument that always throws. It does not
-    /// come back. A [mark](Emitter::mark) goes to the call, also in the conditional forms.
+    /// come back. A [mark](Emitter::mark) goes to the call, also in the conditional forms. So does
+    /// a [stack map](Self::stack_map), to which a `reason` that is no constant is added.
     #[track_caller]
     pub fn throw_message(&mut self, calls: RuntimeCalls, thrower: RuntimeFunction, reason: Word) {
-        let marks = self.waiting_marks();
+        let (marks, first) = (self.waiting_marks(), self.raw.buffer.waiting_marks());
+        let may_move = !matches!(reason, Word::Constant(_) | Word::Symbol(_));
         let operands = (Named("reason", reason), Named("thrower", thrower.address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         expand!(self, "throw_message", layout, [], {
@@ -133,6 +135,9 @@ impl MacroAssembler {
             match calls.stack.stack_pointer {
                 SP => self.push((XZR, reason)),
                 _ => self.push(reason),
+            }
+            if may_move {
+                self.map_pushed_word("throw_message", first);
             }
             let exact = RuntimeCalls::new(calls.stack, calls.c_entry);
             self.move_marks(marks);

@@ -113,7 +113,7 @@ impl MacroAssembler {
         register: XReg,
     ) {
         const NAME: &str = "store_safepoint_slot";
-        if let Some(slot) = self.safepoint_slot(NAME, safepoints, register) {
+        if let Some(slot) = self.top_safepoint_slot(NAME, safepoints, register) {
             expand!(
                 self,
                 NAME,
@@ -130,7 +130,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn load_safepoint_slot(&mut self, safepoints: SafepointLayout, rd: XReg, register: XReg) {
         const NAME: &str = "load_safepoint_slot";
-        if let Some(slot) = self.safepoint_slot(NAME, safepoints, register) {
+        if let Some(slot) = self.top_safepoint_slot(NAME, safepoints, register) {
             expand!(
                 self,
                 NAME,
@@ -141,11 +141,34 @@ impl MacroAssembler {
         }
     }
 
+    /// The slot of `register`, for a [stack map](Self::stack_map). Arguments may have been pushed
+    /// on top of the registers. It is an error if it is not known where those are.
+    #[doc(alias = "RecordSafepointWithRegisters")]
     #[track_caller]
-    fn check_safepoint_on_top(&mut self, user: &str) {
+    pub fn safepoint_slot(&mut self, safepoints: SafepointLayout, register: XReg) -> Mem {
+        const NAME: &str = "safepoint_slot";
+        let (slot, start) = (
+            self.slot_offset(NAME, safepoints, register),
+            self.safepoint_offset(),
+        );
+        if start.is_none() {
+            self.refuse(format_args!(
+                "`{NAME}`: no safepoint's registers are known to be on the stack here"
+            ));
+        }
+        (self.stack_pointer()).at(start.unwrap_or(0) + slot.unwrap_or(0))
+    }
+
+    /// How far above the stack pointer the registers are, if that is known.
+    fn safepoint_offset(&mut self) -> Option<i64> {
         let state = self.frame_state();
         let found = (self.stack_items(state)).find(|&(item, _)| item == Item::SafepointRegisters);
-        if let Some((_, bytes @ 1..)) = found {
+        found.map(|(_, offset)| offset)
+    }
+
+    #[track_caller]
+    fn check_safepoint_on_top(&mut self, user: &str) {
+        if let Some(bytes @ 1..) = self.safepoint_offset() {
             self.refuse(format_args!(
                 "`{user}`: {bytes} bytes are on top of the safepoint's registers"
             ));
@@ -169,12 +192,24 @@ impl MacroAssembler {
     }
 
     #[track_caller]
-    fn safepoint_slot(
+    fn top_safepoint_slot(
         &mut self,
         name: &str,
         safepoints: SafepointLayout,
         register: XReg,
     ) -> Option<Mem> {
+        let offset = self.slot_offset(name, safepoints, register);
+        self.check_safepoint_on_top(name);
+        Some(self.stack_pointer().at(offset?))
+    }
+
+    #[track_caller]
+    fn slot_offset(
+        &mut self,
+        name: &str,
+        safepoints: SafepointLayout,
+        register: XReg,
+    ) -> Option<i64> {
         let slot = safepoints
             .slot_of(register)
             .filter(|_| !self.reserved().contains(register));
@@ -183,7 +218,6 @@ impl MacroAssembler {
                 "`{name}`: {register} is not kept at a safepoint"
             ));
         }
-        self.check_safepoint_on_top(name);
-        Some(self.stack_pointer().at(slot? * WORD as usize))
+        Some(slot? as i64 * i64::from(WORD))
     }
 }

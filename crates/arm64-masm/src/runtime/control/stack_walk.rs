@@ -3,10 +3,11 @@
 use core::iter::FusedIterator;
 use core::ops::Range;
 
-use super::exit_frames::{CODE_SLOT, SP_SLOT};
-use super::frames::RECORD;
+use arm64_asm::{FrameShape, Location, UnsavedRegister};
+
+use super::StackLayout;
+use super::exit_frames::{CODE_SLOT, SP_SLOT, SavedGeneral};
 use super::stubs::{ADAPTOR_BYTES_SLOT, OUTER_EXIT_SLOT, SEAL, SEAL_SLOT};
-use super::{StackLayout, handlers};
 use crate::runtime::layout::WORD;
 
 /// What built a [`StackFrame`].
@@ -62,6 +63,18 @@ pub enum WalkError {
     /// A handler is in none of the frames, or out of order.
     #[error("the try handler at {0:#x} is not in any frame, or is out of order")]
     StrayHandler(u64),
+    /// A stack map lists a register that is nowhere on the stack. The exit frame is not
+    /// [`saving_registers`](super::ExitFrame::saving_registers), or the register does not outlast
+    /// the call.
+    #[error(transparent)]
+    Unsaved(#[from] UnsavedRegister),
+    /// A stack map lists a compressed reference at this address, but the tagging has none.
+    #[error("the reference at {0:#x} is compressed, but the tagging has `References::Full`")]
+    NotCompressed(u64),
+    /// A frame that is to be invalidated waits at the call at this address, which has no
+    /// [lazy exit](crate::MacroAssembler::lazy_exit).
+    #[error("the call at {0:#x} has no lazy exit")]
+    NoLazyExit(u64),
 }
 
 /// The frames of a VM, from the newest exit frame to the oldest entry frame. Rust's frames in
@@ -71,9 +84,12 @@ pub enum WalkError {
 /// the stack, so a debugger can walk another process and a damaged stack is an error.
 #[derive(Clone, Debug)]
 #[must_use = "it reads nothing until it is iterated"]
-pub struct StackWalk<R> {
+pub struct StackWalk<R, L = fn(u64) -> Option<Location>> {
     stack: StackLayout,
     read: R,
+    locate: L,
+    /// The call at which the frame that was last given waits, if that is known.
+    pub(super) call: Option<Location>,
     next: Next,
     /// How many exit frames there have been, and the last whose number was a power of two. Rust
     /// may have changed stacks between them, so their order shows nothing.
@@ -96,67 +112,52 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
         Self {
             stack,
             read,
+            locate: |_| None,
+            call: None,
             next: Next::Exit(top_frame),
             exits: (0, 0),
             entry_ahead: None,
         }
     }
 
-    /// Gives `visit` the address of each word in the remaining frames that has one of the VM's
-    /// values, so that a collector can update it. The reader has accepted each address.
-    ///
-    /// Those are the arguments, contexts, functions and code objects, the VM's own markers, and all
-    /// that its code has pushed or claimed. An absent value is 0. `handler` is the value of
-    /// [`HandlerLayout::head`](super::HandlerLayout), or 0 in a VM without handlers.
-    ///
-    /// # Errors
-    ///
-    /// See [`WalkError`]. Some words may have been visited by then.
-    pub fn visit_roots(
-        mut self,
-        mut handler: u64,
-        mut visit: impl FnMut(u64),
-    ) -> Result<(), WalkError> {
-        let mut callee = 0;
-        while let Some(frame) = self.next().transpose()? {
-            if let (FrameKind::Exit, Some(_)) = (frame.kind, frame.return_address) {
-                // What the code in the exit frame has pushed for its callee.
-                let extra = self.word(frame.frame_pointer, SP_SLOT)?;
-                for at in (offset(callee, RECORD)..extra - u64::from(WORD)).step_by(WORD as usize) {
-                    visit(self.readable(at, 0)?);
-                }
-            }
-            callee = frame.frame_pointer;
-            let raw_slots: &[i32] = match frame.kind {
-                FrameKind::Entry => &[StackLayout::MARKER_OFFSET, OUTER_EXIT_SLOT],
-                FrameKind::Adaptor => &[StackLayout::MARKER_OFFSET, ADAPTOR_BYTES_SLOT],
-                FrameKind::Exit | FrameKind::Vm(_) => &[],
-            };
-            let mut at = frame.slots.start;
-            while at < frame.slots.end {
-                if at == handler {
-                    if self.word(at, handlers::STATE as i32)? as i64 >= 0 {
-                        visit(self.readable(at, handlers::CODE)?);
-                    }
-                    handler = self.word(at, handlers::NEXT as i32)?;
-                    visit(self.readable(at, handlers::CONTEXT)?);
-                    at = self.readable(at, handlers::FRAME)?;
-                } else if !raw_slots
-                    .iter()
-                    .any(|&slot| offset(frame.frame_pointer, slot) == at)
-                {
-                    visit(self.readable(at, 0)?);
-                }
-                at = at.saturating_add(WORD.into());
-            }
+    /// Lets the walk look up each call, and so use [stack maps](crate::MacroAssembler::stack_map)
+    /// and [lazy exits](crate::MacroAssembler::lazy_exit). `locate` is the machine's `locate_call`:
+    /// it gets a return address, which may be signed.
+    pub fn with_code<L: FnMut(u64) -> Option<Location>>(self, locate: L) -> StackWalk<R, L> {
+        StackWalk {
+            stack: self.stack,
+            read: self.read,
+            locate,
+            call: None,
+            next: self.next,
+            exits: self.exits,
+            entry_ahead: self.entry_ahead,
         }
-        match handler {
-            0 => Ok(()),
-            _ => Err(WalkError::StrayHandler(handler)),
+    }
+}
+
+impl<R: FnMut(u64) -> Option<u64>, L: FnMut(u64) -> Option<Location>> StackWalk<R, L> {
+    /// What the frame that was last given holds of its caller.
+    pub(super) fn shape(&self) -> FrameShape {
+        let shape = self.call.as_ref().and_then(Location::frame);
+        shape.copied().unwrap_or(FrameShape::RECORD)
+    }
+
+    /// The x29 of that frame, or 0 if the next is not its caller.
+    pub(super) fn last_frame(&self) -> u64 {
+        match self.next {
+            Next::CallerOf(frame) => frame,
+            Next::Exit(_) => 0,
         }
     }
 
-    fn word(&mut self, base: u64, bytes: i32) -> Result<u64, WalkError> {
+    /// Where the words of its caller begin.
+    pub(super) fn lowest_of_next(&self) -> u64 {
+        let bytes = self.shape().bytes().max(FrameShape::RECORD.bytes());
+        self.last_frame().saturating_add_signed(bytes)
+    }
+
+    pub(super) fn word(&mut self, base: u64, bytes: i32) -> Result<u64, WalkError> {
         (base.checked_add_signed(bytes.into()))
             .filter(|address| address % u64::from(WORD) == 0)
             .and_then(&mut self.read)
@@ -164,7 +165,7 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
     }
 
     /// The address of a word, once the reader has vouched for it.
-    fn readable(&mut self, base: u64, bytes: u32) -> Result<u64, WalkError> {
+    pub(super) fn readable(&mut self, base: u64, bytes: u32) -> Result<u64, WalkError> {
         self.word(base, bytes as i32)
             .map(|_| offset(base, bytes as i32))
     }
@@ -179,7 +180,7 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
             *remembered = frame_pointer;
         }
         self.word(frame_pointer, CODE_SLOT)?;
-        self.next = Next::CallerOf(frame_pointer);
+        (self.next, self.call) = (Next::CallerOf(frame_pointer), None);
         Ok(StackFrame {
             kind: FrameKind::Exit,
             frame_pointer,
@@ -188,12 +189,12 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
         })
     }
 
-    fn caller_of(&mut self, frame: u64) -> Result<StackFrame, WalkError> {
+    fn caller_of(&mut self, frame: u64, lowest: u64) -> Result<StackFrame, WalkError> {
         let (caller, return_address) = (self.word(frame, 0)?, self.word(frame, WORD as i32)?);
-        let lowest = frame.saturating_add(RECORD as u64);
         if caller < lowest {
             return Err(WalkError::CallerNotAbove { frame, caller });
         }
+        self.call = (self.locate)(return_address);
         let kind = self.kind_of(caller, lowest)?;
         self.next = match kind {
             FrameKind::Entry => Next::Exit(self.word(caller, OUTER_EXIT_SLOT)?),
@@ -218,8 +219,16 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
             // An ordinary frame that is too small to have a marker.
             return Ok(FrameKind::Vm(0));
         }
+        // A frame with a map is not zeroed, so it may have what an earlier frame has left.
+        if self
+            .call
+            .as_ref()
+            .is_some_and(|it| it.stack_map().is_some())
+        {
+            return Ok(FrameKind::Vm(marker));
+        }
         // No context is in its own frame, but an exit frame's extra words are.
-        let extra = self.word(frame, SP_SLOT)?;
+        let (_, extra) = SavedGeneral::split(self.word(frame, SP_SLOT)?);
         if extra % 16 == 8 && lowest < extra && extra <= offset(frame, CODE_SLOT) {
             return Ok(FrameKind::Exit);
         }
@@ -259,26 +268,30 @@ impl<R: FnMut(u64) -> Option<u64>> StackWalk<R> {
     }
 }
 
-impl<R: FnMut(u64) -> Option<u64>> Iterator for StackWalk<R> {
+impl<R: FnMut(u64) -> Option<u64>, L: FnMut(u64) -> Option<Location>> Iterator for StackWalk<R, L> {
     type Item = Result<StackFrame, WalkError>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        let lowest = self.lowest_of_next();
         // An error leaves the end in place.
         match core::mem::replace(&mut self.next, Next::Exit(0)) {
             Next::Exit(0) => None,
             Next::Exit(frame_pointer) => Some(self.exit_frame(frame_pointer)),
-            Next::CallerOf(frame) => Some(self.caller_of(frame)),
+            Next::CallerOf(frame) => Some(self.caller_of(frame, lowest)),
         }
     }
 }
 
-impl<R: FnMut(u64) -> Option<u64>> FusedIterator for StackWalk<R> {}
+impl<R: FnMut(u64) -> Option<u64>, L: FnMut(u64) -> Option<Location>> FusedIterator
+    for StackWalk<R, L>
+{
+}
 
 /// The one slot of the exit frame at `frame` that has a value.
 fn code_object(frame: u64) -> Range<u64> {
     offset(frame, CODE_SLOT)..offset(frame, CODE_SLOT + WORD as i32)
 }
 
-fn offset(base: u64, bytes: i32) -> u64 {
+pub(super) fn offset(base: u64, bytes: i32) -> u64 {
     base.wrapping_add_signed(bytes.into())
 }

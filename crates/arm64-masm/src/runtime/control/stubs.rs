@@ -6,7 +6,7 @@ use arm64_asm::prelude::*;
 use super::checks::KEPT_BY_C;
 use super::frames::HEAD;
 use super::invoke::{ACTUAL, ENTRY, EXPECTED, FUNCTION};
-use super::{ExitFrame, ExitLayout, HandlerKind, HandlerLayout, SavedFloats, StackLayout};
+use super::{ExitFrame, ExitLayout, HandlerKind, HandlerLayout, StackLayout};
 use crate::frame::flow::Suspended;
 use crate::runtime::expansion::expand;
 use crate::runtime::layout::{Check, Layout, Same, WORD};
@@ -43,7 +43,7 @@ pub struct ExceptionLayout {
 }
 
 /// What both ways between the VM and Rust need.
-struct Boundary(ExitLayout, Option<ExceptionLayout>);
+pub(super) struct Boundary(pub ExitLayout, pub Option<ExceptionLayout>);
 
 impl Layout for Boundary {
     fn check(&self, check: &mut Check) {
@@ -94,7 +94,7 @@ impl Layout for Pinned<'_> {
 }
 
 /// A value that a stub loads after it has overwritten the working registers.
-struct Kept(&'static str, Word, StackLayout);
+pub(super) struct Kept(pub &'static str, pub Word, pub StackLayout);
 
 impl Layout for Kept {
     fn check(&self, check: &mut Check) {
@@ -183,22 +183,23 @@ impl MacroAssembler {
     ///
     /// whose address is in x1, with the count in x0. `arguments` points to the *last* argument; the
     /// others follow it, and a collector updates them in place. The function runs in an exit frame
-    /// that keeps `floats`. The stub then drops the arguments, and returns the result, which may be
-    /// a pair in x0 and x1, or throws if that is [the marker](ExceptionLayout).
+    /// that is `saving` some [`SavedFloats`](super::SavedFloats), or is like the [`ExitFrame`] that
+    /// you give. The stub then drops the arguments, and returns the result, which may be a pair in
+    /// x0 and x1, or throws if that is [the marker](ExceptionLayout).
     #[doc(alias = "CEntryStub")]
     #[track_caller]
     pub fn c_entry_stub(
         &mut self,
         exits: ExitLayout,
         exceptions: Option<ExceptionLayout>,
-        floats: SavedFloats,
+        saving: impl Into<ExitFrame>,
         state: Word,
     ) {
         let layout = (
             Boundary(exits, exceptions),
             Kept("state", state, exits.stack),
         );
-        let frame = ExitFrame::new().saving(floats).extra_words(1);
+        let frame = saving.into().extra_words(1);
         let count = SP.at(ExitFrame::EXTRA_OFFSET);
         expand!(self, "c_entry_stub", layout, [], {
             let before = self.begin_stub(exits.stack.stack_pointer);
@@ -363,13 +364,19 @@ impl MacroAssembler {
 
     #[track_caller]
     fn return_or_throw(&mut self, exceptions: ExceptionLayout) {
-        let (throws, is_catchable) = (self.label(), self.label());
+        let throws = self.label();
         self.jump_on_word(X0, Cond::Eq, exceptions.marker, throws);
         self.ret();
         self.bind(throws);
+        self.throw_pending(exceptions);
+    }
+
+    #[track_caller]
+    pub(super) fn throw_pending(&mut self, exceptions: ExceptionLayout) {
         self.load_word(X0, Word::At(exceptions.pending));
         self.store_word(XZR, exceptions.pending);
         if let Some(uncatchable) = exceptions.uncatchable {
+            let is_catchable = self.label();
             self.jump_on_word(X0, Cond::Ne, uncatchable, is_catchable);
             self.throw_uncatchable(exceptions.handlers);
             self.bind(is_catchable);

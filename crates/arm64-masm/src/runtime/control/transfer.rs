@@ -45,6 +45,25 @@ impl MacroAssembler {
         self.record_exit_frame_again(before);
     }
 
+    /// Comes before the prologue of a frame that may be inside that of `outer`.
+    #[track_caller]
+    pub(super) fn prepare_outer_frame(&mut self, outer: State) {
+        let marks = self.waiting_marks();
+        if self.has_stack_map(marks) {
+            return self.link_to_next_instruction();
+        }
+        self.zero_frame_padding(outer, marks);
+        self.note_saved_link(outer);
+    }
+
+    /// Sets x30 as if this instruction had called the next. It can have a stack map, as a call can.
+    #[track_caller]
+    pub(super) fn link_to_next_instruction(&mut self) {
+        let block = self.begin_exact_block(4);
+        self.adr(LR, Relative(4));
+        self.end_block(block);
+    }
+
     /// Zeroes the words of an ordinary frame that nothing else writes, before a collector may read
     /// them. It reads none if a stack map is among `marks`.
     #[track_caller]

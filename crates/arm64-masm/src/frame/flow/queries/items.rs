@@ -6,8 +6,8 @@ use arm64_asm::operand::MemMode;
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
-use crate::frame::flow::Item;
 use crate::frame::flow::loops::DepthUse;
+use crate::frame::flow::{Item, State};
 use crate::stack::Untouched;
 
 impl MacroAssembler {
@@ -15,6 +15,12 @@ impl MacroAssembler {
     pub(crate) fn note_item(&mut self, item: Item, offset: i64) {
         let (flow, _) = self.raw.followed();
         flow.state.stack.add_item(item, offset, &mut flow.items);
+    }
+
+    /// The items that are known to be on the stack in `state`, the lowest first, each with its
+    /// offset from the stack pointer.
+    pub(crate) fn stack_items(&mut self, state: State) -> impl Iterator<Item = (Item, i64)> {
+        state.stack.items(&self.raw.idle_flow().0.items)
     }
 
     pub(crate) fn untouched(&mut self) -> Untouched {

@@ -1,10 +1,12 @@
 //! What only the macros of a virtual machine ask and tell: about stubs, try handlers and exit
 //! frames.
 
+use core::panic::Location;
+
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
-use crate::frame::flow::{Declared, Item, State};
+use crate::frame::flow::{Declared, Link, State};
 
 /// The state around a stub. The stub is a function of its own, and leaves that state as it was.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +45,15 @@ impl MacroAssembler {
         flow.note_path_to(buffer, label, state);
     }
 
+    /// Notes that a prologue is about to save x30 as it is in `outer`.
+    #[track_caller]
+    pub(crate) fn note_saved_link(&mut self, outer: State) {
+        if outer.frame().is_some() && outer.link != Link::Set {
+            let (flow, buffer) = self.raw.idle_flow();
+            (flow.unlinked_frame).get_or_insert((buffer.cursor(), Location::caller()));
+        }
+    }
+
     /// Notes that a try handler has been pushed on the list that has the bit `list`.
     pub(crate) fn note_handler_pushed(&mut self, list: u16) {
         let state = &mut self.raw.followed().0.state;
@@ -67,12 +78,6 @@ impl MacroAssembler {
         if buffer.error().is_none() {
             flow.padding_stores.push(buffer.cursor() - 4);
         }
-    }
-
-    /// The items that are known to be on the stack in `state`, the lowest first, each with its
-    /// offset from the stack pointer.
-    pub(crate) fn stack_items(&mut self, state: State) -> impl Iterator<Item = (Item, i64)> {
-        state.stack.items(&self.raw.idle_flow().0.items)
     }
 
     /// How many bytes are known to have been pushed or claimed in the innermost frame of `state`.
