@@ -58,6 +58,12 @@ pub enum ErrorKind {
     ForeignSymbol,
     /// A name is exported a second time.
     ExportedTwice,
+    /// A virtual register is from another function.
+    ForeignRegister,
+    /// A virtual register is read where it may not have been set.
+    UnsetRegister,
+    /// An instruction or an exclusive loop needs more registers than may be allocated.
+    TooFewRegisters,
 }
 
 impl Error {

@@ -2,6 +2,7 @@
 //! release may change it, so a crate that uses it pins its dependency to an exact version.
 
 pub use crate::buffer::{Buffer, Features, Fixup, Position, Token};
+pub use crate::effects::demands::Demands;
 pub use crate::effects::prefix::broken_prefix_rule;
 pub use crate::effects::streaming::streaming_switch;
 pub use crate::effects::usage::{
@@ -13,6 +14,9 @@ pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;
 pub use crate::notes::SourceLine;
 pub use crate::opcodes::{B, BL, BR, NOP};
 pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
+pub use crate::operand::virtuals::{
+    FIRST_VIRTUAL, Mention, RegisterBank, general_of, is_virtual, predicate_of, vector_of,
+};
 pub use crate::reference::PAGE;
 pub use crate::table::{Encoding, Form, Requirement, Rule, Sequel, Slot, Text};
 

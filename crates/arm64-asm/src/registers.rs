@@ -79,11 +79,11 @@ pub const ZA: ZaArray = ZaArray(None);
 pub const ZT0: LookupTable = LookupTable;
 
 /// The stack pointer.
-pub const SP: XReg = XReg::known(XReg::SP_CODE);
+pub const SP: XReg = XReg::coded(XReg::SP_CODE);
 /// The low half of the stack pointer.
 pub const WSP: WReg = SP.w();
 /// The 64-bit register that reads as zero and ignores writes.
-pub const XZR: XReg = XReg::known(XReg::ZERO_CODE);
+pub const XZR: XReg = XReg::coded(XReg::ZERO_CODE);
 /// The 32-bit register that reads as zero and ignores writes.
 pub const WZR: WReg = XZR.w();
 /// The frame pointer, x29.

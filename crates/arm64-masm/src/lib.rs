@@ -14,6 +14,8 @@ mod extension;
 mod far;
 mod frame;
 mod instructions;
+#[doc(hidden)]
+pub mod internal;
 mod islands;
 mod jump_table;
 mod macro_scope;

@@ -43,7 +43,7 @@ impl MacroAssembler {
 
     #[track_caller]
     fn patchable_load(&mut self, user: &str, rd: XReg, literal: Literal, tag: u64) {
-        if rd.is_sp() || rd.is_zero() || self.is_reserved(rd.into()) {
+        if rd.is_sp() || rd.is_zero() || rd.is_virtual() || self.is_reserved(rd.into()) {
             return self.refuse(format_args!("`{user}` cannot load {rd}"));
         }
         self.inst(LDR_X_LITERAL | u32::from(rd.number()));

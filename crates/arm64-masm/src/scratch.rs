@@ -229,6 +229,9 @@ impl MacroAssembler {
     #[track_caller]
     pub fn set_scratch_registers(&mut self, registers: impl Into<RegList>) -> RegList {
         let (registers, platform): (RegList, _) = (registers.into(), self.target().platform());
+        if !self.admit_physical("set_scratch_registers", registers) {
+            return self.scratch.all;
+        }
         if registers.contains(X18) && platform.reserves_x18() {
             self.refuse(format_args!(
                 "x18 cannot be a scratch register: {platform:?} reserves it"
@@ -257,6 +260,18 @@ impl MacroAssembler {
             return self.scratch.all;
         }
         core::mem::replace(&mut self.scratch.all, registers)
+    }
+
+    /// Whether `registers`, which `user` was given, are all physical. It is an error if not.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn admit_physical(&mut self, user: &str, registers: RegList) -> bool {
+        if registers.has_virtual() {
+            self.refuse(format_args!(
+                "`{user}`: only the `FunctionBuilder` that made a virtual register takes it"
+            ));
+        }
+        !registers.has_virtual()
     }
 
     /// A free scratch register that is not `live`, or else `fallback`, for `user` to overwrite. It

@@ -3,6 +3,7 @@
 //! An instruction's word does not say which label it waits for, so the sink learns that here.
 
 use alloc::collections::VecDeque;
+use alloc::vec::Vec;
 
 use super::{Buffer, Fixup};
 
@@ -14,6 +15,8 @@ pub(super) struct Trail {
     settled: VecDeque<Fixup>,
     /// How many of the recent references the sink has taken.
     taken: usize,
+    /// Copies of those that have been settled during [`Buffer::watch_references`].
+    watched: Option<Vec<Fixup>>,
 }
 
 impl Trail {
@@ -23,6 +26,7 @@ impl Trail {
             is_followed: false,
             settled: VecDeque::new(),
             taken: 0,
+            watched: None,
         }
     }
 
@@ -34,6 +38,9 @@ impl Trail {
 
     #[inline]
     pub fn before_settling(&mut self, recent: &[Fixup]) {
+        if let Some(watched) = &mut self.watched {
+            watched.extend(recent);
+        }
         if self.is_followed {
             self.settled.extend(&recent[self.taken..]);
             self.taken = 0;
@@ -58,6 +65,19 @@ impl Buffer {
     /// Keeps every forward reference from now on.
     pub fn follow(&mut self) {
         self.trail.is_followed = true;
+    }
+
+    /// Begins to keep the forward references for [`references_from`](Self::references_from).
+    pub fn watch_references(&mut self) {
+        self.trail.watched = Some(Vec::new());
+    }
+
+    /// Ends the watch, which began at the offset `start`, and gives the references since.
+    pub fn references_from(&mut self, start: u32) -> impl Iterator<Item = Fixup> {
+        let settled = self.trail.watched.take().into_iter().flatten();
+        let recent = self.recent.iter().rev().copied();
+        (settled.filter(move |fixup| fixup.at >= start))
+            .chain(recent.take_while(move |fixup| fixup.at >= start))
     }
 
     /// The oldest forward reference that the sink has not taken. Of those before it began to

@@ -4,7 +4,7 @@ use core::fmt;
 
 use arm64_bits::Width;
 
-use super::{Codec, Number, no_fit};
+use super::{Codec, Number, RegisterFields, no_fit};
 use crate::operand::parts::{Size, register_or_zero};
 use crate::operand::{Extend, Extended, Reg, Shift, Shifted, Updated};
 use crate::registers::{SP, XZR};
@@ -28,9 +28,9 @@ impl Codec for GeneralCodec {
     #[inline(always)]
     fn encode(&self, register: Reg, word: u32) -> Option<u32> {
         match self.1 {
-            // The stack pointer's code is above 31.
+            // The codes of the stack pointer and of virtual registers are above 31.
             R31::Zero => self.0.encode(register.code().into(), word),
-            R31::Sp if register.is_zero() => no_fit(),
+            R31::Sp if register.code().wrapping_add(1) > 31 => no_fit(),
             R31::Sp => self.0.encode(register.number().into(), word),
         }
     }
@@ -41,6 +41,10 @@ impl Codec for GeneralCodec {
             (31, R31::Sp) => SP.with_width(size.width()),
             (number, _) => register_or_zero(number, size.width()),
         })
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0), None]
     }
 
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {

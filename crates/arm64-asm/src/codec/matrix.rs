@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Codec, Notation, Number};
+use super::{Codec, Notation, Number, RegisterFields};
 use crate::operand::parts::Size;
 use crate::operand::{
     Direction, Element, PReg, PredicateElement, Selector, Tile, TileList, TileSlice, WReg, ZaArray,
@@ -132,6 +132,10 @@ impl Codec for SliceCodec {
         ))
     }
 
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.1), None]
+    }
+
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let element = size.element().unwrap_or(Element::B);
         let tiles = Number {
@@ -194,6 +198,10 @@ impl Codec for Vectors {
         Some(self.groups().map_or(vectors, |groups| vectors.vgx(groups)))
     }
 
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0), None]
+    }
+
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.groups() {
             Some(groups) => write!(f, "za{size}[Wv, n, vgx{groups}]")?,
@@ -218,7 +226,7 @@ impl Codec for SelectedCodec {
     fn encode(&self, element: PredicateElement, word: u32) -> Option<u32> {
         let (offset, word) = put_selector(&self.1, 1, element.selector(), word)?;
         self.0.encode(
-            element.register().number().into(),
+            element.register().code().into(),
             self.2.encode(offset, word)?,
         )
     }
@@ -227,6 +235,10 @@ impl Codec for SelectedCodec {
     fn decode(&self, word: u32, size: Size) -> Option<PredicateElement> {
         let register = PReg::sized(self.0.register(word)?, size);
         Some(register.at(WReg::known(self.1.register(word)?), self.2.decode(word)?))
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0), Some(self.1)]
     }
 
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -266,6 +278,10 @@ macro_rules! like {
             #[inline(always)]
             fn decode(&self, word: u32, size: Size) -> Option<$operand> {
                 self.inner().decode(word, size)
+            }
+
+            fn register_fields(&self) -> RegisterFields {
+                self.inner().register_fields()
             }
 
             fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {

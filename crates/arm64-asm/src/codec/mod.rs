@@ -56,6 +56,10 @@ pub(crate) const fn no_fit() -> Option<u32> {
     None
 }
 
+/// The fields of an operand's registers, in the order in which its text names them. A list has that
+/// of its first member. `None` stands for one that takes every register of its bank.
+pub type RegisterFields = [Option<Number>; 2];
+
 /// One way to hold an operand in an instruction.
 ///
 /// A codec leaves the operand's size alone: that has chosen the encoding before it is asked.
@@ -71,6 +75,11 @@ pub trait Codec: Sync + fmt::Debug {
 
     /// The operand in `word`, or `None` if the word is not of this encoding after all.
     fn decode(&self, word: u32, size: Size) -> Option<Self::Operand>;
+
+    /// Which registers it takes.
+    fn register_fields(&self) -> RegisterFields {
+        [None; 2]
+    }
 
     /// Writes what is valid, to follow "must be".
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result;
@@ -105,6 +114,9 @@ pub trait AnyCodec: Sync + fmt::Debug {
     /// As [`Codec::describe`].
     fn describe_any(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result;
 
+    /// As [`Codec::register_fields`].
+    fn register_fields_any(&self) -> RegisterFields;
+
     /// As [`Codec::NOTATION`].
     fn notation(&self) -> Notation;
 }
@@ -130,6 +142,10 @@ impl<C: Codec> AnyCodec for C {
 
     fn describe_any(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.describe(size, f)
+    }
+
+    fn register_fields_any(&self) -> RegisterFields {
+        self.register_fields()
     }
 
     fn notation(&self) -> Notation {

@@ -112,6 +112,20 @@ impl Number {
         Some(self.decode(word)? as u8)
     }
 
+    /// A bit for each value below 32 that it can have.
+    pub fn small_values(&self) -> u32 {
+        let free = Self {
+            tied: false,
+            ..*self
+        };
+        match (self.min, self.run_of_bits()) {
+            (0..32, Some(run @ ..32)) if self.zeros == 0 => u32::MAX >> (31 - run) << self.min,
+            _ => (0..32).fold(0, |all, value| {
+                all | u32::from(free.encode(value, 0).is_some()) << value
+            }),
+        }
+    }
+
     #[inline(always)]
     fn scatter(&self, field: u32) -> u32 {
         #[inline(always)]

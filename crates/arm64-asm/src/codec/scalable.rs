@@ -3,7 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::{Codec, GeneralCodec, Number};
+use super::{Codec, GeneralCodec, Number, RegisterFields};
 use crate::operand::bank::{Bank, PredicateBank, Z};
 use crate::operand::parts::{Erased, Size};
 use crate::operand::{
@@ -23,7 +23,7 @@ impl<B: Bank> ScalableCodec<B> {
 
     #[inline(always)]
     fn put(&self, register: Scalable<B>, word: u32) -> Option<u32> {
-        self.0.encode(register.number().into(), word)
+        self.0.encode(register.code().into(), word)
     }
 
     #[inline(always)]
@@ -46,6 +46,10 @@ where
     #[inline(always)]
     fn decode(&self, word: u32, size: Size) -> Option<Scalable<B>> {
         self.get(word, size)
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0), None]
     }
 
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -75,6 +79,10 @@ where
     #[inline(always)]
     fn decode(&self, word: u32, size: Size) -> Option<Governing<B>> {
         Some(self.0.get(word, size)?.governing(self.1))
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0.0), None]
     }
 
     fn describe(&self, _: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -108,6 +116,10 @@ where
         Some(self.0.get(word, size)?.lane(self.1.decode(word)?))
     }
 
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0.0), None]
+    }
+
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "lane {} of {}", self.1, self.0.0.values(B::PREFIX, size))
     }
@@ -135,6 +147,10 @@ where
     #[inline(always)]
     fn decode(&self, word: u32, size: Size) -> Option<ScalableList<B>> {
         Some(self.0.get(word, size)?.list(self.1).strided(self.2))
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0.0), None]
     }
 
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -169,6 +185,10 @@ impl Codec for ZLaneListCodec {
         Some(self.0.decode(word, size)?.lane(self.1.decode(word)?))
     }
 
+    fn register_fields(&self) -> RegisterFields {
+        self.0.register_fields()
+    }
+
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "lane {} of ", self.1)?;
         self.0.describe(size, f)
@@ -189,7 +209,7 @@ impl VectorIndexCodec {
         if index.extend() != self.1 {
             return None;
         }
-        let word = self.0.encode(index.register().number().into(), word)?;
+        let word = self.0.encode(index.register().code().into(), word)?;
         self.2.encode(index.amount().into(), word)
     }
 
@@ -234,19 +254,19 @@ impl Codec for VectorMemCodec {
                 m.encode(index, n.encode(base.untyped(), word)?)
             }
             (Self::VectorPlusOffset(n, i), VectorPlusOffset(base, offset)) => {
-                i.encode(offset.into(), n.encode(base.number().into(), word)?)
+                i.encode(offset.into(), n.encode(base.code().into(), word)?)
             }
             (Self::VectorPlusScalar(n, m), VectorPlusScalar(base, index)) => {
-                m.encode(index.untyped(), n.encode(base.number().into(), word)?)
+                m.encode(index.untyped(), n.encode(base.code().into(), word)?)
             }
             // Without an index, the zero register is meant.
             (Self::VectorPlusScalar(n, m), VectorPlusOffset(base, 0)) => {
-                m.0.encode(31, n.encode(base.number().into(), word)?)
+                m.0.encode(31, n.encode(base.code().into(), word)?)
             }
             (Self::VectorPlusVector(n, m), VectorPlusVector(base, index))
                 if base.element() == index.register().element() =>
             {
-                m.encode(index, n.encode(base.number().into(), word)?)
+                m.encode(index, n.encode(base.code().into(), word)?)
             }
             _ => None,
         }

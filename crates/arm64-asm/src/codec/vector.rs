@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Codec, Number};
+use super::{Codec, Number, RegisterFields};
 use crate::operand::parts::Size;
 use crate::operand::{FpReg, Lane, LaneList, VReg, Vector, VectorList};
 
@@ -15,7 +15,7 @@ impl Codec for ScalarCodec {
 
     #[inline(always)]
     fn encode(&self, register: FpReg, word: u32) -> Option<u32> {
-        self.0.encode(register.number().into(), word)
+        self.0.encode(register.v().code().into(), word)
     }
 
     #[inline(always)]
@@ -41,7 +41,7 @@ impl Codec for VectorCodec {
 
     #[inline(always)]
     fn encode(&self, vector: Vector, word: u32) -> Option<u32> {
-        self.0.encode(vector.register().number().into(), word)
+        self.0.encode(vector.register().code().into(), word)
     }
 
     #[inline(always)]
@@ -66,7 +66,7 @@ impl Codec for LaneCodec {
 
     #[inline(always)]
     fn encode(&self, lane: Lane, word: u32) -> Option<u32> {
-        let word = self.0.encode(lane.register().number().into(), word)?;
+        let word = self.0.encode(lane.register().code().into(), word)?;
         self.1.encode(lane.index().into(), word)
     }
 
@@ -77,6 +77,10 @@ impl Codec for LaneCodec {
             size,
             self.1.decode(word)?,
         ))
+    }
+
+    fn register_fields(&self) -> RegisterFields {
+        [Some(self.0), None]
     }
 
     fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -101,6 +105,10 @@ macro_rules! lists {
             #[inline(always)]
             fn decode(&self, word: u32, size: Size) -> Option<$list> {
                 Some(self.0.decode(word, size)?.list(self.1))
+            }
+
+            fn register_fields(&self) -> RegisterFields {
+                self.0.register_fields()
             }
 
             fn describe(&self, size: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,6 +2,7 @@
 //!
 //! `arm64-disasm` gives the [`Effects`] of each instruction that it decodes.
 
+pub(crate) mod demands;
 mod memory;
 mod operands;
 pub(crate) mod prefix;

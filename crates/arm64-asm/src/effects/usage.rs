@@ -91,6 +91,18 @@ impl Field {
         }
     }
 
+    /// How many registers it names.
+    pub(super) fn count(&self) -> u32 {
+        let is_predicate = self.reads[OTHERS] | self.writes[OTHERS] != 0;
+        self.members.count_ones() >> u32::from(is_predicate)
+    }
+
+    /// Whether it is one register, and any of 32.
+    #[inline]
+    pub(super) fn is_free(&self) -> bool {
+        self.members == 1 && self.runs[0].1 | self.runs[1].1 == 31
+    }
+
     #[inline(always)]
     fn registers(&self, word: u32) -> u32 {
         let run = |(rotation, mask): (u8, u8)| word.rotate_right(rotation.into()) & u32::from(mask);
@@ -154,7 +166,7 @@ impl Usage {
 /// Walks the generated tree. A node is the field's `width << 8 | lsb`, and then an entry for each
 /// of the field's values: the index of a usage, or `SWITCH` plus that of another node.
 #[inline]
-fn usage_of(word: u32) -> &'static Usage {
+pub(super) fn usage_of(word: u32) -> &'static Usage {
     const SWITCH: u16 = 0x8000;
     let mut entry = SWITCH;
     while entry >= SWITCH {

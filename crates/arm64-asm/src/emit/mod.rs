@@ -58,7 +58,10 @@ pub fn put_form(sink: &mut dyn Sink, form: &Form, operands: &[Operand]) {
     }
     let text = Text(form.mnemonic, operands);
     let Some((encoding, word)) = form.encode(operands) else {
-        if !sink.expand(form, operands) {
+        if operands.iter().any(Operand::has_virtual) {
+            let cause = "only the `FunctionBuilder` that made a virtual register takes it";
+            buffer.fail(ErrorKind::InvalidOperand, format_args!("`{text}`: {cause}"));
+        } else if !sink.expand(form, operands) {
             let (kind, _, cause) = form.diagnose(operands);
             sink.buffer_mut()
                 .fail(kind, format_args!("`{text}`: {cause}"));

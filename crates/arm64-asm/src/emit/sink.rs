@@ -29,6 +29,18 @@ pub trait Sink {
     #[doc(hidden)]
     fn buffer_mut(&mut self) -> &mut Buffer;
 
+    /// Takes an instruction that the fast path has declined. A sink that only records keeps its
+    /// window closed, and so gets them all here.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    fn put_declined(&mut self, form: &'static Form, operands: &[Operand])
+    where
+        Self: Sized,
+    {
+        super::put_form(self, form, operands);
+    }
+
     /// Does the bookkeeping that is due, before something that the window does not cover.
     #[doc(hidden)]
     #[track_caller]

@@ -3,7 +3,6 @@
 //! The operands travel in machine registers and are erased out of line, which keeps the code at
 //! each call small.
 
-use super::put_form;
 use super::sink::Sink;
 use crate::buffer::Position;
 use crate::operand::Operand;
@@ -14,12 +13,12 @@ macro_rules! slow_paths {
         #[inline(always)]
         #[track_caller]
         #[allow(clippy::too_many_arguments)]
-        pub fn $name<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &Form, $($operand: $type),*) {
+        pub fn $name<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &'static Form, $($operand: $type),*) {
             #[cold]
             #[inline(never)]
             #[track_caller]
-            fn call<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &Form, $($operand: $type),*) -> Position {
-                put_form(sink, form, &[$($operand.into()),*]);
+            fn call<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &'static Form, $($operand: $type),*) -> Position {
+                sink.put_declined(form, &[$($operand.into()),*]);
                 sink.buffer().position()
             }
             let position = call(sink, form, $($operand),*);

@@ -793,7 +793,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -826,7 +826,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -859,7 +859,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -884,7 +884,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Reg) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -909,7 +909,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -934,7 +934,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -960,7 +960,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
         let word = encode7(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
     }
@@ -985,7 +985,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Imm) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Imm) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -1011,7 +1011,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
         let word = encode9(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
     }
@@ -1037,7 +1037,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
         let word = encode10(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
     }
@@ -1063,7 +1063,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -1089,7 +1089,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Imm) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Imm) {
         let word = encode12(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
     }
@@ -1113,7 +1113,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode13(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1136,7 +1136,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode14(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1160,7 +1160,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode15(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }

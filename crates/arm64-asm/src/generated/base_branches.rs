@@ -268,7 +268,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
         let word = encode1(sink.buffer().features(), bits, a);
         if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
     }
@@ -287,7 +287,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Destination) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
         let word = encode2(sink.buffer().features(), bits, a);
         if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
     }
@@ -307,7 +307,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Cond, b: Destination) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Cond, b: Destination) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
     }
@@ -331,7 +331,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
@@ -356,7 +356,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch14, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -378,7 +378,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode6(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) } else { sink.after_jump() }
     }
@@ -400,7 +400,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode7(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -418,7 +418,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode8(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
     }

@@ -802,7 +802,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode1(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) }
     }
@@ -821,7 +821,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode2(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -843,7 +843,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode3(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -862,7 +862,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode4(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -881,7 +881,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode5(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -900,7 +900,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode6(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -919,7 +919,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode7(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -938,7 +938,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode8(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -957,7 +957,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode9(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }

@@ -233,7 +233,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -279,7 +279,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -303,7 +303,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -327,7 +327,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: ShiftedImm) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: ShiftedImm) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -350,7 +350,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put_reference(sink, word, Reference::Address21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
@@ -373,7 +373,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Destination) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
         let word = encode6(sink.buffer().features(), bits, a, b);
         if !put_reference(sink, word, Reference::Page21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }

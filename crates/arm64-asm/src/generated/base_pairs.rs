@@ -210,7 +210,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -236,7 +236,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -289,7 +289,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -314,7 +314,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -367,7 +367,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -422,7 +422,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -449,7 +449,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -501,7 +501,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -527,7 +527,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }

@@ -866,7 +866,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode1(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -885,7 +885,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode2(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -903,7 +903,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode3(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) }
     }
@@ -921,7 +921,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode4(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
     }
@@ -940,7 +940,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode5(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -959,7 +959,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode6(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -984,7 +984,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode7(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1009,7 +1009,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
         let word = encode8(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1028,7 +1028,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode9(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1151,7 +1151,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Reg) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
         let word = encode10(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1170,7 +1170,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode11(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1193,7 +1193,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Reg) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
         let word = encode12(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1226,7 +1226,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Reg) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
         let word = encode13(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1305,7 +1305,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode14(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1488,7 +1488,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Reg) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
         let word = encode15(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1510,7 +1510,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode16(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -1535,7 +1535,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
         let word = encode17(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
     }
@@ -1561,7 +1561,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg) {
         let word = encode18(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, a, Operand::from(b), Operand::from(c), d, e) }
     }
@@ -1587,7 +1587,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Cr, d: Cr, e: Imm) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Cr, d: Cr, e: Imm) {
         let word = encode19(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, a, b, Operand::from(c), Operand::from(d), e) }
     }
@@ -1663,7 +1663,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Imm) {
+    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Imm) {
         let word = encode20(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -2016,7 +2016,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &Form, bits: u32, a: SysReg, b: Reg) {
+    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: SysReg, b: Reg) {
         let word = encode21(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
     }
@@ -2399,7 +2399,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: SysReg) {
+    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: SysReg) {
         let word = encode22(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }

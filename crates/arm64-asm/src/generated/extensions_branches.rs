@@ -768,7 +768,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Cond, b: Destination) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Cond, b: Destination) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
     }
@@ -793,7 +793,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -818,7 +818,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -842,7 +842,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -866,7 +866,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Destination) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -891,7 +891,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -916,7 +916,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
@@ -941,7 +941,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm, c: Destination) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }

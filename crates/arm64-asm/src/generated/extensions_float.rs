@@ -96,7 +96,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: FpReg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: FpReg) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -119,7 +119,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -143,7 +143,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }

@@ -250,7 +250,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode1(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -268,7 +268,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode2(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) }
     }
@@ -291,7 +291,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }

@@ -576,7 +576,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -599,7 +599,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -635,7 +635,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -658,7 +658,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -682,7 +682,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -705,7 +705,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode6(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -738,7 +738,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode7(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -761,7 +761,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
         let word = encode8(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -802,7 +802,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -853,7 +853,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -880,7 +880,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: Mem) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Mem) {
         let word = encode11(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -905,7 +905,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -929,7 +929,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }

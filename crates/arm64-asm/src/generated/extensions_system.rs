@@ -223,7 +223,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode1(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) }
     }
@@ -245,7 +245,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode2(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -264,7 +264,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Name) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
         let word = encode3(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -286,7 +286,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode4(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -311,7 +311,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
         let word = encode5(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
     }
@@ -352,7 +352,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg, g: Reg) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg, g: Reg) {
         let word = encode6(sink.buffer().features(), bits, a, b, c, d, e, g);
         if !put(sink, word) { slow_path6(sink, form, a, Operand::from(b), Operand::from(c), d, e, g) }
     }
@@ -772,7 +772,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: SysReg) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: SysReg) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -1159,7 +1159,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: SysReg, b: Reg, c: Reg) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: SysReg, b: Reg, c: Reg) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
     }

@@ -183,7 +183,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Reg, c: Reg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg, c: Reg) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }

@@ -745,7 +745,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -769,7 +769,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -798,7 +798,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -821,7 +821,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -848,7 +848,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -874,7 +874,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
         let word = encode6(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -903,7 +903,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -927,7 +927,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode8(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }

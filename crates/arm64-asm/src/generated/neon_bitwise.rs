@@ -211,7 +211,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -235,7 +235,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -276,7 +276,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -304,7 +304,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -330,7 +330,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }

@@ -731,7 +731,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -755,7 +755,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -785,7 +785,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -809,7 +809,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -839,7 +839,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -863,7 +863,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -901,7 +901,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -937,7 +937,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -975,7 +975,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1000,7 +1000,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -1038,7 +1038,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: f64) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: f64) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1074,7 +1074,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg, c: f64) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: f64) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }

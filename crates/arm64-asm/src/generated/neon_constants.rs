@@ -154,7 +154,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Imm) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Imm) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
     }
@@ -180,7 +180,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Imm) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Imm) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
     }
@@ -217,7 +217,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: ShiftedImm) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: ShiftedImm) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -243,7 +243,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: ShiftedImm) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: ShiftedImm) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -279,7 +279,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: f64) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: f64) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
     }

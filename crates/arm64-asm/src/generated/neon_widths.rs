@@ -971,7 +971,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -997,7 +997,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1023,7 +1023,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1049,7 +1049,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1075,7 +1075,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1101,7 +1101,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1126,7 +1126,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode7(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1151,7 +1151,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Vector, b: Vector) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
         let word = encode8(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1176,7 +1176,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: FpReg) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
         let word = encode9(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }

@@ -133,7 +133,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -176,7 +176,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -209,7 +209,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -232,7 +232,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -255,7 +255,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }

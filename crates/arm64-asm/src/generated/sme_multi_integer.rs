@@ -269,7 +269,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -310,7 +310,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -351,7 +351,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -385,7 +385,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -421,7 +421,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -457,7 +457,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }

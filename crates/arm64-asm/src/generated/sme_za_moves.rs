@@ -232,7 +232,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: TileSlice, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: TileSlice, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -260,7 +260,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: TileSlice) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: TileSlice) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -287,7 +287,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: TileSlice) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: TileSlice) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -309,7 +309,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: TileList) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: TileList) {
         let word = encode4(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -348,7 +348,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: TileSlice, b: ScalableList<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: TileSlice, b: ScalableList<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -387,7 +387,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: TileSlice) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: TileSlice) {
         let word = encode6(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -426,7 +426,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: TileSlice) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: TileSlice) {
         let word = encode7(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -483,7 +483,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>) {
         let word = encode8(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -540,7 +540,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: ZaVectors) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ZaVectors) {
         let word = encode9(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -597,7 +597,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: ZaVectors) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ZaVectors) {
         let word = encode10(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -682,7 +682,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors) {
         let word = encode11(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }

@@ -555,7 +555,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -646,7 +646,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -711,7 +711,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -750,7 +750,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -776,7 +776,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -828,7 +828,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode6(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -867,7 +867,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode7(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -919,7 +919,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
         let word = encode8(sink.buffer().features(), bits, a, b, c, d, e);
         if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
@@ -992,7 +992,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1029,7 +1029,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
         let word = encode10(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1066,7 +1066,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
         let word = encode11(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1091,7 +1091,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
         let word = encode12(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1128,7 +1128,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
         let word = encode13(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }

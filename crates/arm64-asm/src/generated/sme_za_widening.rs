@@ -621,7 +621,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -645,7 +645,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -702,7 +702,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -737,7 +737,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -794,7 +794,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -829,7 +829,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -864,7 +864,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -888,7 +888,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -945,7 +945,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -980,7 +980,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1015,7 +1015,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1072,7 +1072,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1129,7 +1129,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1164,7 +1164,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode14(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1221,7 +1221,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1245,7 +1245,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1280,7 +1280,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode17(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1315,7 +1315,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode18(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1339,7 +1339,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode19(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1374,7 +1374,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode20(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1398,7 +1398,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode21(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1433,7 +1433,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode22(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1468,7 +1468,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
         let word = encode23(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1492,7 +1492,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit24(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit24(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode24(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1527,7 +1527,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit25(sink: &mut impl Sink, form: &Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit25(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode25(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }

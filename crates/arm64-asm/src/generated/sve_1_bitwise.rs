@@ -571,7 +571,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -598,7 +598,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: FpReg, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -640,7 +640,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -681,7 +681,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -722,7 +722,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -761,7 +761,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -798,7 +798,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -833,7 +833,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -870,7 +870,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -897,7 +897,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -924,7 +924,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -950,7 +950,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -978,7 +978,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
         let word = encode13(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
@@ -1006,7 +1006,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
         let word = encode14(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
@@ -1033,7 +1033,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1060,7 +1060,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }

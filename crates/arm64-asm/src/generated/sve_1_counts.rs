@@ -2182,7 +2182,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Imm) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, c) }
     }
@@ -2205,7 +2205,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Imm) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -2227,7 +2227,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode3(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -2250,7 +2250,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Pattern) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Pattern) {
         let word = encode4(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -2273,7 +2273,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -2297,7 +2297,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg, c: Pattern) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Pattern) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
@@ -2320,7 +2320,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
         let word = encode7(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, a) }
     }
@@ -2344,7 +2344,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Pattern) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Pattern) {
         let word = encode8(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -2366,7 +2366,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -2388,7 +2388,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
         let word = encode10(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -2410,7 +2410,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
         let word = encode11(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -2433,7 +2433,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
         let word = encode12(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -2456,7 +2456,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
         let word = encode13(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -2479,7 +2479,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
         let word = encode14(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -2506,7 +2506,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -2532,7 +2532,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
         let word = encode16(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -2559,7 +2559,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Reg) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Reg) {
         let word = encode17(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
@@ -2589,7 +2589,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
         let word = encode18(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
     }
@@ -2626,7 +2626,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
         let word = encode19(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }

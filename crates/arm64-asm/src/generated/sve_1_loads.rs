@@ -1736,7 +1736,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Mem) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Mem) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1759,7 +1759,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Mem) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Mem) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1782,7 +1782,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>, b: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1823,7 +1823,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1858,7 +1858,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1897,7 +1897,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1934,7 +1934,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1993,7 +1993,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2032,7 +2032,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2089,7 +2089,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2116,7 +2116,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2140,7 +2140,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2166,7 +2166,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2191,7 +2191,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode14(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2216,7 +2216,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2242,7 +2242,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2283,7 +2283,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode17(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2318,7 +2318,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode18(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2357,7 +2357,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode19(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2394,7 +2394,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode20(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2431,7 +2431,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode21(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2470,7 +2470,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode22(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2505,7 +2505,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode23(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2532,7 +2532,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit24(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit24(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode24(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2556,7 +2556,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit25(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit25(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode25(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2582,7 +2582,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit26(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit26(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode26(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2607,7 +2607,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit27(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit27(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode27(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2632,7 +2632,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit28(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit28(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode28(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2658,7 +2658,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit29(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit29(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode29(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2682,7 +2682,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit30(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit30(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode30(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2717,7 +2717,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit31(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit31(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode31(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2752,7 +2752,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit32(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit32(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode32(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2787,7 +2787,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit33(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit33(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode33(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2822,7 +2822,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit34(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit34(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode34(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2857,7 +2857,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit35(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit35(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode35(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2892,7 +2892,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit36(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit36(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode36(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2927,7 +2927,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit37(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit37(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode37(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2962,7 +2962,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit38(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit38(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode38(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -2997,7 +2997,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit39(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit39(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode39(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3032,7 +3032,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit40(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit40(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode40(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3067,7 +3067,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit41(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit41(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode41(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3102,7 +3102,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit42(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit42(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode42(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3137,7 +3137,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit43(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit43(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode43(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3172,7 +3172,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit44(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit44(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode44(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3207,7 +3207,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit45(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit45(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode45(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3242,7 +3242,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit46(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit46(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode46(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3277,7 +3277,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit47(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit47(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode47(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3312,7 +3312,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit48(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit48(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode48(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3347,7 +3347,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit49(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit49(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode49(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3382,7 +3382,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit50(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit50(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode50(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3417,7 +3417,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit51(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit51(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode51(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3452,7 +3452,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit52(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit52(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode52(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3487,7 +3487,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit53(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit53(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode53(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3522,7 +3522,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit54(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+    pub fn emit54(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
         let word = encode54(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3612,7 +3612,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit55(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+    pub fn emit55(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
         let word = encode55(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3757,7 +3757,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit56(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+    pub fn emit56(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
         let word = encode56(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3902,7 +3902,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit57(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+    pub fn emit57(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
         let word = encode57(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -3992,7 +3992,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit58(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+    pub fn emit58(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
         let word = encode58(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -4082,7 +4082,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit59(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+    pub fn emit59(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
         let word = encode59(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }

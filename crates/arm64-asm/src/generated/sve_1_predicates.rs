@@ -1019,7 +1019,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
         let word = encode1(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -1045,7 +1045,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Pattern) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Pattern) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1067,7 +1067,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
         let word = encode3(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -1089,7 +1089,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
         let word = encode4(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -1112,7 +1112,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1136,7 +1136,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1163,7 +1163,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1188,7 +1188,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
         let word = encode8(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1213,7 +1213,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
         let word = encode9(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1238,7 +1238,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
         let word = encode10(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1263,7 +1263,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::Pn>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::Pn>) {
         let word = encode11(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -1300,7 +1300,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1325,7 +1325,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1350,7 +1350,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
         let word = encode14(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1385,7 +1385,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1409,7 +1409,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1434,7 +1434,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
         let word = encode17(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -1465,7 +1465,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
         let word = encode18(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
@@ -1489,7 +1489,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Reg) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
         let word = encode19(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, a, b) }
     }
@@ -1507,7 +1507,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32) {
+    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32) {
         let word = encode20(sink.buffer().features(), bits);
         if !put(sink, word) { slow_path0(sink, form) }
     }
@@ -1529,7 +1529,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>) {
+    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
         let word = encode21(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -1551,7 +1551,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>) {
+    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
         let word = encode22(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -1574,7 +1574,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>) {
+    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>) {
         let word = encode23(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }

@@ -224,7 +224,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -259,7 +259,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -294,7 +294,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -329,7 +329,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: Mem) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -364,7 +364,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -399,7 +399,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -434,7 +434,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -469,7 +469,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: Mem) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -529,7 +529,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -589,7 +589,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -649,7 +649,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -709,7 +709,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -769,7 +769,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -829,7 +829,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode14(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -889,7 +889,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
@@ -949,7 +949,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }

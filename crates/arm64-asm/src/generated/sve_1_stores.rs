@@ -692,7 +692,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Mem) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Mem) {
         let word = encode1(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -715,7 +715,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Mem) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Mem) {
         let word = encode2(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -738,7 +738,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>, b: Mem) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Mem) {
         let word = encode3(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -779,7 +779,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -818,7 +818,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -877,7 +877,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode6(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -934,7 +934,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -969,7 +969,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1004,7 +1004,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1039,7 +1039,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1074,7 +1074,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1109,7 +1109,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1144,7 +1144,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1179,7 +1179,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode14(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1214,7 +1214,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode15(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1249,7 +1249,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode16(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1284,7 +1284,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode17(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1319,7 +1319,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode18(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1354,7 +1354,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode19(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1389,7 +1389,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode20(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1424,7 +1424,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode21(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1459,7 +1459,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode22(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1494,7 +1494,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
         let word = encode23(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1584,7 +1584,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit24(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit24(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode24(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1729,7 +1729,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit25(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit25(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode25(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1874,7 +1874,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit26(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit26(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode26(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -1964,7 +1964,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit27(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+    pub fn emit27(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
         let word = encode27(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }

@@ -267,7 +267,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -294,7 +294,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: ScalableList<bank::Z>) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: ScalableList<bank::Z>) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -321,7 +321,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -356,7 +356,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -383,7 +383,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -409,7 +409,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
         let word = encode6(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -435,7 +435,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
         let word = encode7(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -459,7 +459,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -494,7 +494,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -540,7 +540,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -564,7 +564,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
@@ -588,7 +588,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }

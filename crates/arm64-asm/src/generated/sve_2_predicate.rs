@@ -522,7 +522,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
         let word = encode1(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
@@ -549,7 +549,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
         let word = encode2(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
@@ -576,7 +576,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::P>, b: Reg, c: Reg) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: Reg, c: Reg) {
         let word = encode3(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
@@ -604,7 +604,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>, b: Reg, c: Reg, d: Name) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Reg, c: Reg, d: Name) {
         let word = encode4(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), b, c, d) }
     }
@@ -630,7 +630,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Pn>) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Pn>) {
         let word = encode5(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -656,7 +656,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableList<bank::P>, b: ScalableLane<bank::Pn>) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: ScalableLane<bank::Pn>) {
         let word = encode6(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -681,7 +681,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Pn>) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
         let word = encode7(sink.buffer().features(), bits, a);
         if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
     }
@@ -708,7 +708,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::Pn>, c: Name) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::Pn>, c: Name) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
@@ -743,7 +743,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::Z>) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::Z>) {
         let word = encode9(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -778,7 +778,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Z>) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Z>) {
         let word = encode10(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -813,7 +813,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
         let word = encode11(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -848,7 +848,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: ScalableLane<bank::Z>, b: Scalable<bank::P>) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableLane<bank::Z>, b: Scalable<bank::P>) {
         let word = encode12(sink.buffer().features(), bits, a, b);
         if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
@@ -875,7 +875,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
         let word = encode13(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }

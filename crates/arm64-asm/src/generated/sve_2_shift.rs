@@ -889,7 +889,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
         let word = encode1(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
@@ -917,7 +917,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
+    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
         let word = encode2(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
@@ -945,7 +945,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
+    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Governing<bank::P>, c: Scalable<bank::Z>, d: Imm) {
         let word = encode3(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
@@ -972,7 +972,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode4(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -999,7 +999,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode5(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1027,7 +1027,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>, d: Imm) {
+    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>, d: Imm) {
         let word = encode6(sink.buffer().features(), bits, a, b, c, d);
         if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
@@ -1053,7 +1053,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode7(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1079,7 +1079,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
+    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Imm) {
         let word = encode8(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1126,7 +1126,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode9(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1173,7 +1173,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode10(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1220,7 +1220,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode11(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
@@ -1245,7 +1245,7 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
         let word = encode12(sink.buffer().features(), bits, a, b, c);
         if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }

@@ -3,9 +3,9 @@
 use super::bank::Bank;
 use super::parts::Size;
 use super::size::{W, X};
+use super::virtuals::{Mention, RegisterBank, is_virtual, member};
 use super::*;
 use crate::effects::Register;
-use crate::registers::{SP, XZR};
 
 macro_rules! typed_operands {
     ($($type:ty => $variant:ident by $erase:path;)*) => {$(
@@ -67,55 +67,104 @@ impl Operand {
     /// is checked when that is emitted.
     #[must_use]
     pub fn map_registers(self, mut map: impl FnMut(Register) -> Register) -> Option<Self> {
-        Mapping(&mut map).operand(self)
+        self.rename(|mention| mention.mapped(&mut map))
+    }
+
+    /// The operand with the code that `rename` gives for each of its registers, or lists of them,
+    /// in the order of its text.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn rename(self, rename: impl FnMut(Mention) -> Option<u32>) -> Option<Self> {
+        Renaming(rename).operand(self)
+    }
+
+    /// Whether it has a virtual register.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_virtual(&self) -> bool {
+        let keep = |mention: Mention| Some(mention.code).filter(|&code| !is_virtual(code));
+        self.rename(keep).is_none()
     }
 }
 
-struct Mapping<'a>(&'a mut dyn FnMut(Register) -> Register);
+impl Mention {
+    /// The code that `map` gives, if that is a register of the same bank, and the members of a list
+    /// keep their distances.
+    fn mapped(self, map: &mut dyn FnMut(Register) -> Register) -> Option<u32> {
+        use Register::{P, Sp, V, X, Z};
+        let mut one = |code: u32| match self.bank {
+            _ if is_virtual(code) => None,
+            RegisterBank::General => match map(XReg::coded(code).into()) {
+                Sp => Some(XReg::SP_CODE),
+                X(new @ ..32) => Some(new.into()),
+                _ => None,
+            },
+            RegisterBank::Vector => {
+                let kind = if self.bytes == Self::SCALABLE { Z } else { V };
+                match map(kind(code as u8)) {
+                    V(new @ ..32) | Z(new @ ..32) => Some(new.into()),
+                    _ => None,
+                }
+            }
+            RegisterBank::Predicate => match map(P(code as u8)) {
+                P(new @ ..16) => Some(new.into()),
+                _ => None,
+            },
+        };
+        let (new, registers) = (one(self.code)?, self.bank.count());
+        let at = |first, index: i32| member(first, index.wrapping_mul(self.stride), registers);
+        (1..self.count.min(registers.into()))
+            .all(|index| one(at(self.code, index)) == Some(at(new, index)))
+            .then_some(new)
+    }
+}
 
-/// Makes a register of one kind from its number.
-type Kind = fn(u8) -> Register;
+struct Renaming<F>(F);
 
-impl Mapping<'_> {
-    #[inline]
+impl<F: FnMut(Mention) -> Option<u32>> Renaming<F> {
+    /// The commonest operands are kept apart from the rest, so that a caller can inline them.
+    #[inline(always)]
     fn operand(&mut self, operand: Operand) -> Option<Operand> {
-        use Register::{P, V, Z};
         Some(match operand {
             Operand::Reg(register) => self.general(register)?.into(),
+            Operand::Imm(_) | Operand::Destination(_) | Operand::Cond(_) => operand,
+            Operand::Mem(address) => self.address(address)?.into(),
+            _ => self.rarer_operand(operand)?,
+        })
+    }
+
+    fn rarer_operand(&mut self, operand: Operand) -> Option<Operand> {
+        Some(match operand {
             Operand::Shifted(shifted) => self.shifted(shifted)?.into(),
             Operand::Extended(extended) => self.extended(extended)?.into(),
             Operand::Updated(updated) => self.x(updated.register())?.updated().into(),
-            Operand::FpReg(one) => self.vector(one.v())?.scalar(one.element()).into(),
-            Operand::Vector(one) => (self.vector(one.register())?)
-                .arranged(one.arrangement())
+            Operand::FpReg(one) => (self.vectors(one.v(), one.element().bytes(), 1)?)
+                .scalar(one.element())
                 .into(),
-            Operand::Lane(lane) => lane_of(self.vector(lane.register())?, lane).into(),
-            Operand::VectorList(list) => {
-                let first = self.list(V, list.first().register().number(), list.count(), 1)?;
-                let first = VReg::known(first).arranged(list.first().arrangement());
-                first.list(list.count()).into()
-            }
-            Operand::LaneList(list) => {
-                let first = self.list(V, list.first().register().number(), list.count(), 1)?;
-                let first = lane_of(VReg::known(first), list.first());
-                first.list(list.count()).into()
-            }
-            Operand::Z(register) => self.scalable(Z, register)?.into(),
-            Operand::ZLane(one) => self.scalable(Z, one.register())?.lane(one.index()).into(),
-            Operand::ZList(list) => self.scalable_list(Z, list)?.into(),
-            Operand::ZLaneList(one) => self.scalable_list(Z, one.list())?.lane(one.index()).into(),
-            Operand::P(register) => self.scalable(P, register)?.into(),
-            Operand::PList(list) => self.scalable_list(P, list)?.into(),
-            Operand::Governing(one) => (self.scalable(P, one.register())?)
+            Operand::Vector(one) => self.arranged(one, 1)?.into(),
+            Operand::Lane(lane) => self.lane(lane, 1)?.into(),
+            Operand::VectorList(list) => (self.arranged(list.first(), list.count())?)
+                .list(list.count())
+                .into(),
+            Operand::LaneList(list) => (self.lane(list.first(), list.count())?)
+                .list(list.count())
+                .into(),
+            Operand::Z(register) => self.scalable(register)?.into(),
+            Operand::ZLane(one) => self.scalable(one.register())?.lane(one.index()).into(),
+            Operand::ZList(list) => self.scalable_list(list)?.into(),
+            Operand::ZLaneList(one) => self.scalable_list(one.list())?.lane(one.index()).into(),
+            Operand::P(register) => self.scalable(register)?.into(),
+            Operand::PList(list) => self.scalable_list(list)?.into(),
+            Operand::Governing(one) => (self.scalable(one.register())?)
                 .governing(one.inactive())
                 .into(),
-            Operand::Pn(register) => self.scalable(P, register)?.into(),
-            Operand::PnLane(one) => self.scalable(P, one.register())?.lane(one.index()).into(),
-            Operand::PnGoverning(one) => (self.scalable(P, one.register())?)
+            Operand::Pn(register) => self.scalable(register)?.into(),
+            Operand::PnLane(one) => self.scalable(one.register())?.lane(one.index()).into(),
+            Operand::PnGoverning(one) => (self.scalable(one.register())?)
                 .governing(one.inactive())
                 .into(),
             Operand::PredicateElement(one) => {
-                let register = self.scalable(P, one.register())?;
+                let register = self.scalable(one.register())?;
                 let offset = *one.selector().offsets().start();
                 register.at(self.selector(one.selector())?, offset).into()
             }
@@ -128,9 +177,10 @@ impl Mapping<'_> {
                 let vectors = ZaArray(one.element()).at(select, one.selector().offsets());
                 one.groups().map_or(vectors, |n| vectors.vgx(n)).into()
             }
-            Operand::Mem(address) => self.address(address)?.into(),
             Operand::VectorMem(address) => self.vector_address(address)?.into(),
-            Operand::Tile(_)
+            Operand::Reg(_)
+            | Operand::Mem(_)
+            | Operand::Tile(_)
             | Operand::TileList(_)
             | Operand::LookupTable(_)
             | Operand::TablePart(_)
@@ -147,23 +197,18 @@ impl Mapping<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn general(&mut self, register: Reg) -> Option<Reg> {
-        let new = match (self.0)(register.into()) {
-            Register::Sp => SP,
-            Register::X(31) => XZR,
-            Register::X(number) => XReg::new(number).ok()?,
-            _ => return None,
-        };
-        Some(new.with_width(register.width()))
+        let bytes = register.width().bits() / 8;
+        let code = (self.0)(Mention::one(RegisterBank::General, register.code(), bytes))?;
+        Some(XReg::coded(code).with_width(register.width()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn x(&mut self, register: XReg) -> Option<XReg> {
         Some(self.general(register.untyped())?.x())
     }
 
-    #[inline]
     fn selector(&mut self, selector: Selector) -> Option<WReg> {
         let register = selector.register().untyped();
         Some(self.general(register)?.w())
@@ -183,51 +228,43 @@ impl Mapping<'_> {
         })
     }
 
-    /// The number that replaces that of a vector or a predicate.
-    #[inline]
-    fn number(&mut self, kind: Kind, number: u8) -> Option<u8> {
-        use Register::{P, V, Z};
-        match (kind(number), (self.0)(kind(number))) {
-            (V(_) | Z(_), V(new @ ..32) | Z(new @ ..32)) | (P(_), P(new @ ..16)) => Some(new),
-            _ => None,
-        }
+    fn vectors(&mut self, first: VReg, bytes: u32, count: i32) -> Option<VReg> {
+        let one = Mention::one(RegisterBank::Vector, first.code(), bytes);
+        (self.0)(Mention { count, ..one }).map(VReg)
     }
 
-    #[inline]
-    fn vector(&mut self, register: VReg) -> Option<VReg> {
-        self.number(Register::V, register.number()).map(VReg::known)
+    fn arranged(&mut self, first: Vector, count: i32) -> Option<Vector> {
+        let lanes = first.arrangement();
+        let bytes = lanes.lanes() * lanes.element().bytes();
+        Some(
+            self.vectors(first.register(), bytes, count)?
+                .arranged(lanes),
+        )
     }
 
-    fn scalable<B: Bank>(&mut self, kind: Kind, register: Scalable<B>) -> Option<Scalable<B>> {
-        let number = self.number(kind, register.number())?;
-        Some(Scalable::sized(number, Size::of(register.element())))
+    fn lane(&mut self, first: Lane, count: i32) -> Option<Lane> {
+        let register = self.vectors(first.register(), 16, count)?;
+        Some(Lane::new(register, first.size, first.index().into()))
     }
 
-    /// The new number of a list's first member, if the others keep their distances from it.
-    #[inline]
-    fn list(&mut self, kind: Kind, first: u8, count: i32, stride: i32) -> Option<u8> {
-        let registers = match kind(first) {
-            Register::P(_) => 16,
-            _ => 32,
-        };
-        // A list wraps around from the last register to the first.
-        let member = |first: u8, index: i32| {
-            first.wrapping_add(index.wrapping_mul(stride) as u8) % registers
-        };
-        let new = self.number(kind, first)?;
-        (1..count.min(registers.into()))
-            .all(|index| self.number(kind, member(first, index)) == Some(member(new, index)))
-            .then_some(new)
+    fn scalable<B: Bank>(&mut self, register: Scalable<B>) -> Option<Scalable<B>> {
+        Some(self.scalable_list(register.into())?.first())
     }
 
-    fn scalable_list<B: Bank>(
-        &mut self,
-        kind: Kind,
-        list: ScalableList<B>,
-    ) -> Option<ScalableList<B>> {
-        let first = self.list(kind, list.first().number(), list.count(), list.stride())?;
-        let first = Scalable::sized(first, Size::of(list.first().element()));
-        Some(first.list(list.count()).strided(list.stride()))
+    fn scalable_list<B: Bank>(&mut self, list: ScalableList<B>) -> Option<ScalableList<B>> {
+        let (first, count, stride) = (list.first(), list.count(), list.stride());
+        let code = (self.0)(Mention {
+            bank: match B::COUNT {
+                16 => RegisterBank::Predicate,
+                _ => RegisterBank::Vector,
+            },
+            code: first.code(),
+            bytes: Mention::SCALABLE,
+            count,
+            stride,
+        })?;
+        let first = Scalable::coded(code, Size::of(first.element()));
+        Some(first.list(count).strided(stride))
     }
 
     #[inline]
@@ -245,34 +282,25 @@ impl Mapping<'_> {
         Some(Mem { base, mode })
     }
 
-    #[inline]
     fn vector_index(&mut self, index: VectorIndex) -> Option<VectorIndex> {
-        let offsets = self.scalable(Register::Z, index.register())?;
+        let offsets = self.scalable(index.register())?;
         let amount = index.amount().into();
         Some(VectorIndex::new(offsets, index.extend(), amount))
     }
 
-    #[inline]
     fn vector_address(&mut self, address: VectorMem) -> Option<VectorMem> {
-        use Register::Z;
         use VectorMem::{ScalarPlusVector, VectorPlusOffset, VectorPlusScalar, VectorPlusVector};
         Some(match address {
             ScalarPlusVector(base, index) => {
                 ScalarPlusVector(self.x(base)?, self.vector_index(index)?)
             }
-            VectorPlusOffset(bases, offset) => VectorPlusOffset(self.scalable(Z, bases)?, offset),
+            VectorPlusOffset(bases, offset) => VectorPlusOffset(self.scalable(bases)?, offset),
             VectorPlusScalar(bases, offset) => {
-                VectorPlusScalar(self.scalable(Z, bases)?, self.x(offset)?)
+                VectorPlusScalar(self.scalable(bases)?, self.x(offset)?)
             }
             VectorPlusVector(bases, index) => {
-                VectorPlusVector(self.scalable(Z, bases)?, self.vector_index(index)?)
+                VectorPlusVector(self.scalable(bases)?, self.vector_index(index)?)
             }
         })
     }
-}
-
-/// The lane of `register` with the size and the index of `like`.
-#[inline]
-fn lane_of(register: VReg, like: Lane) -> Lane {
-    Lane::new(register, like.size, like.index().into())
 }

@@ -4,6 +4,7 @@ use core::fmt::{self, Debug, Display};
 
 use super::parts::Size;
 use super::size::{B, D, Element, FloatSize, H, Q, S};
+use super::virtuals::Numbered;
 use super::{Integer, Lane, RegisterError, VReg};
 
 /// The low `Size` bits of a vector register. Name it as [`DReg`], [`SReg`], [`FpReg`] and so on.
@@ -126,7 +127,7 @@ impl<Any: FloatSize> Fpr<Any> {
 
 impl<Any: FloatSize> Display for Fpr<Any> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.element(), self.number())
+        Numbered(self.element(), self.register.code()).fmt(f)
     }
 }
 

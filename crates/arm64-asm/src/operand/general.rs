@@ -5,6 +5,7 @@ use core::fmt::{self, Debug, Display};
 use arm64_bits::Width;
 
 use super::size::{GeneralSize, W, X};
+use super::virtuals::{Numbered, is_virtual};
 
 /// A general register of size `Size`. Name it as [`XReg`], [`WReg`] or [`Reg`].
 ///
@@ -12,7 +13,7 @@ use super::size::{GeneralSize, W, X};
 /// as 31. Giving one where only the other can be encoded is an error.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Gpr<Size> {
-    code: u8,
+    code: u32,
     size: Size,
 }
 
@@ -62,7 +63,12 @@ macro_rules! typed {
             }
 
             #[inline(always)]
-            pub(crate) const fn known(code: u8) -> Self {
+            pub(crate) const fn known(number: u8) -> Self {
+                Self::coded(number as u32)
+            }
+
+            #[inline(always)]
+            pub(crate) const fn coded(code: u32) -> Self {
                 Self { code, size: $size }
             }
         }
@@ -80,9 +86,10 @@ typed!(X "x", W "w");
 
 impl XReg {
     /// Follows x30, so that one comparison admits all but sp.
-    pub(crate) const ZERO_CODE: u8 = 31;
-    /// Has 31 in its low five bits, as the encoding does.
-    pub(crate) const SP_CODE: u8 = 63;
+    pub(crate) const ZERO_CODE: u32 = 31;
+    /// Has 31 in its low five bits, as the encoding does. As -1 it precedes x0, so that one
+    /// comparison admits all but the zero register.
+    pub(crate) const SP_CODE: u32 = u32::MAX;
 
     /// This register as one that the instruction updates: `x2!`.
     #[inline]
@@ -106,7 +113,7 @@ impl<Size: GeneralSize> Gpr<Size> {
     /// The number that instructions hold: 31 for both the stack pointer and the zero register.
     #[inline(always)]
     pub const fn number(self) -> u8 {
-        self.code & 31
+        self.code as u8 & 31
     }
 
     /// The width.
@@ -118,13 +125,20 @@ impl<Size: GeneralSize> Gpr<Size> {
     /// Whether this is the stack pointer.
     #[inline(always)]
     pub const fn is_sp(self) -> bool {
-        self.code > XReg::ZERO_CODE
+        self.code == XReg::SP_CODE
     }
 
     /// Whether this is the zero register.
     #[inline(always)]
     pub const fn is_zero(self) -> bool {
         self.code == XReg::ZERO_CODE
+    }
+
+    /// Whether this is a virtual register of `arm64-regalloc`. No assembler takes one, and its
+    /// [`number`](Self::number) means nothing.
+    #[inline(always)]
+    pub const fn is_virtual(self) -> bool {
+        is_virtual(self.code)
     }
 
     /// Whether `other` is the same register, at any width.
@@ -136,13 +150,13 @@ impl<Size: GeneralSize> Gpr<Size> {
     /// The whole register.
     #[inline(always)]
     pub const fn x(self) -> XReg {
-        XReg::known(self.code)
+        XReg::coded(self.code)
     }
 
     /// The register's low half.
     #[inline(always)]
     pub const fn w(self) -> WReg {
-        WReg::known(self.code)
+        WReg::coded(self.code)
     }
 
     /// The register at a width that is chosen at run time.
@@ -161,7 +175,7 @@ impl<Size: GeneralSize> Gpr<Size> {
     }
 
     #[inline(always)]
-    pub(crate) const fn code(self) -> u8 {
+    pub(crate) const fn code(self) -> u32 {
         self.code
     }
 }
@@ -173,8 +187,8 @@ impl<Size: GeneralSize> Display for Gpr<Size> {
             (Width::W32, XReg::SP_CODE) => f.write_str("wsp"),
             (Width::W64, XReg::ZERO_CODE) => f.write_str("xzr"),
             (Width::W32, XReg::ZERO_CODE) => f.write_str("wzr"),
-            (Width::W64, number) => write!(f, "x{number}"),
-            (Width::W32, number) => write!(f, "w{number}"),
+            (Width::W64, code) => Numbered("x", code).fmt(f),
+            (Width::W32, code) => Numbered("w", code).fmt(f),
         }
     }
 }

@@ -25,6 +25,7 @@ pub mod size;
 pub(crate) mod symbol;
 pub(crate) mod system;
 mod vector;
+pub(crate) mod virtuals;
 
 pub use any::Operand;
 pub use condition::{Cond, Nzcv};

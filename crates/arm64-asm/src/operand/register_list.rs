@@ -9,7 +9,8 @@ use super::{Fpr, Gpr, VReg, XReg};
 
 /// A set of registers out of x0 to x30 and v0 to v31, without sizes.
 ///
-/// The stack pointer and the zero register are never members: adding one changes nothing.
+/// The stack pointer and the zero register are never members: adding one changes nothing. Nor is a
+/// virtual register, but the set remembers that it was given one, so that a macro can refuse it.
 ///
 /// ```
 /// # use arm64_asm::prelude::*;
@@ -30,7 +31,10 @@ pub trait ListMember: Sealed + Copy {
 impl<Size: GeneralSize> ListMember for Gpr<Size> {
     #[inline(always)]
     fn alone(self) -> RegList {
-        RegList::from_masks(1 << self.number(), 0)
+        match self.is_virtual() {
+            true => RegList::VIRTUAL,
+            false => RegList::from_masks(1 << self.number(), 0),
+        }
     }
 }
 
@@ -39,7 +43,10 @@ impl Sealed for VReg {}
 impl ListMember for VReg {
     #[inline(always)]
     fn alone(self) -> RegList {
-        RegList::from_masks(0, 1 << self.number())
+        match self.is_virtual() {
+            true => RegList::VIRTUAL,
+            false => RegList::from_masks(0, 1 << self.number()),
+        }
     }
 }
 
@@ -56,6 +63,14 @@ impl RegList {
     /// No register.
     pub const EMPTY: Self = Self(0);
 
+    const VIRTUAL: Self = Self(1 << 31);
+
+    /// Whether it was given a virtual register.
+    #[inline(always)]
+    pub const fn has_virtual(self) -> bool {
+        self.0 & Self::VIRTUAL.0 != 0
+    }
+
     /// The registers whose numbers are set in the two masks. Bit 31 of `general` is ignored.
     #[inline(always)]
     pub const fn from_masks(general: u32, vector: u32) -> Self {
@@ -65,7 +80,7 @@ impl RegList {
     /// A bit for each general register.
     #[inline(always)]
     pub const fn general_mask(self) -> u32 {
-        self.0 as u32
+        (self.0 & !Self::VIRTUAL.0) as u32
     }
 
     /// A bit for each vector register.

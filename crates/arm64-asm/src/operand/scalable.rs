@@ -7,6 +7,7 @@ use core::marker::PhantomData;
 use super::constant::narrow;
 use super::parts::Size;
 use super::vector::write_list;
+use super::virtuals::{Numbered, member};
 use super::{Element, Integer, RegisterError, VReg};
 use bank::{Bank, PredicateBank};
 
@@ -54,7 +55,7 @@ pub mod bank {
 /// An SVE register, with or without an element size. Name it as [`ZReg`], [`PReg`] or [`PnReg`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalable<B> {
-    number: u8,
+    code: u32,
     element: Option<Element>,
     bank: PhantomData<B>,
 }
@@ -95,8 +96,13 @@ impl<B: Bank> Scalable<B> {
 
     #[inline(always)]
     pub(crate) const fn sized(number: u8, size: Size) -> Self {
+        Self::coded((number % B::COUNT) as u32, size)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn coded(code: u32, size: Size) -> Self {
         Self {
-            number: number % B::COUNT,
+            code,
             element: size.element(),
             bank: PhantomData,
         }
@@ -105,8 +111,12 @@ impl<B: Bank> Scalable<B> {
     /// The number.
     #[inline(always)]
     pub const fn number(self) -> u8 {
-        // As for `VReg`, this only informs the optimiser.
-        self.number % B::COUNT
+        self.code as u8 % B::COUNT
+    }
+
+    #[inline(always)]
+    pub(crate) const fn code(self) -> u32 {
+        self.code
     }
 
     /// The size of the elements, if it is given.
@@ -118,7 +128,7 @@ impl<B: Bank> Scalable<B> {
     /// The register with an element size that is chosen at run time.
     #[inline(always)]
     pub const fn with_element(self, element: Element) -> Self {
-        Self::sized(self.number, Size::Scalar(element))
+        Self::coded(self.code, Size::Scalar(element))
     }
 
     sized!(b B, h H, s S, d D, q Q);
@@ -148,7 +158,7 @@ impl ZReg {
     /// The vector register that is this one's low 128 bits.
     #[inline(always)]
     pub const fn v(self) -> VReg {
-        VReg::known(self.number)
+        VReg(self.code)
     }
 }
 
@@ -156,7 +166,7 @@ impl VReg {
     /// The scalable vector whose low 128 bits this is.
     #[inline(always)]
     pub const fn z(self) -> ZReg {
-        ZReg::known(self.number())
+        ZReg::coded(self.code(), Size::None)
     }
 }
 
@@ -177,7 +187,7 @@ impl<B: PredicateBank> Scalable<B> {
     #[inline(always)]
     pub const fn governing(self, inactive: Inactive) -> Governing<B> {
         Governing {
-            register: Self::known(self.number),
+            register: Self::coded(self.code, Size::None),
             inactive,
         }
     }
@@ -185,7 +195,8 @@ impl<B: PredicateBank> Scalable<B> {
 
 impl<B: Bank> Display for Scalable<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", B::PREFIX, self.number, Size::of(self.element))
+        Numbered(B::PREFIX, self.code).fmt(f)?;
+        write!(f, "{}", Size::of(self.element))
     }
 }
 
@@ -300,11 +311,9 @@ impl<B: Bank> ScalableList<B> {
     }
 
     fn member(self, place: u8) -> Scalable<B> {
-        let step = place.wrapping_mul(self.stride as u8);
-        Scalable::sized(
-            self.first.number.wrapping_add(step),
-            Size::of(self.first.element),
-        )
+        let step = i32::from(place).wrapping_mul(self.stride);
+        let code = member(self.first.code, step, B::COUNT);
+        Scalable::coded(code, Size::of(self.first.element))
     }
 }
 
@@ -327,7 +336,7 @@ impl<B: Bank> Display for ScalableList<B> {
         }
         if let (3..=4, 1) = (self.count, self.stride) {
             let last = self.member(self.count as u8 - 1);
-            if last.number > self.first.number {
+            if last.code > self.first.code {
                 return write!(f, "{{ {} - {last} }}", self.first);
             }
         }

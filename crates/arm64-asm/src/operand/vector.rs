@@ -4,11 +4,12 @@ use core::fmt::{self, Display};
 
 use super::constant::narrow;
 use super::parts::Size;
+use super::virtuals::{Numbered, is_virtual, member};
 use super::{Arrangement, Element, Integer, RegisterError};
 
 /// A vector register with no size yet: `V0.s4()` is a vector, and `V0.d()` a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct VReg(u8);
+pub struct VReg(pub(super) u32);
 
 macro_rules! arranged {
     ($($method:ident $variant:ident $text:literal),*) => {$(
@@ -25,21 +26,32 @@ impl VReg {
     #[inline]
     pub const fn new(number: u8) -> Result<Self, RegisterError> {
         match RegisterError::check("v", number, 31) {
-            Ok(number) => Ok(Self(number)),
+            Ok(number) => Ok(Self::known(number)),
             Err(error) => Err(error),
         }
     }
 
     #[inline(always)]
     pub(crate) const fn known(number: u8) -> Self {
-        Self(number & 31)
+        Self(number as u32 & 31)
     }
 
     /// The number, 0 to 31.
     #[inline(always)]
     pub const fn number(self) -> u8 {
-        // The mask changes nothing, but lets the optimiser drop the range check of each field.
-        self.0 & 31
+        self.0 as u8 & 31
+    }
+
+    /// Whether this is a virtual register of `arm64-regalloc`. No assembler takes one, and its
+    /// [`number`](Self::number) means nothing.
+    #[inline(always)]
+    pub const fn is_virtual(self) -> bool {
+        is_virtual(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn code(self) -> u32 {
+        self.0
     }
 
     /// The register with an arrangement that is chosen at run time.
@@ -65,7 +77,7 @@ impl VReg {
 
 impl Display for VReg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}", self.0)
+        Numbered("v", self.0).fmt(f)
     }
 }
 
@@ -222,7 +234,7 @@ impl Display for VectorList {
             arrangement,
         } = self.first;
         write_list(f, self.count, |place| {
-            VReg::known(register.0 + place).arranged(arrangement)
+            VReg(member(register.0, place.into(), 32)).arranged(arrangement)
         })
     }
 }
@@ -235,7 +247,7 @@ impl Display for LaneList {
             index,
         } = self.first;
         write_list(f, self.count, |place| {
-            Suffixed(VReg::known(register.0 + place), size)
+            Suffixed(VReg(member(register.0, place.into(), 32)), size)
         })?;
         write!(f, "[{index}]")
     }

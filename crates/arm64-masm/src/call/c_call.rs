@@ -219,6 +219,7 @@ impl MacroAssembler {
     #[track_caller]
     pub fn call_c(&mut self, call: &CCall) {
         let results = call.result_registers();
+        self.admit_physical("call_c", call.whole | call.doubles);
         if call.has_conflicting_results() {
             return self.refuse(format_args!(
                 "`call_c` has more than one result: `result_as` describes all of it"

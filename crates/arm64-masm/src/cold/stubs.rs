@@ -45,6 +45,29 @@ impl TrapStub {
     pub fn exit(register: XReg, code: u64, exit: impl Into<Callee>) -> Self {
         Self(Action::Exit(register, code, exit.into()))
     }
+
+    /// The label at which the code goes on, and the register that the stub loads.
+    #[doc(hidden)]
+    pub fn parts(self) -> (Option<Label>, Option<XReg>) {
+        match self.0 {
+            Action::Exit(register, ..) => (self.0.label(), Some(register)),
+            action => (action.label(), None),
+        }
+    }
+
+    /// Emits the stub in line, going on at `label` in place of its own.
+    #[doc(hidden)]
+    pub fn emit_here(self, masm: &mut MacroAssembler, label: Option<Label>) {
+        let action = match (self.0, label) {
+            (Action::Udf(code, _), _) => Action::Udf(code, label),
+            (Action::Exit(register, code, _), Some(exit)) => {
+                Action::Exit(register, code, exit.into())
+            }
+            (action, _) => action,
+        };
+        masm.check_stub(action);
+        masm.emit_stub(action, Vec::new());
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -155,22 +178,28 @@ impl MacroAssembler {
     #[must_use = "branch to the label"]
     #[track_caller]
     pub fn trap_stub(&mut self, TrapStub(action): TrapStub) -> Label {
-        let mut loaded = RegList::EMPTY;
-        if let Action::Exit(register, _, exit) = action {
-            let is_special = [SP, XZR, FP, self.stack_pointer()].contains(&register);
-            if is_special || self.is_reserved(register.into()) || exit == register.into() {
-                self.refuse(format_args!(
-                    "a trap stub that jumps to {exit} cannot load its code into {register}"
-                ));
-            }
-            self.checked_callee(exit);
-            loaded = loaded.with(register);
-        }
+        let loaded = self.check_stub(action);
         let held = self.hold(loaded);
         let (label, new) = self.stub(action, Vec::new());
         self.let_go(held);
         self.cold_state().pending.extend(new.map(Piece::Stub));
         label
+    }
+
+    /// Checks the operands of a trap stub, and gives the register that it loads, if any.
+    #[track_caller]
+    fn check_stub(&mut self, action: Action) -> RegList {
+        let Action::Exit(register, _, exit) = action else {
+            return RegList::EMPTY;
+        };
+        let is_special = [SP, XZR, FP, self.stack_pointer()].contains(&register);
+        if is_special || self.is_reserved(register.into()) || exit == register.into() {
+            self.refuse(format_args!(
+                "a trap stub that jumps to {exit} cannot load its code into {register}"
+            ));
+        }
+        self.checked_callee(exit);
+        RegList::from([register])
     }
 
     /// The label of an exit from a frame that is still growing, and the index of the stub if that

@@ -239,6 +239,9 @@ impl MacroAssembler {
 
     /// Why a function cannot write `used`, if so.
     fn objection_to_using(&self, used: RegList) -> Option<&'static str> {
+        if used.has_virtual() {
+            return Some("it is given a virtual register");
+        }
         if !(used & self.reserved()).is_empty() {
             return Some("the function uses x18, which the system reserves");
         }

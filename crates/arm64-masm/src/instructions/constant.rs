@@ -8,7 +8,7 @@ use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{Fpr, Gpr, Lane, Operand};
 use arm64_asm::prelude::*;
 
-use super::overloads::{Operands, forward, forward_vectors, method};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as};
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::mov_plan::{MovPlan, Recipe, Step};
@@ -43,6 +43,8 @@ impl<D: GeneralSize + SameSize<S::Size>, S: IntoSource> Operands<Mov> for (Gpr<D
             masm.raw.buffer.resume(end);
         }
     }
+
+    record_as!(|(rd, source)| [rd.untyped().into(), Into::<Source>::into(source).operand()]);
 }
 
 impl<D: GeneralSize + OnlyX> Operands<Mov> for (Gpr<D>, SymbolRef) {
@@ -50,6 +52,8 @@ impl<D: GeneralSize + OnlyX> Operands<Mov> for (Gpr<D>, SymbolRef) {
     fn emit(self, masm: &mut MacroAssembler) {
         masm.adr(self.0.untyped(), self.1);
     }
+
+    record_as!(|(rd, symbol)| [rd.untyped().into(), symbol.into()]);
 }
 
 /// The moves that involve a floating-point register, or one whose bank is chosen at run time.
@@ -60,6 +64,8 @@ macro_rules! between_banks {
             fn emit(self, masm: &mut MacroAssembler) {
                 masm.move_register(self.0.into(), self.1.into());
             }
+
+            record_as!(|(rd, rn)| [AnyReg::from(rd).operand(), Into::<AnyReg>::into(rn).operand()]);
         }
     )*};
 }
@@ -186,7 +192,7 @@ impl RawAssembler {
     #[track_caller]
     pub(crate) fn follow(&mut self, rd: XReg, plan: &MovPlan) {
         let rd = rd.with_width(plan.width());
-        if let Recipe::Usual { value, is_negative } = *plan.recipe() {
+        if let (Recipe::Usual { value, is_negative }, false) = (*plan.recipe(), rd.is_virtual()) {
             let words = wide_moves(rd, value, is_negative);
             if self.buffer.try_put_first(plan.len(), words) {
                 return;

@@ -10,7 +10,7 @@ use arm64_asm::operand::{Fpr, Gpr, Operand};
 use arm64_asm::prelude::*;
 use arm64_bits::encode_byte_mask;
 
-use super::overloads::{Operands, forward, forward_vectors, method};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as};
 use super::source::Text;
 use crate::MacroAssembler;
 use crate::islands::Literal;
@@ -59,6 +59,19 @@ impl Float {
             Self::Single(value) => value.into(),
             Self::Double(value) => value,
         }
+    }
+
+    /// `register` and an `f64` that gives the same bits there. A conversion would make a signalling
+    /// NaN quiet.
+    fn operands(self, register: FpReg) -> [Operand; 2] {
+        let value = match self {
+            Self::Single(nan) if nan.is_nan() => {
+                let bits = u64::from(nan.to_bits());
+                f64::from_bits(bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29)
+            }
+            _ => self.widened(),
+        };
+        [register.into(), value.into()]
     }
 
     /// Its bits in a register of this size, if that holds it exactly.
@@ -118,6 +131,8 @@ macro_rules! comparison {
                     None => masm.raw.$method(rn, 0.0_f64),
                 }
             }
+
+            record_as!(|(rn, value)| Float::$variant(value).operands(rn.untyped()));
         }
     };
 }
@@ -132,6 +147,8 @@ macro_rules! constants {
             fn emit(self, masm: &mut MacroAssembler) {
                 masm.load_float(self.0.untyped(), Float::$variant(self.1));
             }
+
+            record_as!(|(rn, value)| Float::$variant(value).operands(rn.untyped()));
         }
 
         comparison!(Fcmp fcmp $type $variant);
@@ -151,6 +168,8 @@ impl<T: GeneralSize, V: Constant> Operands<LoadLiteral> for (Gpr<T>, V) {
     fn emit(self, masm: &mut MacroAssembler) {
         masm.load_general_literal(self.0.untyped(), self.1.constant().value());
     }
+
+    record_as!(|(rt, value)| [rt.untyped().into(), value.constant().into()]);
 }
 
 macro_rules! literals {
@@ -160,6 +179,11 @@ macro_rules! literals {
             fn emit(self, masm: &mut MacroAssembler) {
                 masm.load_vector_literal(self.0.untyped(), $bits(self.1).into());
             }
+
+            record_as!(|(rt, value)| {
+                let bits: u128 = $bits(value).into();
+                [rt.untyped().into(), imm(bits as u64).into(), imm((bits >> 64) as u64).into()]
+            });
         }
     )*};
 }

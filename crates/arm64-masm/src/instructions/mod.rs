@@ -7,14 +7,14 @@
 //! Code that is generic over `Emitter` calls the assembler's method instead. What that cannot
 //! encode comes to [`MacroAssembler::widen`] on the slow path, and gets the same expansion.
 
-mod binary;
+pub(crate) mod binary;
 mod conditional;
-mod constant;
-mod float;
+pub(crate) mod constant;
+pub(crate) mod float;
 mod memory;
-mod overloads;
+pub(crate) mod overloads;
 mod source;
-mod transfer;
+pub(crate) mod transfer;
 
 use arm64_asm::operand::Operand;
 pub use source::{IntoSource, Source};

@@ -1,5 +1,8 @@
 //! How a widened method chooses by its operands' types.
 
+use arm64_asm::internal::Sink;
+use arm64_asm::operand::Operand;
+
 use crate::MacroAssembler;
 
 /// Implemented by each tuple of operands that the method named by `Mnemonic` takes.
@@ -13,8 +16,48 @@ use crate::MacroAssembler;
     note = "the method's doc lists its forms"
 )]
 pub trait Operands<Mnemonic> {
+    /// Emits the instruction, or its expansion.
     #[track_caller]
     fn emit(self, masm: &mut MacroAssembler);
+
+    /// Is the assembler's method on `sink` where `emit` is that, and otherwise calls `widened`.
+    #[doc(hidden)]
+    #[track_caller]
+    fn record<K: Sink>(self, sink: &mut K, widened: impl FnOnce(&mut K, &[Operand]));
+}
+
+/// Implements [`Operands::record`] for a tuple that the macro assembler widens.
+macro_rules! record_as {
+    (|$tuple:pat_param| $operands:expr) => {
+        #[inline(always)]
+        fn record<K: arm64_asm::internal::Sink>(
+            self,
+            sink: &mut K,
+            widened: impl FnOnce(&mut K, &[arm64_asm::operand::Operand]),
+        ) {
+            let $tuple = self;
+            widened(sink, &$operands);
+        }
+    };
+}
+
+/// Implements [`Operands`] by the assembler's method, whose trait is `$plain`.
+macro_rules! as_assembler {
+    ($plain:ident) => {
+        #[inline(always)]
+        fn emit(self, masm: &mut $crate::MacroAssembler) {
+            arm64_asm::internal::overloads::$plain::emit(self, masm);
+        }
+
+        #[inline(always)]
+        fn record<K: arm64_asm::internal::Sink>(
+            self,
+            sink: &mut K,
+            _: impl FnOnce(&mut K, &[arm64_asm::operand::Operand]),
+        ) {
+            arm64_asm::internal::overloads::$plain::emit(self, sink);
+        }
+    };
 }
 
 /// Implemented by nothing. It gives a call that starts with a bare V register an error of its own.
@@ -28,6 +71,7 @@ pub trait HasSize {}
 /// Declares a widened method, and the type that stands for its mnemonic.
 macro_rules! method {
     ($(#[$doc:meta])* $mnemonic:ident: $method:ident($($operand:ident: $type:ident),*)) => {
+        #[doc(hidden)]
         #[derive(Debug)]
         pub enum $mnemonic {}
 
@@ -55,10 +99,7 @@ macro_rules! forward {
         where
             $tuple: arm64_asm::internal::overloads::$plain,
         {
-            #[inline(always)]
-            fn emit(self, masm: &mut $crate::MacroAssembler) {
-                arm64_asm::internal::overloads::$plain::emit(self, masm);
-            }
+            $crate::instructions::overloads::as_assembler!($plain);
         }
     )*};
 }
@@ -71,6 +112,8 @@ macro_rules! refuse_bare_vector {
             Self: $crate::instructions::overloads::HasSize,
         {
             fn emit(self, _: &mut $crate::MacroAssembler) {}
+
+            $crate::instructions::overloads::record_as!(|_| []);
         }
     };
 }
@@ -92,4 +135,4 @@ macro_rules! forward_vectors {
     };
 }
 
-pub(super) use {forward, forward_vectors, method, refuse_bare_vector};
+pub(super) use {as_assembler, forward, forward_vectors, method, record_as, refuse_bare_vector};

@@ -5,7 +5,7 @@ use core::fmt::{self, Display};
 use arm64_asm::Width;
 use arm64_asm::internal::codec::truncate;
 use arm64_asm::operand::size::GeneralSize;
-use arm64_asm::operand::{Extended, Gpr, Imm, Index, Operand, Reg, RegList, Shifted};
+use arm64_asm::operand::{Extended, Gpr, Imm, Index, Operand, Reg, RegList, Shifted, imm};
 
 /// A constant, or a register that may be shifted or extended: for a compiler that chooses which at
 /// run time.
@@ -104,8 +104,22 @@ impl Source {
         }
     }
 
+    /// The source as an operand of any type.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn operand(self) -> Operand {
+        match self {
+            Self::Constant(value) => imm(value).into(),
+            Self::Register(register) => register.into(),
+            Self::Shifted(shifted) => shifted.into(),
+            Self::Extended(extended) => extended.into(),
+        }
+    }
+
     /// The source that `operand` is, if it is one.
-    pub(super) fn of_operand(operand: Operand) -> Option<Self> {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn of_operand(operand: Operand) -> Option<Self> {
         match operand {
             Operand::Imm(constant) => Some(constant.into()),
             Operand::Reg(register) => Some(register.into()),

@@ -1,14 +1,14 @@
 //! The loads and stores that take any address.
 
 use arm64_asm::internal::sizes::{OnlySDQ, OnlyW, OnlyX, SameSize};
-use arm64_asm::internal::{encode, put};
+use arm64_asm::internal::{Sink, encode, put};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{
     Absolute, Destination, Fpr, Gpr, Label, Mem, Operand, Relative, SymbolRef,
 };
 
 use super::memory::{Access, Transfer};
-use super::overloads::{Operands, forward, forward_vectors, method, refuse_bare_vector};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as, refuse_bare_vector};
 use crate::{AnyReg, MacroAssembler};
 
 /// Each line has an impl's generics, the registers' types, their variant of
@@ -48,6 +48,8 @@ macro_rules! transfers {
                         masm.raw.buffer.resume(end);
                     }
                 }
+
+                record_as!(|($($register,)* address)| [$($register.untyped().into(),)* address.into()]);
             }
         )*
     )*};
@@ -150,6 +152,18 @@ macro_rules! either_bank {
                 match self {
                     (AnyReg::General(rt), address) => masm.$method(rt, address),
                     (AnyReg::Float(rt), address) => masm.$method(rt, address),
+                }
+            }
+
+            #[inline]
+            fn record<K: Sink>(self, sink: &mut K, widened: impl FnOnce(&mut K, &[Operand])) {
+                match self {
+                    (AnyReg::General(rt), to) => {
+                        Operands::<$mnemonic>::record((rt, to), sink, widened)
+                    }
+                    (AnyReg::Float(rt), to) => {
+                        Operands::<$mnemonic>::record((rt, to), sink, widened)
+                    }
                 }
             }
         }

@@ -42,6 +42,9 @@ impl Step {
     /// Checks `request`. If there is an `extend`, the request has the size that it takes.
     pub fn new(request: Move, extend: Option<Extend>) -> Result<Self, &'static str> {
         let Move { to, from, size } = request;
+        if (to.registers() | from.registers()).has_virtual() {
+            return Err("only the `FunctionBuilder` that made a virtual register takes it");
+        }
         let own_sizes = [to.size(), from.size()];
         let is_given = size.is_some();
         let size = size.or(to.size()).or(from.size()).unwrap_or(Element::D);

@@ -56,6 +56,9 @@ impl MacroAssembler {
                 table.len()
             ));
         }
+        if !self.admit_physical("table_lookup", table.iter().copied().collect()) {
+            return;
+        }
         let runs = runs_of(table);
         let list = |run: &Run| run.first.b16().list(run.count);
         let (first, later) = (&runs[0], &runs[1..]);

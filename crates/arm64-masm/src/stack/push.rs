@@ -65,7 +65,9 @@ impl MacroAssembler {
     #[doc(alias("PushDRegList", "PushSRegList"))]
     #[track_caller]
     pub fn push_list(&mut self, list: impl Into<RegList>, size: Element) {
-        self.push_padded("push_list", members(list.into(), size), Padding::Zero);
+        let list = list.into();
+        self.admit_physical("push_list", list);
+        self.push_padded("push_list", members(list, size), Padding::Zero);
     }
 
     /// Pops what [`push_list`](Self::push_list) pushed.
@@ -73,7 +75,9 @@ impl MacroAssembler {
     #[doc(alias("PopDRegList", "PopSRegList"))]
     #[track_caller]
     pub fn pop_list(&mut self, list: impl Into<RegList>, size: Element) {
-        self.pop_rising("pop_list", members(list.into(), size));
+        let list = list.into();
+        self.admit_physical("pop_list", list);
+        self.pop_rising("pop_list", members(list, size));
     }
 
     /// Pushes x19 to x30 and then d8 to d15 by rising address, in 160 bytes. It needs sp selected,

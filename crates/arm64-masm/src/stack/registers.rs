@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::fmt::{self, Display};
 
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
-use arm64_asm::operand::{Fpr, Gpr};
+use arm64_asm::operand::{Fpr, Gpr, Operand};
 use arm64_asm::prelude::*;
 
 /// A general or a floating-point register, of any size.
@@ -31,6 +31,16 @@ impl AnyReg {
             Self::General(register) if register.width() == Width::W32 => Element::S,
             Self::General(_) => Element::D,
             Self::Float(register) => register.element(),
+        }
+    }
+
+    /// The register as an operand of any type.
+    #[doc(hidden)]
+    #[inline]
+    pub fn operand(self) -> Operand {
+        match self {
+            Self::General(register) => register.into(),
+            Self::Float(register) => register.into(),
         }
     }
 

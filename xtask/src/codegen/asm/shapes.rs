@@ -31,7 +31,7 @@ impl Shapes {
                 text += &format!(
                     "\n{INLINE}    pub fn encode{next}(features: &Features, bits: u32{parameters}) -> Option<u32> {{\n{encoding}    }}\n\
                      \n{INLINE}    #[track_caller]\n    \
-                     pub fn emit{next}(sink: &mut impl Sink, form: &Form, bits: u32{parameters}) {{\n\
+                     pub fn emit{next}(sink: &mut impl Sink, form: &'static Form, bits: u32{parameters}) {{\n\
                      {before}        let word = encode{next}(sink.buffer().features(), bits{arguments});\n{after}    }}\n"
                 );
                 next

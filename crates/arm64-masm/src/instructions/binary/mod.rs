@@ -3,9 +3,9 @@
 
 mod expand;
 mod operation;
-mod products;
-mod ranges;
-mod shifts;
+pub(crate) mod products;
+pub(crate) mod ranges;
+pub(crate) mod shifts;
 
 use core::fmt::Display;
 
@@ -18,7 +18,7 @@ use arm64_asm::registers::XZR;
 use expand::{Omits, Spelling};
 pub(super) use operation::Operation;
 
-use super::overloads::{Operands, forward, forward_vectors, method};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as};
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::MacroAssembler;
@@ -119,6 +119,8 @@ macro_rules! with_three_operands {
             fn emit(self, masm: &mut MacroAssembler) {
                 emit!(masm, $method, $mnemonic, Nothing, self.0.untyped(), self.1.untyped(), self.2);
             }
+
+            record_as!(|(rd, rn, source)| [rd.untyped().into(), rn.untyped().into(), Into::<Source>::into(source).operand()]);
         }
 
         forward!($mnemonic to $plain: <D, N, S> (Fpr<D>, N, S));
@@ -196,6 +198,8 @@ macro_rules! with_two_operands {
                 let (rd, rn) = if Omits::$omits == Omits::Rd { (zero, given) } else { (given, zero) };
                 emit!(masm, $method, $operation, $omits, rd, rn, self.1);
             }
+
+            record_as!(|(given, source)| [given.untyped().into(), Into::<Source>::into(source).operand()]);
         }
 
         forward!($mnemonic to $plain: <R, S> (Fpr<R>, S));

@@ -7,7 +7,7 @@ use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
 use crate::Signedness::{self, Signed, Unsigned};
-use crate::instructions::overloads::{Operands, forward_vectors, method};
+use crate::instructions::overloads::{Operands, forward_vectors, method, record_as};
 use crate::{IntoSource, MacroAssembler, Source};
 
 /// Each line has the method, its registers' bounds, and how it treats a constant: a function that
@@ -65,6 +65,13 @@ macro_rules! products {
                 };
                 plain::$plain::emit((rd, rn, rm $(, $ra.untyped())?), masm);
             }
+
+            record_as!(|(rd, rn, source $(, $ra)?)| [
+                rd.untyped().into(),
+                rn.untyped().into(),
+                Into::<Source>::into(source).operand(),
+                $($ra.untyped().into())?
+            ]);
         }
     )*};
 }

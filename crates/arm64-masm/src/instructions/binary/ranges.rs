@@ -6,7 +6,7 @@ use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
-use crate::instructions::overloads::{Operands, forward_vectors, method};
+use crate::instructions::overloads::{Operands, forward_vectors, method, record_as};
 use crate::{IntoSource, MacroAssembler, Source};
 
 /// Each line ends with the constants that one instruction takes.
@@ -54,6 +54,8 @@ macro_rules! extremes {
                 };
                 plain::$plain::emit((rd, rn, rm), masm);
             }
+
+            record_as!(|(rd, rn, source)| [rd.untyped().into(), rn.untyped().into(), Into::<Source>::into(source).operand()]);
         }
 
         forward_vectors!($mnemonic to $plain: N, S);

@@ -6,7 +6,7 @@ use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
-use crate::instructions::overloads::Operands;
+use crate::instructions::overloads::{Operands, as_assembler, record_as};
 use crate::{MacroAssembler, Source};
 
 // The assembler's forms take any `Integer`, so that only a blanket impl can forward them all. The
@@ -39,7 +39,8 @@ macro_rules! shifts {
             }
         }
 
-        $(#[derive(Debug)]
+        $(#[doc(hidden)]
+        #[derive(Debug)]
         pub enum $mnemonic {}
 
         impl MacroAssembler {
@@ -61,10 +62,7 @@ macro_rules! shifts {
         where
             (D, N, A): plain::$plain,
         {
-            #[inline(always)]
-            fn emit(self, masm: &mut MacroAssembler) {
-                plain::$plain::emit(self, masm);
-            }
+            as_assembler!($plain);
         }
 
         impl<D: GeneralSize + SameSize<N>, N: GeneralSize> Operands<($mnemonic, BySource)> for (Gpr<D>, Gpr<N>, Source) {
@@ -77,6 +75,8 @@ macro_rules! shifts {
                 let rm = masm.source_register(stringify!($method), amount, rd.width(), RegList::from([rn]), Some(rd.x()));
                 plain::$plain::emit((rd, rn, rm), masm);
             }
+
+            record_as!(|(rd, rn, amount)| [rd.untyped().into(), rn.untyped().into(), amount.operand()]);
         }
     )*};
 }
