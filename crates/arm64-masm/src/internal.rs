@@ -1,7 +1,13 @@
 //! What arm64-regalloc needs of this crate's insides, so that its methods take the same operands.
 //! Any release may change it, so that crate pins its dependency to an exact version.
 
+use crate::MacroAssembler;
 pub use crate::instructions::overloads::Operands;
+
+/// Where the stack pointer is from x29, if that is known.
+pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
+    masm.frame_state().stack.depth()
+}
 
 /// For each widened method, the type that stands for it in [`Operands`].
 pub mod mnemonics {

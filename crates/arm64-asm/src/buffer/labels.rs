@@ -159,10 +159,16 @@ impl Buffer {
         Labels::find(self.labels.first, &self.labels.bindings, label)
     }
 
+    /// The label's index, if it is one of this code.
+    #[inline]
+    pub fn find_index(&self, label: Label) -> Option<u32> {
+        self.find(label).map(|(index, _)| index)
+    }
+
     /// The label's index among those of this code. A foreign label is an error.
     #[track_caller]
     pub fn index_of(&mut self, label: Label) -> Option<u32> {
-        let found = self.find(label).map(|(index, _)| index);
+        let found = self.find_index(label);
         if found.is_none() {
             self.fail(
                 ErrorKind::ForeignLabel,

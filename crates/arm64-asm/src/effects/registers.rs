@@ -200,6 +200,12 @@ impl RegisterSet {
         self.0[VECTOR] | self.0[SCALABLE]
     }
 
+    /// The predicates, as a bit for each number.
+    #[inline]
+    pub const fn predicate_mask(self) -> u32 {
+        self.0[OTHERS] & ((1 << PREDICATES) - 1)
+    }
+
     /// The registers, in the order of [`Register`]'s variants and by number.
     #[inline]
     pub fn iter(self) -> Registers {

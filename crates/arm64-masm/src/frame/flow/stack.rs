@@ -62,7 +62,7 @@ impl Stack {
         Some(i64::from(self.top) - i64::from(self.fp?))
     }
 
-    pub(super) fn depth(self) -> Option<i64> {
+    pub fn depth(self) -> Option<i64> {
         self.likely_depth().filter(|_| self.is_fp_exact)
     }
 

@@ -1,0 +1,202 @@
+//! Giving the globals their homes, the most used first.
+//!
+//! A walk backwards from a global's reads finds the blocks that need it, and the homes that are taken
+//! there. A walk that ends in a home uses up one register in each of its blocks, so all of those
+//! together take time in proportion to the links. The others share a budget.
+
+use core::cmp::Reverse;
+
+use arm64_asm::internal::RegisterBank as Bank;
+
+use super::blocks::PLAIN_WEIGHT;
+use super::uses::Global;
+use super::{Analysis, Entry, Life, Pool};
+use crate::physical::Physical;
+use crate::program::Span;
+
+/// The steps that walks may waste for each link of the function, and that each walk may take once
+/// those are used up.
+const WASTE_PER_LINK: usize = 24;
+const SHORT_WALK: usize = 32;
+
+/// What a walk has found. The blocks are in the analysis's `work`.
+struct Walk {
+    /// The registers that are no home in any of its blocks.
+    free: u32,
+    /// The weight of the spills and reloads that calls would cause.
+    call_cost: u64,
+    steps: usize,
+    /// Whether it has found every block.
+    is_complete: bool,
+}
+
+impl Analysis {
+    pub(super) fn choose_homes(&mut self, pool: &Pool) {
+        self.arrivals.clear();
+        let uses = &self.uses;
+        (self.globals).retain(|global| Self::uses_of(uses, global).any(|(_, it)| it.is_exposed));
+        (self.globals).sort_unstable_by_key(|global| (Reverse(global.slot_cost), global.variable));
+
+        let mut budget = WASTE_PER_LINK * self.links.len();
+        for index in 0..self.globals.len() {
+            let global = self.globals[index];
+            let life = self.lives[global.variable as usize];
+            let walk = self.walk(&global, &life, pool, budget.max(SHORT_WALK));
+            let home = match walk.is_complete {
+                true => self.choose_home(&global, &life, &walk, pool),
+                false => Physical::NONE,
+            };
+            // What arrives at the entry has no value, or only a part of one.
+            self.globals[index].is_proven_set =
+                walk.is_complete && self.blocks[0].arriving != global.variable;
+            let life = &mut self.lives[global.variable as usize];
+            (life.is_global, life.home, life.lives_in_slot) = (true, home, !home.exists());
+            if home.exists() || life.is_reference {
+                self.take_home(global.variable, home);
+            } else {
+                budget = budget.saturating_sub(walk.steps);
+            }
+        }
+        self.sort_entries();
+    }
+
+    /// The walk of a reference is always complete, since stack maps need it.
+    fn walk(&mut self, global: &Global, life: &Life, pool: &Pool, most_steps: usize) -> Walk {
+        let (variable, bank) = (global.variable, life.bank);
+        let (spare, safe) = (spare_registers(pool, bank), safe_for(life, pool));
+        let [arrives, leaves] = &mut self.work;
+        arrives.clear();
+        leaves.clear();
+        for (index, here) in Self::uses_of(&self.uses, global) {
+            let block = &mut self.blocks[here.block as usize];
+            block.used = (variable, index);
+            if here.is_exposed {
+                block.arriving = variable;
+                arrives.push(here.block);
+            }
+        }
+        let mut walk = Walk {
+            free: pool.allocatable.mask(bank),
+            call_cost: global.call_cost,
+            steps: 0,
+            is_complete: false,
+        };
+        let mut done = 0;
+        while let Some(&block) = arrives.get(done) {
+            done += 1;
+            let block = &self.blocks[block as usize];
+            walk.free &= !block.homes_in.mask(bank);
+            let is_hopeless = (walk.free & safe == 0 && walk.call_cost >= global.slot_cost)
+                || walk.steps > most_steps
+                || (done % 8 == 0 && walk.free.count_ones() <= spare);
+            if is_hopeless && !life.is_reference {
+                return walk;
+            }
+            let mut next = block.first_arrival;
+            while let Some(link) = self.links.get(next as usize) {
+                (next, walk.steps) = (link.next_arrival, walk.steps + 1);
+                let from = &mut self.blocks[link.from as usize];
+                let here = (from.used.0 == variable).then(|| &self.uses[from.used.1 as usize]);
+                if from.leaving != variable {
+                    from.leaving = variable;
+                    leaves.push(link.from);
+                    walk.free &= !from.homes_out.mask(bank);
+                    if link.calls > here.map_or(from.calls, |here| here.calls) {
+                        walk.call_cost += 2 * u64::from(from.weight);
+                    }
+                }
+                let is_written = here.is_some_and(|here| here.first_write < link.position);
+                if !is_written && from.arriving != variable {
+                    from.arriving = variable;
+                    arrives.push(link.from);
+                }
+            }
+        }
+        walk.is_complete = true;
+        walk
+    }
+
+    fn choose_home(&self, global: &Global, life: &Life, walk: &Walk, pool: &Pool) -> Physical {
+        let (bank, free) = (life.bank, walk.free);
+        if free.count_ones() <= spare_registers(pool, bank) {
+            return Physical::NONE;
+        }
+        let safe = free & safe_for(life, pool);
+        let cheap = free & !(pool.safe | pool.costly).mask(bank);
+        let is_across_calls = walk.call_cost >= u64::from(PLAIN_WEIGHT);
+        let choice = match is_across_calls {
+            true if safe != 0 => safe,
+            _ if walk.call_cost >= global.slot_cost && safe == 0 => return Physical::NONE,
+            _ if cheap != 0 => cheap,
+            _ if safe != 0 => safe,
+            _ => free,
+        };
+        let partner =
+            (self.lives.get(global.partner as usize)).map_or(Physical::NONE, |it| it.home);
+        let is_possible = |register: &Physical| {
+            register.exists() && register.bank() == bank && choice >> register.number() & 1 != 0
+        };
+        // Arguments take the lowest eight, and locals begin with the highest.
+        let above_arguments = choice & !0xff;
+        let number = match bank {
+            Bank::Predicate => choice.trailing_zeros(),
+            _ if above_arguments != 0 => above_arguments.trailing_zeros(),
+            _ => choice.ilog2(),
+        };
+        let wishes = [partner, global.fixed];
+        (wishes.into_iter().find(is_possible)).unwrap_or(Physical::new(bank, number))
+    }
+
+    /// Enters a global in the blocks that its walk has found.
+    fn take_home(&mut self, variable: u32, home: Physical) {
+        let [arrives, leaves] = &self.work;
+        let entry = Entry {
+            variable,
+            register: home,
+            is_dead: false,
+            is_unstored: false,
+        };
+        for &index in arrives.iter().filter(|&&index| index != 0) {
+            let block = &mut self.blocks[index as usize];
+            block.homes_in.insert(home);
+            block.entries.end += 1;
+            self.arrivals.push((index, entry));
+        }
+        for &index in leaves {
+            self.blocks[index as usize].homes_out.insert(home);
+        }
+    }
+
+    /// Gives each block its entries, which so far it has only counted.
+    fn sort_entries(&mut self) {
+        self.entries.clear();
+        let Some(&(_, any)) = self.arrivals.first() else {
+            return;
+        };
+        self.entries.resize(self.arrivals.len(), any);
+        let mut start = 0;
+        for block in &mut self.blocks {
+            let count = block.entries.end;
+            block.entries = Span { start, end: start };
+            start += count;
+        }
+        for &(block, entry) in &self.arrivals {
+            let entries = &mut self.blocks[block as usize].entries;
+            self.entries[entries.end as usize] = entry;
+            entries.end += 1;
+        }
+    }
+}
+
+/// How many registers of a bank are kept from being homes, for locals and for the other globals.
+fn spare_registers(pool: &Pool, bank: Bank) -> u32 {
+    (pool.allocatable.mask(bank).count_ones() / 4).max(2)
+}
+
+fn safe_for(life: &Life, pool: &Pool) -> u32 {
+    if life.is_preservable {
+        pool.safe.mask(life.bank)
+    } else {
+        0
+    }
+}

@@ -1,0 +1,546 @@
+//! The function's entry, its returns, and its calls.
+//!
+//! Each is one unit whose variables are in fixed registers. What travels on the stack, or needs a
+//! conversion, is recorded around it as ordinary instructions; see [`passing`](super::passing).
+
+use alloc::vec::Vec;
+use core::panic::Location;
+
+use arm64_asm::abi::{CALLEE_SAVED, Storage};
+use arm64_asm::internal::{Form, RegisterBank as Bank};
+use arm64_asm::operand::{Destination, Operand};
+use arm64_asm::prelude::*;
+use arm64_masm::{AnyReg, Callee, Place, Value};
+
+use super::FunctionBuilder;
+use super::passing::Area;
+use crate::analysis::Pool;
+use crate::convention::{Layout, Passing, is_in_memory};
+use crate::physical::{Physical, Set};
+use crate::program::{Constraints, Mention, Op, Unit, UnitKind};
+use crate::{Prototype, Values};
+
+/// What the builder knows of the function's own convention.
+#[derive(Debug, Default)]
+pub(super) struct Own {
+    pub layout: Layout,
+    arguments: Vec<AnyReg>,
+    /// What arrived in x8, if the result goes to memory.
+    result_address: Option<XReg>,
+    /// The values of the registers that the convention preserves, and that no frame saves.
+    kept: Vec<(AnyReg, Physical)>,
+    /// How many units the entry takes.
+    pub entry_units: usize,
+    /// What the callees overwrite.
+    lost: Set,
+    /// Every register that has an argument or a result, and the first call that used any.
+    fixed: Vec<(Set, &'static Location<'static>)>,
+    /// A mistake that a method which takes `&self` has found.
+    stray: core::cell::Cell<Option<(usize, &'static Location<'static>)>>,
+}
+
+impl Own {
+    pub fn pool(&self, allocatable: Set) -> Pool {
+        let has_calls = !self.lost.is_empty();
+        Pool {
+            allocatable,
+            safe: if has_calls {
+                allocatable - self.lost
+            } else {
+                Set::EMPTY
+            },
+            // What a callee overwrites is saved anyway.
+            costly: Set::from(self.layout.preserved & CALLEE_SAVED) - self.lost,
+        }
+    }
+}
+
+impl FunctionBuilder {
+    /// The register that has the integer or pointer argument of this index, counting all arguments.
+    /// For a structure it has the address of the function's own copy.
+    ///
+    /// It is an ordinary virtual register, and may be written. An integer of 8 or 16 bits is extended
+    /// to 32, and the upper half of one of up to 32 bits is zero.
+    #[track_caller]
+    pub fn argument(&self, index: usize) -> XReg {
+        match self.own.arguments.get(index) {
+            Some(AnyReg::General(register)) => register.x(),
+            _ => self.stray_argument(index, XZR),
+        }
+    }
+
+    /// The register that has the float or vector argument of this index, counting all arguments.
+    #[track_caller]
+    pub fn vector_argument(&self, index: usize) -> VReg {
+        match self.own.arguments.get(index) {
+            Some(AnyReg::Float(register)) => register.v(),
+            _ => self.stray_argument(index, V0),
+        }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn stray_argument<R>(&self, index: usize, instead: R) -> R {
+        let stray = &self.own.stray;
+        stray.set(stray.get().or(Some((index, Location::caller()))));
+        instead
+    }
+
+    /// Calls `callee`, a function of type `prototype`, and keeps all that is live.
+    ///
+    /// An argument is a register, a constant, a symbol or memory; a structure is its memory. A result
+    /// goes to a register or to memory. A [mark](Emitter::mark) goes to the call itself. The flags
+    /// are lost.
+    ///
+    /// ```
+    /// # use arm64_regalloc::prelude::*;
+    /// let power = Signature::new([CType::F64, CType::F64], CType::F64);
+    /// let mut f = FunctionBuilder::new(Target::linux(), &power);
+    /// let (x, y, cube) = (f.vector_argument(0).d(), f.vector_argument(1).d(), f.new_d());
+    /// f.call(SymbolRef::new("pow"), &power, (x, 3.0), cube);
+    /// f.fadd(cube, cube, y);
+    /// f.return_value(cube);
+    /// # f.finish().unwrap();
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn call(
+        &mut self,
+        callee: impl Into<Callee>,
+        prototype: impl Prototype,
+        arguments: impl Values,
+        results: impl Values,
+    ) {
+        prototype.lay_out(self.target().platform(), &mut self.layout);
+        self.values.clear();
+        arguments.append_to(&mut self.values);
+        let arguments = self.values.len();
+        results.append_to(&mut self.values);
+        self.record_call(callee.into(), arguments);
+    }
+
+    /// Leaves the function by a jump to `callee`, whose results become its own.
+    ///
+    /// The callee must preserve as much as the function does, return its results in the same places,
+    /// and need no more of the stack than the function's own arguments and results have. No argument
+    /// may be the address of a stack slot, as the frame is gone by then.
+    #[inline]
+    #[track_caller]
+    pub fn tail_call(
+        &mut self,
+        callee: impl Into<Callee>,
+        prototype: impl Prototype,
+        arguments: impl Values,
+    ) {
+        prototype.lay_out(self.target().platform(), &mut self.layout);
+        self.values.clear();
+        arguments.append_to(&mut self.values);
+        self.record_tail_call(callee.into());
+    }
+
+    /// Returns with these results: `()`, one, or as many as the function has.
+    #[inline]
+    #[track_caller]
+    pub fn return_value(&mut self, results: impl Values) {
+        self.values.clear();
+        results.append_to(&mut self.values);
+        self.open.location = Location::caller();
+        self.record_return();
+    }
+
+    /// Records the arrival of the arguments.
+    #[track_caller]
+    pub(super) fn enter(&mut self) {
+        self.open.location = Location::caller();
+        let layout = core::mem::take(&mut self.own.layout);
+        self.own.arguments.clear();
+        self.own.kept.clear();
+        self.own.fixed.clear();
+        (self.own.lost, self.own.result_address) = (Set::EMPTY, None);
+        self.own.stray.set(None);
+        self.admit(&layout);
+        self.aside(|f| {
+            let parameters = &layout.parameters;
+            for passing in parameters {
+                let argument = f.register_for(passing);
+                f.own.arguments.push(argument);
+                f.expect(passing, argument.into());
+            }
+            if let Some(register) = layout.results.first().and_then(address_of) {
+                let address = f.new_x();
+                f.own.result_address = Some(address);
+                f.fix(address.into(), register, Mention::WRITE);
+            }
+            for register in Set::from(layout.preserved - CALLEE_SAVED).iter() {
+                let value: AnyReg = match register.bank() {
+                    Bank::General => f.new_x().into(),
+                    _ => f.new_d().into(),
+                };
+                f.own.kept.push((value, register));
+                f.fixed.push((value, register, Mention::WRITE));
+            }
+            f.add_fixed(Op::Nothing("enter"), None, Set::EMPTY);
+            let mut arrived = 0;
+            for (index, passing) in parameters.iter().enumerate() {
+                f.receive(
+                    passing,
+                    f.own.arguments[index].into(),
+                    Area::Incoming,
+                    &mut arrived,
+                );
+            }
+        });
+        self.fixed.clear();
+        self.own.layout = layout;
+        self.own.entry_units = self.program.units.len();
+    }
+
+    #[track_caller]
+    fn record_call(&mut self, callee: Callee, arguments: usize) {
+        self.open.location = Location::caller();
+        let layout = core::mem::take(&mut self.layout);
+        let values = core::mem::take(&mut self.values);
+        let (arguments, results) = values.split_at(arguments);
+        let is_valid = self.admit(&layout)
+            && self.admit_count("arguments", arguments, &layout.parameters)
+            && self.admit_count("results", results, &layout.results);
+        if is_valid {
+            let bytes = &mut self.program.outgoing_bytes;
+            *bytes = (*bytes).max(layout.stack_bytes as u32);
+            let mut targets = Vec::new();
+            self.aside(|f| {
+                f.give_all(&layout.parameters, arguments, Area::Outgoing);
+                f.expect_results(&layout.results, results, &mut targets);
+            });
+            let lost = Set::ALL - layout.preserved.into() - self.system_registers();
+            self.own.lost |= lost;
+            (self.open.flags, self.program.needs_frame) = (self.open.flags | Unit::CALL, true);
+            let first_result = self
+                .fixed
+                .partition_point(|fixed| fixed.2 & Mention::READ != 0);
+            self.add_fixed(Op::Call, Some(callee), lost);
+            self.aside(|f| f.receive_results(&layout.results, results, &targets, first_result));
+        }
+        self.fixed.clear();
+        (self.layout, self.values) = (layout, values);
+    }
+
+    #[track_caller]
+    fn record_tail_call(&mut self, callee: Callee) {
+        self.open.location = Location::caller();
+        let layout = core::mem::take(&mut self.layout);
+        let values = core::mem::take(&mut self.values);
+        if let Some(cause) = self.objection_to_tail_call(&layout, &values) {
+            self.reject(format_args!("`tail_call`: {cause}"));
+        } else if self.admit(&layout) && self.admit_count("arguments", &values, &layout.parameters)
+        {
+            self.aside(|f| f.give_all(&layout.parameters, &values, Area::Incoming));
+            let register = layout.results.first().and_then(address_of);
+            if let (Some(address), Some(register)) = (self.own.result_address, register) {
+                self.fix(address.into(), register, Mention::READ);
+            }
+            self.leave(Op::TailCall, Some(callee));
+        }
+        (self.layout, self.values) = (layout, values);
+    }
+
+    fn objection_to_tail_call(&self, callee: &Layout, arguments: &[Value]) -> Option<&'static str> {
+        let own = &self.own.layout;
+        let is_in_registers = |passing: &Passing| match passing {
+            Passing::Scalar(scalar) => !matches!(scalar.storage, Storage::Stack(_)),
+            Passing::Pieces(location) => location.address().is_none(),
+        };
+        let drops_results = own.results.is_empty() && callee.results.iter().all(is_in_registers);
+        let is_copied = |passing: &Passing| address_of(passing).is_some();
+        if callee.flaw.is_some() {
+            None
+        } else if !(own.preserved - callee.preserved).is_empty() {
+            Some("the callee does not preserve all that this function must")
+        } else if own.results != callee.results && !drops_results {
+            Some("the callee's results are not this function's, in the same places")
+        } else if callee.stack_bytes > own.stack_bytes {
+            Some("the callee's arguments need more of the stack than this function's have")
+        } else if callee.parameters.iter().any(is_copied) {
+            Some("a large structure is passed as a copy in the frame, which is gone by then")
+        } else if arguments.iter().any(|&value| self.is_slot_address(value)) {
+            Some("an argument is the address of a stack slot, which is gone by then")
+        } else {
+            None
+        }
+    }
+
+    fn record_return(&mut self) {
+        let layout = core::mem::take(&mut self.own.layout);
+        let values = core::mem::take(&mut self.values);
+        if self.admit_count("results", &values, &layout.results) {
+            self.aside(|f| match (f.own.result_address, &layout.results[..]) {
+                (Some(address), [Passing::Pieces(result)]) => {
+                    if let Some(from) = f.memory_of(values[0], result.ty()) {
+                        f.copy_fixed(address.at(0), from, result.ty().size());
+                    }
+                }
+                _ => f.give_all(&layout.results, &values, Area::Incoming),
+            });
+            self.leave(Op::Return, None);
+        }
+        (self.own.layout, self.values) = (layout, values);
+    }
+
+    /// A `ret` returns from a function that has no results.
+    pub(super) fn record_ret(&mut self, form: &Form, operands: &[Operand]) {
+        let is_plain = form.mnemonic == "ret" && operands.iter().all(|&one| one == LR.into());
+        if !is_plain || !self.own.layout.results.is_empty() {
+            let mnemonic = form.mnemonic;
+            return self.reject(format_args!(
+                "`{mnemonic}`: end the function with `return_value`"
+            ));
+        }
+        self.values.clear();
+        self.record_return();
+    }
+
+    fn leave(&mut self, op: Op, callee: Option<Callee>) {
+        let kept = self.own.kept.iter();
+        (self.fixed).extend(kept.map(|&(value, register)| (value, register, Mention::READ)));
+        self.close_bundle();
+        self.open.flags |= Unit::ENDS;
+        self.add_fixed(op, callee, Set::EMPTY);
+        self.fixed.clear();
+    }
+
+    /// Has the next fixed unit read or write `variable` in the register `storage`.
+    pub(super) fn fix(&mut self, variable: AnyReg, storage: Storage, flags: u8) {
+        let register = match storage {
+            Storage::General(register) => Physical::new(Bank::General, register.number().into()),
+            Storage::Vector(register) => Physical::new(Bank::Vector, register.number().into()),
+            Storage::Stack(_) => unreachable!("the stack is reached by loads and stores"),
+        };
+        self.fixed.push((variable, register, flags));
+    }
+
+    /// Adds the unit that has the variables of `fixed`.
+    fn add_fixed(&mut self, op: Op, callee: Option<Callee>, lost: Set) {
+        let (start, mut registers) = (self.program.operands.len(), Set::EMPTY);
+        for index in 0..self.fixed.len() {
+            let (variable, register, flags) = self.fixed[index];
+            self.mention_fixed(variable.operand(), register, flags);
+            if !self.own.kept.contains(&(variable, register)) {
+                registers.insert(register);
+            }
+        }
+        if !(self.own.fixed.last()).is_some_and(|&(known, _)| (registers - known).is_empty()) {
+            let known = self.own.fixed.last().map_or(Set::EMPTY, |last| last.0);
+            self.own.fixed.push((known | registers, self.open.location));
+        }
+        if let Some(callee) = callee {
+            self.check_callee(callee);
+            let operand = match callee {
+                Callee::Register(register) if register.is_virtual() => {
+                    let flags = Mention::READ | Mention::CALLEE;
+                    self.mention_fixed(register.into(), Physical::X17, flags);
+                    register.into()
+                }
+                Callee::Register(register) => {
+                    let named = Set::from(RegList::from([register]));
+                    if !(named & registers).is_empty() {
+                        self.reject(format_args!(
+                            "the callee is in {register}, which is for a value"
+                        ));
+                    }
+                    self.name_physical(named, false);
+                    register.into()
+                }
+                Callee::Label(label) => label.into(),
+                Callee::Absolute(address) => Destination::Absolute(address).into(),
+                Callee::Symbol(symbol) => symbol.into(),
+                _ => return self.reject(format_args!("{callee} cannot be called")),
+            };
+            self.program.operands.push(operand);
+        }
+        let constraints = self.add_constraints(Constraints {
+            lost,
+            ..Constraints::default()
+        });
+        self.add_instruction(op, start, UnitKind::Fixed(constraints));
+    }
+
+    fn mention_fixed(&mut self, variable: Operand, register: Physical, flags: u8) {
+        let count = self.program.mentions.len();
+        variable.rename(|named| self.mention(named, flags));
+        if let Some(mention) = self.program.mentions.get_mut(count) {
+            mention.register = register;
+        }
+    }
+
+    pub(super) fn check_callee(&mut self, callee: Callee) {
+        if matches!(callee, Callee::Label(label) if label != self.entry) {
+            self.reject(format_args!(
+                "the only label that can be called is `entry()`"
+            ));
+        }
+    }
+
+    /// Notes that the open unit overwrites what a C function may. It gets the unit flags `flags`.
+    pub(super) fn note_c_call(&mut self, flags: u8) {
+        let lost = Set::ALL - CALLEE_SAVED.into() - self.system_registers();
+        self.open.flags |= flags;
+        self.own.lost |= lost;
+        self.program.needs_frame |= flags & Unit::CALL != 0;
+        self.lose(lost);
+    }
+
+    /// Notes that the open unit overwrites `registers`, once it has read its operands.
+    pub(super) fn lose(&mut self, registers: Set) {
+        self.program.written |= registers;
+        (self.open.lost, self.open.is_unusual) = (self.open.lost | registers, true);
+    }
+
+    /// x18, where the system has it.
+    pub(super) fn system_registers(&self) -> Set {
+        Set::new(
+            u32::from(self.target().platform().reserves_x18()) << 18,
+            0,
+            0,
+        )
+    }
+
+    /// Records instructions of the builder's own, which take none of the user's marks.
+    pub(super) fn aside(&mut self, record: impl FnOnce(&mut Self)) {
+        self.close_bundle();
+        self.end_exclusive_loop();
+        let (location, waiting) = (self.open.location, core::mem::take(&mut self.open.waiting));
+        let (first_item, had_error) = (self.program.items.len(), self.error().is_some());
+        record(self);
+        for item in &mut self.program.items[first_item..] {
+            item.location = location;
+        }
+        if !had_error {
+            arm64_asm::internal::Sink::buffer_mut(self).blame(location);
+        }
+        self.open.is_unusual |= !waiting.is_empty();
+        (self.open.location, self.open.waiting) = (location, waiting);
+    }
+
+    fn admit(&mut self, layout: &Layout) -> bool {
+        let is_large = layout.stack_bytes > 1 << 28;
+        let flaw = (layout.flaw).or(is_large.then_some("the arguments take more than 256 MiB"));
+        if let Some(flaw) = flaw {
+            self.reject(format_args!("{flaw}"));
+        }
+        flaw.is_none()
+    }
+
+    fn admit_count(&mut self, what: &str, values: &[Value], passings: &[Passing]) -> bool {
+        let (given, needed) = (values.len(), passings.len());
+        if given != needed {
+            self.reject(format_args!(
+                "the prototype has {needed} {what}, but {given} are given"
+            ));
+        }
+        given == needed
+    }
+
+    /// Reports an argument that does not exist. It comes before what followed from it.
+    pub(super) fn check_arguments(&mut self) {
+        let Some((index, location)) = self.own.stray.take() else {
+            return;
+        };
+        let cause = match self.own.arguments.get(index) {
+            Some(AnyReg::General(_)) => "it is no float or vector, so use `argument`",
+            Some(_) => "it is a float or a vector, so use `vector_argument`",
+            None => "the function has fewer, and they count from 0",
+        };
+        self.open.location = location;
+        self.reject(format_args!("argument {index}: {cause}"));
+    }
+
+    /// No value may travel in a register that is reserved, or the system's.
+    pub(super) fn check_convention_against(&mut self, reserved: Set) {
+        let reserved = reserved | self.system_registers();
+        let mut uses = self.own.fixed.iter();
+        if let Some(&(used, location)) = uses.find(|one| !(one.0 & reserved).is_empty()) {
+            self.open.location = location;
+            let registers = (used & reserved).list();
+            self.reject(format_args!(
+                "the convention uses {registers:?}, which are reserved"
+            ));
+        }
+    }
+
+    /// A new register for the argument that arrives so.
+    fn register_for(&mut self, passing: &Passing) -> AnyReg {
+        match *passing {
+            Passing::Pieces(location) if is_in_memory(location.ty()) => match location.address() {
+                Some(_) => self.new_x().into(),
+                None => self.slot_for(location.ty()).into(),
+            },
+            Passing::Pieces(location) => self.temporary(location.ty()),
+            Passing::Scalar(scalar) => self.temporary(scalar.ty),
+        }
+    }
+
+    fn give_all(&mut self, passings: &[Passing], values: &[Value], area: Area) {
+        for (passing, &value) in passings.iter().zip(values) {
+            self.give(passing, value, area);
+        }
+    }
+
+    /// Prepares for a call's results. Those that cannot arrive in the user's own register get an
+    /// entry in `targets`.
+    fn expect_results(
+        &mut self,
+        passings: &[Passing],
+        results: &[Value],
+        targets: &mut Vec<Value>,
+    ) {
+        if let (Some(storage), [Passing::Pieces(result)]) =
+            (passings.first().and_then(address_of), passings)
+        {
+            let slot = self.slot_for(result.ty());
+            targets.push(slot.into());
+            return self.fix(slot.into(), storage, Mention::READ);
+        }
+        for (index, (passing, &result)) in passings.iter().zip(results).enumerate() {
+            let is_alone = results.len() == 1;
+            let target = match self.takes_directly(passing, result) && is_alone {
+                true => result,
+                false => {
+                    targets.push(self.register_for(passing).into());
+                    targets[index]
+                }
+            };
+            self.expect(passing, target);
+        }
+    }
+
+    fn receive_results(
+        &mut self,
+        passings: &[Passing],
+        results: &[Value],
+        targets: &[Value],
+        mut arrived: usize,
+    ) {
+        for (index, passing) in passings.iter().enumerate() {
+            if address_of(passing).is_none() {
+                let target = *targets.get(index).unwrap_or(&results[index]);
+                self.receive(passing, target, Area::Outgoing, &mut arrived);
+            }
+        }
+        // An address means what it did before the call, so memory is written before any register.
+        for to_memory in [true, false] {
+            for ((passing, &result), &target) in passings.iter().zip(results).zip(targets) {
+                if matches!(result, Value::Place(Place::Memory(_))) == to_memory {
+                    self.deliver(passing.ty(), target, result);
+                }
+            }
+        }
+    }
+}
+
+/// Where the address of a value that is passed by its address is.
+fn address_of(passing: &Passing) -> Option<Storage> {
+    match passing {
+        Passing::Pieces(location) => location.address(),
+        Passing::Scalar(_) => None,
+    }
+}

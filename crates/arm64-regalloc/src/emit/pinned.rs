@@ -1,0 +1,134 @@
+//! Running closures, and checking that a user's code does only what its pins say.
+
+use alloc::vec::Vec;
+
+use arm64_asm::effects::{Flow, Register};
+use arm64_asm::internal::{Sink, effects_of_word, reference_of_word};
+use arm64_asm::prelude::*;
+use arm64_masm::internal::stack_depth;
+
+use super::Emission;
+use crate::physical::{Physical, Set};
+use crate::pins::Resolution;
+use crate::program::{Constraints, Mention, Span, Unit, UnitKind};
+
+impl Emission<'_> {
+    pub(super) fn closure(&mut self, unit: &Unit, operands: Span, index: usize) {
+        let closure = &mut self.function.program.closures[index];
+        let (is_users, makes_stack_maps) = (closure.is_users, closure.makes_stack_maps);
+        let emit = closure.emit.take().expect("a closure belongs to one item");
+        let mut watch = None;
+        let mut live = Set::EMPTY;
+        if let (true, UnitKind::Constrained(constraints)) = (is_users, unit.kind) {
+            let program = &*self.function.program;
+            let constraints = program.constraints[constraints as usize];
+            live = constraints.live | program.named | self.function.settings.reserved;
+            watch = Some((
+                constraints,
+                self.masm.buffer().cursor(),
+                stack_depth(self.masm),
+            ));
+            self.masm.buffer_mut().watch_references();
+            match makes_stack_maps {
+                true => self.gather_references(unit),
+                false if unit.has(Unit::CALL) => self.stack_map(unit),
+                false => {}
+            }
+        }
+        let mut resolution = Resolution {
+            operands: self.function.program.operands[operands.range()].iter(),
+            live: live.list().without(FP).without(LR),
+            references: &self.lists.references,
+        };
+        emit(self.masm, &mut resolution);
+        if let Some((constraints, start, depth)) = watch {
+            self.check_jumps(unit, start);
+            self.check_writes(unit, &constraints, start);
+            let depths = depth.zip(stack_depth(self.masm));
+            if depths.is_some_and(|(before, after)| before != after) {
+                self.masm.refuse("pinned code must leave sp where it was");
+            }
+            if self.masm.stack_pointer() != SP
+                || Set::from(self.masm.free_scratch()) != Set::SCRATCH
+            {
+                self.masm.refuse(
+                    "pinned code must leave sp selected, and x16, x17 and v31 as the free scratch \
+                     registers",
+                );
+                self.masm.set_scratch_registers(Set::SCRATCH.list());
+                self.masm.set_stack_pointer(SP);
+            }
+        }
+    }
+
+    /// Refuses a branch to a label of the function that the allocator was not told of.
+    fn check_jumps(&mut self, unit: &Unit, start: u32) {
+        let program = &*self.function.program;
+        let pinned = program.edges[unit.edges.range()]
+            .iter()
+            .map(|edge| edge.emitted);
+        let (buffer, entry) = (self.masm.buffer_mut(), self.function.entry);
+        let indices = Vec::from_iter(pinned.clone().filter_map(|label| buffer.find_index(label)));
+        let offsets = Vec::from_iter(pinned.chain([entry]).filter_map(|it| buffer.offset_of(it)));
+        let is_branch = |word| matches!(effects_of_word(word).flow(), Flow::Jump | Flow::Branch);
+
+        let ahead = Vec::from_iter(buffer.references_from(start));
+        let strays_ahead = ahead.iter().any(|fixup| {
+            let is_functions =
+                (program.labels.get(fixup.label as usize)).is_some_and(|it| it.is_bound);
+            is_functions && !indices.contains(&fixup.label) && is_branch(buffer.word_at(fixup.at))
+        });
+        let strays_back = buffer.instructions_from(start).any(|(at, word)| {
+            let distance = reference_of_word(word).filter(|_| is_branch(word));
+            let target = i64::from(at) + distance.map_or(0, |field| field.decode(word));
+            target < start.into() && !offsets.iter().any(|&offset| i64::from(offset) == target)
+        });
+        if strays_ahead || strays_back {
+            self.masm.refuse(
+                "pinned code branches to a label of the function; pin it, and use the label that \
+                 the closure is given",
+            );
+        }
+    }
+
+    /// Refuses a write of a register that is not the code's to write. One that it has stored counts
+    /// as saved, and a path that ends in a trap may do anything.
+    fn check_writes(&mut self, unit: &Unit, constraints: &Constraints, start: u32) {
+        let program = &*self.function.program;
+        let results = program.mentions[unit.mentions.range()].iter();
+        let results = results
+            .filter(|it| it.has(Mention::WRITE))
+            .map(|it| it.register);
+        let mut allowed = Set::from_iter(results.chain([Physical::FP, Physical::LR, Physical::SP]))
+            | constraints.clobbered
+            | constraints.lost
+            | (program.written & program.named)
+            | self.function.settings.reserved
+            | Set::SCRATCH;
+        let (mut strays, mut in_run) = (Set::EMPTY, Set::EMPTY);
+        for (_, word) in self.masm.buffer().instructions_from(start) {
+            let effects = effects_of_word(word);
+            if effects.memory().is_some_and(|memory| memory.stores()) && saves(word, &effects) {
+                allowed |= effects.reads().into();
+            }
+            in_run |= Set::from(effects.writes()) - allowed;
+            match effects.flow() {
+                Flow::Trap => in_run = Set::EMPTY,
+                Flow::Jump | Flow::Branch => strays |= core::mem::take(&mut in_run),
+                _ => {}
+            }
+        }
+        if let Some(register) = (strays | in_run).iter().next() {
+            self.masm.refuse(format_args!(
+                "pinned code writes {}, which is not pinned by `writes`, `changes` or `clobbers`",
+                Register::from(register)
+            ));
+        }
+    }
+}
+
+/// Whether a store is to the stack.
+fn saves(word: u32, effects: &arm64_asm::effects::Effects) -> bool {
+    let access = arm64_asm::internal::based_access(effects, word);
+    access.is_some_and(|access| access.base == SP.number())
+}

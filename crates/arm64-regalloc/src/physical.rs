@@ -1,0 +1,204 @@
+//! Physical registers of every bank as small numbers, and sets of them.
+
+use core::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+
+use arm64_asm::effects::{Register, RegisterSet};
+use arm64_asm::internal::{RegisterBank as Bank, general_of, vector_of};
+use arm64_asm::operand::{RegList, VReg, XReg};
+
+/// 32 times a bank's index, plus a register's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Physical(u8);
+
+impl Physical {
+    /// How long a table by [`index`](Self::index) must be.
+    pub const COUNT: usize = 128;
+    /// No register.
+    pub const NONE: Self = Self(127);
+    /// As a hint: any register that calls preserve.
+    pub const PRESERVED: Self = Self(126);
+    pub const X16: Self = Self(16);
+    pub const X17: Self = Self(17);
+    pub const FP: Self = Self(29);
+    pub const LR: Self = Self(30);
+    /// Only in the sets that say what a function names.
+    pub const SP: Self = Self(31);
+    pub const V31: Self = Self(63);
+
+    #[inline(always)]
+    pub const fn new(bank: Bank, number: u32) -> Self {
+        Self((bank as u8) << 5 | number as u8 & 31)
+    }
+
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self.0 as usize % Self::COUNT
+    }
+
+    #[inline(always)]
+    pub const fn number(self) -> u32 {
+        self.0 as u32 & 31
+    }
+
+    /// Whether it is a register, and neither `NONE` nor `PRESERVED`.
+    #[inline(always)]
+    pub const fn exists(self) -> bool {
+        self.0 < Self::PRESERVED.0
+    }
+
+    pub const fn bank(self) -> Bank {
+        match self.0 >> 5 {
+            0 => Bank::General,
+            1 => Bank::Vector,
+            _ => Bank::Predicate,
+        }
+    }
+
+    pub const fn x(self) -> XReg {
+        general_of(self.number())
+    }
+
+    pub const fn v(self) -> VReg {
+        vector_of(self.number())
+    }
+
+    #[cfg(feature = "sve")]
+    pub const fn p(self) -> arm64_asm::operand::PReg {
+        arm64_asm::internal::predicate_of(self.number())
+    }
+}
+
+impl From<Physical> for Register {
+    fn from(register: Physical) -> Self {
+        let number = register.number() as u8;
+        match register.bank() {
+            _ if register == Physical::SP => Self::Sp,
+            Bank::General => Self::X(number),
+            Bank::Vector => Self::V(number),
+            Bank::Predicate => Self::P(number),
+        }
+    }
+}
+
+/// A mask for each bank. The fourth takes `NONE`, which spares its users a test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Set([u32; 4]);
+
+impl Set {
+    pub const EMPTY: Self = Self([0; 4]);
+    /// x16, x17 and v31.
+    pub const SCRATCH: Self = Self::new(0b11 << 16, 1 << 31, 0);
+    pub const VECTORS: Self = Self::new(0, !0, 0);
+    pub const PREDICATES: Self = Self::new(0, 0, 0xffff);
+    pub const ALL: Self = Self::new(!0 >> 1, !0, 0xffff);
+
+    pub const fn new(general: u32, vector: u32, predicate: u32) -> Self {
+        Self([general, vector, predicate, 0])
+    }
+
+    #[inline(always)]
+    pub fn mask(&self, bank: Bank) -> u32 {
+        self.0[bank as usize]
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, register: Physical) -> bool {
+        self.0[register.index() >> 5] >> register.number() & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, register: Physical) {
+        self.0[register.index() >> 5] |= 1 << register.number();
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, register: Physical) {
+        self.0[register.index() >> 5] &= !(1 << register.number());
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] == 0
+    }
+
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = Physical> {
+        let [general, vector, predicate, _] = self.0.map(u128::from);
+        let mut rest = general | vector << 32 | predicate << 64;
+        core::iter::from_fn(move || {
+            let index = (rest != 0).then(|| rest.trailing_zeros())?;
+            rest &= rest - 1;
+            Some(Physical(index as u8))
+        })
+    }
+
+    /// Its general and vector registers.
+    pub fn list(self) -> RegList {
+        RegList::from_masks(self.0[0], self.0[1])
+    }
+}
+
+/// The registers of `bank` whose numbers are set in `mask`.
+#[inline(always)]
+pub(crate) fn members(bank: Bank, mut mask: u32) -> impl Iterator<Item = Physical> {
+    core::iter::from_fn(move || {
+        let number = (mask != 0).then(|| mask.trailing_zeros())?;
+        mask &= mask - 1;
+        Some(Physical::new(bank, number))
+    })
+}
+
+impl From<RegList> for Set {
+    fn from(list: RegList) -> Self {
+        Self::new(list.general_mask(), list.vector_mask(), 0)
+    }
+}
+
+impl From<RegisterSet> for Set {
+    #[inline]
+    fn from(set: RegisterSet) -> Self {
+        Self::new(set.general_mask(), set.vector_mask(), set.predicate_mask())
+    }
+}
+
+impl FromIterator<Physical> for Set {
+    fn from_iter<I: IntoIterator<Item = Physical>>(registers: I) -> Self {
+        let mut set = Self::EMPTY;
+        registers.into_iter().for_each(|one| set.insert(one));
+        set
+    }
+}
+
+impl BitOr for Set {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self(core::array::from_fn(|bank| self.0[bank] | other.0[bank]))
+    }
+}
+
+impl BitOrAssign for Set {
+    #[inline(always)]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl BitAnd for Set {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(self, other: Self) -> Self {
+        Self(core::array::from_fn(|bank| self.0[bank] & other.0[bank]))
+    }
+}
+
+impl Sub for Set {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(core::array::from_fn(|bank| self.0[bank] & !other.0[bank]))
+    }
+}

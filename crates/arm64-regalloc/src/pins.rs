@@ -1,0 +1,302 @@
+//! What code of the macro assembler does with virtual registers; see [`FunctionBuilder::pinned`].
+
+use alloc::vec::Vec;
+
+use arm64_asm::internal::Erased;
+use arm64_asm::operand::*;
+use arm64_masm::{AnyReg, LiveRef, Source};
+
+use crate::FunctionBuilder;
+use crate::program::{Mention, Timing};
+
+/// An operand that may have virtual registers: a register of any type, a vector, a lane, an address
+/// or a [`Source`].
+pub trait Pinnable: Copy + Send + 'static {
+    #[doc(hidden)]
+    fn erase(self) -> Operand;
+
+    /// The reverse of `erase`, for an operand whose registers have been replaced.
+    #[doc(hidden)]
+    fn restore(operand: Operand) -> Option<Self>;
+}
+
+/// Each line has a type, how it becomes an operand, and how the erased type becomes it again.
+macro_rules! pinnable {
+    ($($type:ty: $erase:expr, $erased:ty, $restore:expr;)*) => {$(
+        impl Pinnable for $type {
+            #[inline]
+            fn erase(self) -> Operand {
+                let erase: fn(Self) -> $erased = $erase;
+                erase(self).into()
+            }
+
+            #[inline]
+            fn restore(operand: Operand) -> Option<Self> {
+                <$erased>::from_operand(operand).map($restore)
+            }
+        }
+    )*};
+    ($($type:ty),*) => {
+        pinnable! { $($type: core::convert::identity, $type, core::convert::identity;)* }
+    };
+}
+
+pinnable! {
+    XReg: Gpr::untyped, Reg, Gpr::x;
+    WReg: Gpr::untyped, Reg, Gpr::w;
+    BReg: Fpr::untyped, FpReg, Fpr::b;
+    HReg: Fpr::untyped, FpReg, Fpr::h;
+    SReg: Fpr::untyped, FpReg, Fpr::s;
+    DReg: Fpr::untyped, FpReg, Fpr::d;
+    QReg: Fpr::untyped, FpReg, Fpr::q;
+    VReg: |register| register.q().untyped(), FpReg, Fpr::v;
+}
+
+pinnable!(Reg, FpReg, Vector, Lane, Mem, Extended, ZReg, PReg, PnReg);
+
+impl Pinnable for Source {
+    fn erase(self) -> Operand {
+        self.operand()
+    }
+
+    fn restore(operand: Operand) -> Option<Self> {
+        Self::of_operand(operand)
+    }
+}
+
+impl Pinnable for AnyReg {
+    fn erase(self) -> Operand {
+        self.operand()
+    }
+
+    fn restore(operand: Operand) -> Option<Self> {
+        (Reg::restore(operand).map(Self::from)).or(FpReg::restore(operand).map(Self::from))
+    }
+}
+
+/// What code does with its operands: one of the pins of [`FunctionBuilder::pinned`], or a tuple, an
+/// array or a `Vec` of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say what the code does with it",
+    note = "write `reads(register)`, `writes(register)` or `changes(register)`"
+)]
+pub trait Pins: Send + 'static {
+    /// What the closure gets.
+    type Resolved;
+
+    #[doc(hidden)]
+    fn declare(&self, builder: &mut Declaration<'_>);
+
+    #[doc(hidden)]
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Self::Resolved;
+}
+
+/// The builder, while it takes pins. Other crates cannot name it, and so cannot implement [`Pins`].
+#[derive(Debug)]
+pub struct Declaration<'a> {
+    pub(crate) builder: &'a mut FunctionBuilder,
+    pub(crate) clobbered: RegList,
+    pub(crate) makes_stack_maps: bool,
+}
+
+/// What the allocator has decided for some pins.
+#[derive(Debug)]
+pub struct Resolution<'a> {
+    /// Those that no pin has taken yet.
+    pub(crate) operands: core::slice::Iter<'a, Operand>,
+    pub(crate) live: RegList,
+    pub(crate) references: &'a [LiveRef],
+}
+
+impl Resolution<'_> {
+    fn take<T>(&mut self, restore: fn(Operand) -> Option<T>) -> T {
+        let operand = self.operands.next().copied();
+        (operand.and_then(restore)).expect("each pin takes the operand that it declared")
+    }
+
+    fn take_label(&mut self) -> Label {
+        self.take(|operand| match operand {
+            Operand::Destination(Destination::Label(label)) => Some(label),
+            _ => None,
+        })
+    }
+}
+
+/// An operand, and what is done with it; see [`reads`], [`writes`] and [`changes`].
+#[derive(Clone, Copy, Debug)]
+pub struct Pinned<T>(T, u8);
+
+/// Says that the code reads the registers of `operand`. The base of an address that has an update
+/// is also written.
+pub fn reads<T: Pinnable>(operand: T) -> Pinned<T> {
+    Pinned(operand, Mention::READ)
+}
+
+/// Says that the code sets `register` on every way out, and does not read what it had. It gets a
+/// physical register that no other operand has, so this also serves for a temporary.
+pub fn writes<T: Pinnable>(register: T) -> Pinned<T> {
+    Pinned(register, Mention::WRITE)
+}
+
+/// Says that the code reads `register`, and may write it.
+pub fn changes<T: Pinnable>(register: T) -> Pinned<T> {
+    Pinned(register, Mention::READ | Mention::WRITE)
+}
+
+impl<T: Pinnable> Pins for Pinned<T> {
+    type Resolved = T;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        declaration.builder.add_operand(self.0.erase(), self.1);
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> T {
+        resolution.take(T::restore)
+    }
+}
+
+impl Pins for Label {
+    type Resolved = Self;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        Exit((*self).into(), Timing::AfterWrites).declare(declaration);
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Self {
+        resolution.take_label()
+    }
+}
+
+/// Where a macro may jump, and when.
+pub(crate) struct Exit(pub Destination, pub Timing);
+
+impl Pins for Exit {
+    type Resolved = Label;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        declaration.builder.add_operand(self.0.into(), 0);
+        declaration.builder.add_edge(self.0, self.1);
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Label {
+        resolution.take_label()
+    }
+}
+
+/// The pin that [`clobbers`] gives.
+#[derive(Clone, Copy, Debug)]
+pub struct Clobbers(RegList);
+
+/// Says that the code overwrites these physical registers, so that no operand and no live value is
+/// in one.
+pub fn clobbers(registers: impl Into<RegList>) -> Clobbers {
+    Clobbers(registers.into())
+}
+
+impl Pins for Clobbers {
+    type Resolved = ();
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        declaration.clobbered = declaration.clobbered | self.0;
+    }
+
+    fn resolve(self, _: &mut Resolution<'_>) {}
+}
+
+/// The pin that [`live_registers`] gives.
+#[derive(Clone, Copy, Debug)]
+pub struct LiveRegisters(());
+
+/// Asks which general and vector registers the code must keep: those of its operands, those with
+/// values that are needed later, and those that the function names or reserves.
+pub fn live_registers() -> LiveRegisters {
+    LiveRegisters(())
+}
+
+impl Pins for LiveRegisters {
+    type Resolved = RegList;
+
+    fn declare(&self, _: &mut Declaration<'_>) {}
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> RegList {
+        resolution.live
+    }
+}
+
+/// The pin that [`live_references`] gives.
+#[derive(Clone, Copy, Debug)]
+pub struct LiveReferences(());
+
+/// Asks for the references that are live across a [`pinned_call`](FunctionBuilder::pinned_call). The
+/// code then gives them to [`stack_map`](arm64_masm::MacroAssembler::stack_map) before each call.
+pub fn live_references() -> LiveReferences {
+    LiveReferences(())
+}
+
+impl Pins for LiveReferences {
+    type Resolved = Vec<LiveRef>;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        declaration.makes_stack_maps = true;
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Vec<LiveRef> {
+        resolution.references.to_vec()
+    }
+}
+
+impl<P: Pins, const N: usize> Pins for [P; N] {
+    type Resolved = [P::Resolved; N];
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        self.iter().for_each(|pin| pin.declare(declaration));
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Self::Resolved {
+        self.map(|pin| pin.resolve(resolution))
+    }
+}
+
+impl<P: Pins> Pins for Vec<P> {
+    type Resolved = Vec<P::Resolved>;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        self.iter().for_each(|pin| pin.declare(declaration));
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Self::Resolved {
+        Vec::from_iter(self.into_iter().map(|pin| pin.resolve(resolution)))
+    }
+}
+
+macro_rules! tuples {
+    () => {
+        impl Pins for () {
+            type Resolved = ();
+
+            fn declare(&self, _: &mut Declaration<'_>) {}
+
+            fn resolve(self, _: &mut Resolution<'_>) {}
+        }
+    };
+    ($first:ident: $first_type:ident $(, $pin:ident: $type:ident)*) => {
+        impl<$first_type: Pins, $($type: Pins),*> Pins for ($first_type, $($type),*) {
+            type Resolved = ($first_type::Resolved, $($type::Resolved),*);
+
+            fn declare(&self, declaration: &mut Declaration<'_>) {
+                let ($first, $($pin),*) = self;
+                $first.declare(declaration);
+                $($pin.declare(declaration);)*
+            }
+
+            fn resolve(self, resolution: &mut Resolution<'_>) -> Self::Resolved {
+                let ($first, $($pin),*) = self;
+                ($first.resolve(resolution), $($pin.resolve(resolution)),*)
+            }
+        }
+
+        tuples!($($pin: $type),*);
+    };
+}
+
+tuples!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H, i: I, j: J);
