@@ -1,5 +1,6 @@
 //! The workloads of `cargo xtask bench`. `docs/performance.md` describes them.
 
+mod allocating;
 pub mod assembling;
 mod build_time;
 mod cpp;
@@ -24,6 +25,8 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("tiny-reset", assembling::tiny_reset),
     ("tiny-new", assembling::tiny_new),
     ("scaling", assembling::scaling),
+    ("allocate", allocating::allocate),
+    ("allocate-scaling", allocating::scaling),
     ("decode", decoding::decode),
     ("decode-single", decoding::decode_single),
     ("effects", decoding::effects),
@@ -32,6 +35,15 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("link", installing::link),
     ("simulate", simulating::simulate),
     ("build", build_time::build),
+];
+
+/// Runs our side of a workload ten times, with no peer and no check.
+pub type Profile = fn() -> Result<()>;
+
+/// What a profiler can be given, under its name.
+pub const PROFILES: &[(&str, Profile)] = &[
+    ("allocate-12", allocating::profile::<12>),
+    ("allocate-40", allocating::profile::<40>),
 ];
 
 /// A folder for what the workloads build, beside this program.

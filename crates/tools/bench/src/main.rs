@@ -1,7 +1,7 @@
 //! Runs workloads and prints their results.
 
 use anyhow::Result;
-use bench::{Measurement, WORKLOADS};
+use bench::{Measurement, PROFILES, WORKLOADS};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
@@ -15,6 +15,10 @@ struct Args {
     /// Measure the size of the code at each call, and peak memory, instead of time.
     #[arg(long, exclusive = true)]
     footprint: bool,
+    /// Run only our side of this, ten times, for a profiler.
+    #[arg(long, exclusive = true)]
+    #[arg(value_parser = PossibleValuesParser::new(PROFILES.iter().map(|(name, _)| name)))]
+    profile: Option<String>,
     /// The workloads to run; all of them if none is given.
     #[arg(value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name)))]
     workloads: Vec<String>,
@@ -24,14 +28,21 @@ fn main() -> Result<()> {
     let Args {
         json,
         footprint,
+        profile,
         workloads,
     } = Args::parse();
     if footprint {
         return bench::footprint::print();
     }
+    if let Some((_, run)) = PROFILES
+        .iter()
+        .find(|(name, _)| profile.as_deref() == Some(name))
+    {
+        return run();
+    }
     if !json {
         println!(
-            "{:<14} {:<18} {:>14} {:>14} {:>10}",
+            "{:<16} {:<18} {:>14} {:>14} {:>10}",
             "workload", "peer", "peer ns", "ours ns", "peer/ours"
         );
     }
@@ -44,15 +55,19 @@ fn main() -> Result<()> {
             peer_ns,
             ours_ns,
             remark,
+            figures,
         } in run()?
         {
             if json {
-                let object = serde_json::json!({"workload": workload, "peer": peer, "peer_ns": peer_ns, "ours_ns": ours_ns});
+                let mut object = serde_json::json!({"workload": workload, "peer": peer, "peer_ns": peer_ns, "ours_ns": ours_ns});
+                for (key, figure) in figures {
+                    object[key] = figure.into();
+                }
                 println!("{object}");
             } else {
                 let ratio = peer_ns / ours_ns;
                 println!(
-                    "{workload:<14} {peer:<18} {peer_ns:>14.2} {ours_ns:>14.2} {ratio:>10.2}  {remark}"
+                    "{workload:<16} {peer:<18} {peer_ns:>14.2} {ours_ns:>14.2} {ratio:>10.2}  {remark}"
                 );
             }
         }

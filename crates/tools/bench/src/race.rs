@@ -13,6 +13,8 @@ pub struct Measurement {
     pub ours_ns: f64,
     /// Anything else that was measured.
     pub remark: String,
+    /// Further numbers for the JSON object, each under its key.
+    pub figures: Vec<(String, f64)>,
 }
 
 impl Measurement {
@@ -22,6 +24,18 @@ impl Measurement {
             peer_ns,
             ours_ns,
             remark: String::new(),
+            figures: Vec::new(),
+        }
+    }
+
+    /// Our time for each of many items, beside our own for each of a tenth as many. `many_ns` is
+    /// the time of ten items.
+    pub(crate) fn tenfold(peer: &'static str, few_ns: f64, many_ns: f64) -> Self {
+        let growth = many_ns / few_ns;
+        Self {
+            remark: format!("ten times as many take {growth:.1} times as long"),
+            figures: vec![("growth".to_owned(), growth)],
+            ..Self::new(peer, few_ns, many_ns / 10.0)
         }
     }
 }

@@ -143,14 +143,7 @@ pub(crate) fn scaling() -> Result<Vec<Measurement>> {
             FEW,
             [&mut || run(&mut few, FEW), &mut || run(&mut many, 10 * FEW)],
         );
-        let remark = format!(
-            "ten times as many take {:.1} times as long",
-            many_ns / few_ns
-        );
-        Measurement {
-            remark,
-            ..Measurement::new(peer, few_ns, many_ns / 10.0)
-        }
+        Measurement::tenfold(peer, few_ns, many_ns)
     };
     Ok(vec![
         measure("fewer-branches", Ours::pending_branches),
