@@ -72,6 +72,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm64-cli", TOP_LIBRARIES),
     ("demo-grep", TOP_LIBRARIES),
     ("demo-vm", TOP_LIBRARIES),
+    ("demo-wasm", &["arm64-regalloc", "arm64-sim"]),
     ("seeded", &[]),
     ("bench", &["demo-grep", "demo-vm", "seeded"]),
     ("compile-errors", &[]),

@@ -17,7 +17,7 @@ const DEFAULT_MODELS: [&str; 4] = ["cortex-a53", "neoverse-n1", "a64fx", "max"];
 const MIDDLE_MODELS: [&str; 2] = ["neoverse-n1", "a64fx"];
 
 /// The test programs that the middle models leave out, with unit tests, examples and doctests.
-const SAME_ON_MIDDLE_MODELS: [&str; 15] = [
+const SAME_ON_MIDDLE_MODELS: [&str; 17] = [
     // These execute no generated code natively.
     "assembler",
     "disassembler",
@@ -36,7 +36,13 @@ const SAME_ON_MIDDLE_MODELS: [&str; 15] = [
     "masm_heap",
     "masm_operands",
     "scripts",
+    "specification",
+    "wasm_command",
 ];
+
+/// A part of the names of WebAssembly's tests. They are long, so only the first of the default
+/// models runs them.
+const ON_ONE_MODEL: &str = "assertion_of_the_specification";
 
 /// Tells the tests which model they run on.
 const CPU_VARIABLE: &str = "ARM64_TEST_CPU";
@@ -95,7 +101,11 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
             if let (Some(qemu), Some(model)) = (&toolchain.qemu, model) {
                 emulate(&mut command, qemu, model);
             }
-            tally.run(command.args(&args.filter))?;
+            command.args(&args.filter).args(["--no-fail-fast", "--"]);
+            if is_whole_run && model.is_some_and(|model| model != DEFAULT_MODELS[0]) {
+                command.args(["--skip", ON_ONE_MODEL]);
+            }
+            tally.run_program(&mut command)?;
         }
         results.push((name, tally));
     }
@@ -107,6 +117,7 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
             MIDDLE_MODELS.join(" and "),
             SAME_ON_MIDDLE_MODELS.join(", ")
         );
+        println!("Only on {}: WebAssembly's tests", DEFAULT_MODELS[0]);
     }
     if args.packages.is_empty() {
         println!("Left out, as host tools: {}", HOST_TOOLS.join(", "));

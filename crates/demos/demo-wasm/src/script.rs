@@ -1,0 +1,258 @@
+//! Running scripts in the format of the specification's tests.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use arm64_regalloc::prelude::Target;
+use wasmparser::{BinaryReaderError, ValType};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Pattern, WastArgCore, WastRetCore};
+use wast::token::{F32, F64, Id};
+use wast::{QuoteWat, Wast, WastArg, WastDirective, WastExecute, WastRet};
+
+use crate::{InstanceId, Store, Trap, Value, compile, text, to_binary};
+
+/// What scripts may import.
+const SPECTEST: &str = r#"
+    (func (export "print"))
+    (func (export "print_i32") (param i32))
+    (func (export "print_i64") (param i64))
+    (func (export "print_f32") (param f32))
+    (func (export "print_f64") (param f64))
+    (func (export "print_i32_f32") (param i32 f32))
+    (func (export "print_f64_f64") (param f64 f64))
+    (global (export "global_i32") i32 (i32.const 666))
+    (global (export "global_i64") i64 (i64.const 666))
+    (global (export "global_f32") f32 (f32.const 666.6))
+    (global (export "global_f64") f64 (f64.const 666.6))
+    (table (export "table") 10 20 funcref)
+    (memory (export "memory") 1 2)"#;
+
+/// How a script has fared.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// How many assertions hold.
+    pub passed: usize,
+    /// A message for each assertion or other command that has failed.
+    pub failures: Vec<String>,
+}
+
+/// Runs all the commands in the contents of a .wast file, in a new store.
+///
+/// # Errors
+///
+/// If the script is not well-formed.
+pub fn run_script(contents: &[u8]) -> Result<Report> {
+    let text = text::decode(contents)?;
+    let located = |error| text::located(&error, text);
+    let tokens = text::tokens(text).map_err(located)?;
+    let script = wast::parser::parse::<Wast>(&tokens).map_err(located)?;
+
+    let (mut runner, mut report) = (Runner::new()?, Report::default());
+    let (mut line, mut counted) = (1, 0);
+    for directive in script.directives {
+        let offset = directive.span().offset();
+        let is_assertion = !matches!(
+            directive,
+            WastDirective::Module(_) | WastDirective::Register { .. } | WastDirective::Invoke(_)
+        );
+        match runner.run(directive) {
+            Ok(()) => report.passed += usize::from(is_assertion),
+            Err(error) => {
+                line += text[counted..offset].matches('\n').count();
+                counted = offset;
+                report.failures.push(format!("line {line}: {error:#}"));
+            }
+        }
+    }
+    Ok(report)
+}
+
+struct Runner<'a> {
+    store: Store,
+    /// The modules by their names, and the latest also under `None`.
+    instances: HashMap<Option<&'a str>, InstanceId>,
+}
+
+impl<'a> Runner<'a> {
+    fn new() -> Result<Self> {
+        let mut store = Store::new()?;
+        let spectest = compile(&to_binary(SPECTEST.as_bytes())?, Target::host())?;
+        let spectest = store.instantiate(spectest)?;
+        store.register("spectest", spectest);
+        let instances = HashMap::new();
+        Ok(Self { store, instances })
+    }
+
+    fn run(&mut self, directive: WastDirective<'a>) -> Result<()> {
+        match directive {
+            WastDirective::Module(module) => {
+                let names = [None, module.name().map(|id| id.name())];
+                // If this one fails, later commands must not run on the one before.
+                for name in &names {
+                    self.instances.remove(name);
+                }
+                let instance = self.instantiate(module)?;
+                self.instances.extend(names.map(|name| (name, instance)));
+            }
+            WastDirective::Register { name, module, .. } => {
+                self.store.register(name, self.instance(module)?);
+            }
+            WastDirective::Invoke(call) => drop(self.execute(WastExecute::Invoke(call))?),
+            WastDirective::AssertReturn { exec, results, .. } => {
+                let values = self.execute(exec)?;
+                let holds = values.len() == results.len()
+                    && (values.iter().zip(&results)).all(|(value, it)| is_match(*value, it));
+                let shown = || Vec::from_iter(values.iter().map(|it| format!("{} {it}", it.ty)));
+                ensure!(holds, "expected {results:?}, got [{}]", shown().join(", "));
+            }
+            WastDirective::AssertTrap { exec, message, .. } => {
+                expect_trap(self.execute(exec), message)?;
+            }
+            WastDirective::AssertExhaustion { call, message, .. } => {
+                expect_trap(self.execute(WastExecute::Invoke(call)), message)?;
+            }
+            WastDirective::AssertUnlinkable {
+                module, message, ..
+            } => {
+                let error = expect_error(self.instantiate(QuoteWat::Wat(module)), message)?;
+                let holds = error.to_string().starts_with(message);
+                ensure!(holds, "expected \"{message}\", got: {error:#}");
+            }
+            // Each engine has its own words for these, but it must be the reader that refuses.
+            WastDirective::AssertInvalid {
+                module, message, ..
+            }
+            | WastDirective::AssertMalformed {
+                module, message, ..
+            } => {
+                let error = expect_error(self.instantiate(module), message)?;
+                let holds = error.is::<BinaryReaderError>() || error.is::<BadText>();
+                ensure!(holds, "expected \"{message}\", got: {error:#}");
+            }
+            _ => bail!("WebAssembly 2.0 has no such command"),
+        }
+        Ok(())
+    }
+
+    fn instantiate(&mut self, mut module: QuoteWat<'_>) -> Result<InstanceId> {
+        let wasm = module.encode().map_err(|error| BadText(error.message()))?;
+        self.store.instantiate(compile(&wasm, Target::host())?)
+    }
+
+    fn instance(&self, id: Option<Id<'a>>) -> Result<InstanceId> {
+        let instance = self.instances.get(&id.map(|id| id.name())).copied();
+        instance.context("the module is missing, or has failed")
+    }
+
+    fn execute(&mut self, action: WastExecute<'a>) -> Result<Vec<Value>> {
+        match action {
+            WastExecute::Invoke(call) => {
+                let arguments = call.args.iter().map(argument).collect::<Result<Vec<_>>>()?;
+                (self.store).invoke(self.instance(call.module)?, call.name, &arguments)
+            }
+            WastExecute::Get { module, global, .. } => {
+                Ok(vec![self.store.global(self.instance(module)?, global)?])
+            }
+            WastExecute::Wat(module) => self.instantiate(QuoteWat::Wat(module)).map(|_| vec![]),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct BadText(String);
+
+fn expect_error<T>(outcome: Result<T>, message: &str) -> Result<anyhow::Error> {
+    (outcome.err()).with_context(|| format!("expected \"{message}\", but nothing failed"))
+}
+
+fn expect_trap(outcome: Result<Vec<Value>>, message: &str) -> Result<()> {
+    let trap = expect_error(outcome, message)?.downcast::<Trap>()?;
+    // A script may give only the start of the message, or add an index to it.
+    let ours = trap.to_string();
+    let holds = ours.starts_with(message) || message.starts_with(&ours);
+    ensure!(holds, "expected \"{message}\", got \"{ours}\"");
+    Ok(())
+}
+
+fn null(ty: &HeapType<'_>) -> Option<Value> {
+    let ty = match ty {
+        HeapType::Abstract { ty, .. } if *ty == AbstractHeapType::Func => ValType::FUNCREF,
+        HeapType::Abstract { ty, .. } if *ty == AbstractHeapType::Extern => ValType::EXTERNREF,
+        _ => return None,
+    };
+    Some(Value::new(ty, 0_u8))
+}
+
+fn external(number: u32) -> Value {
+    Value::new(ValType::EXTERNREF, u64::from(number) + 1)
+}
+
+fn argument(argument: &WastArg<'_>) -> Result<Value> {
+    let value = match argument {
+        WastArg::Core(WastArgCore::I32(it)) => Some(Value::i32(*it)),
+        WastArg::Core(WastArgCore::I64(it)) => Some(Value::new(ValType::I64, *it as u64)),
+        WastArg::Core(WastArgCore::F32(it)) => Some(Value::new(ValType::F32, it.bits)),
+        WastArg::Core(WastArgCore::F64(it)) => Some(Value::new(ValType::F64, it.bits)),
+        WastArg::Core(WastArgCore::V128(it)) => {
+            let bits = u128::from_le_bytes(it.to_le_bytes());
+            Some(Value::new(ValType::V128, bits))
+        }
+        WastArg::Core(WastArgCore::RefNull(ty)) => null(ty),
+        WastArg::Core(WastArgCore::RefExtern(number)) => Some(external(*number)),
+        _ => None,
+    };
+    value.with_context(|| format!("{argument:?} is no value of WebAssembly 2.0"))
+}
+
+fn is_match(value: Value, expected: &WastRet<'_>) -> bool {
+    let (WastRet::Core(expected), Value { ty, bits }) = (expected, value) else {
+        return false;
+    };
+    match expected {
+        WastRetCore::I32(it) => value == Value::i32(*it),
+        WastRetCore::I64(it) => value == Value::new(ValType::I64, *it as u64),
+        WastRetCore::F32(it) => ty == ValType::F32 && is_f32(bits, it),
+        WastRetCore::F64(it) => ty == ValType::F64 && is_f64(bits, it),
+        WastRetCore::V128(it) => ty == ValType::V128 && is_vector(bits, it),
+        WastRetCore::RefNull(Some(it)) => Some(value) == null(it),
+        WastRetCore::RefNull(None) => ty.is_reference_type() && bits == 0,
+        WastRetCore::RefExtern(Some(number)) => value == external(*number),
+        WastRetCore::RefExtern(None) => ty == ValType::EXTERNREF && bits != 0,
+        WastRetCore::RefFunc(None) => ty == ValType::FUNCREF && bits != 0,
+        _ => false,
+    }
+}
+
+fn is_vector(bits: u128, expected: &V128Pattern) -> bool {
+    fn all<T>(bits: u128, lanes: &[T], is_lane: fn(u128, &T) -> bool) -> bool {
+        let shifts = (0..128).step_by(128 / lanes.len());
+        (shifts.zip(lanes)).all(|(shift, lane)| is_lane(bits >> shift, lane))
+    }
+    match expected {
+        V128Pattern::I8x16(lanes) => all(bits, lanes, |bits, &lane| bits as i8 == lane),
+        V128Pattern::I16x8(lanes) => all(bits, lanes, |bits, &lane| bits as i16 == lane),
+        V128Pattern::I32x4(lanes) => all(bits, lanes, |bits, &lane| bits as i32 == lane),
+        V128Pattern::I64x2(lanes) => all(bits, lanes, |bits, &lane| bits as i64 == lane),
+        V128Pattern::F32x4(lanes) => all(bits, lanes, is_f32),
+        V128Pattern::F64x2(lanes) => all(bits, lanes, is_f64),
+    }
+}
+
+fn is_f32(bits: u128, expected: &NanPattern<F32>) -> bool {
+    const QUIET_NAN: u32 = 0x7fc0_0000;
+    match expected {
+        NanPattern::Value(value) => bits as u32 == value.bits,
+        NanPattern::CanonicalNan => (bits as u32) << 1 == QUIET_NAN << 1,
+        NanPattern::ArithmeticNan => bits as u32 & QUIET_NAN == QUIET_NAN,
+    }
+}
+
+fn is_f64(bits: u128, expected: &NanPattern<F64>) -> bool {
+    const QUIET_NAN: u64 = 0x7ff8 << 48;
+    match expected {
+        NanPattern::Value(value) => bits as u64 == value.bits,
+        NanPattern::CanonicalNan => (bits as u64) << 1 == QUIET_NAN << 1,
+        NanPattern::ArithmeticNan => bits as u64 & QUIET_NAN == QUIET_NAN,
+    }
+}
