@@ -26,6 +26,8 @@ pub use call::{
     Argument, Arguments, ExternFunction, HostFunction, HostResult, Value, Vector64, Vector128,
 };
 pub use cpu::Registers;
+#[cfg(feature = "sve")]
+pub use cpu::scalable::{VectorLength, VectorLengthError};
 pub use error::Error;
 pub use fault::Fault;
 pub use fault_kind::{Access, FaultKind, Register};

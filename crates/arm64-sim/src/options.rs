@@ -3,6 +3,8 @@
 use arm64_asm::{Code, Feature, Platform, Target};
 
 use crate::Error;
+#[cfg(feature = "sve")]
+use crate::VectorLength;
 
 /// A rule that the simulator enforces, though an emulator, and often a processor, does not.
 ///
@@ -50,6 +52,8 @@ pub struct Options {
     pub(crate) target: Target,
     pub(crate) stack_size: usize,
     pub(crate) host_stack_size: usize,
+    #[cfg(feature = "sve")]
+    pub(crate) vector_length: VectorLength,
     checks: u32,
 }
 
@@ -61,6 +65,8 @@ impl Options {
             target,
             stack_size: 8 << 20,
             host_stack_size: 1 << 20,
+            #[cfg(feature = "sve")]
+            vector_length: VectorLength::DEFAULT,
             checks: !(1 << Check::InnerCalls as u32),
         }
     }
@@ -80,6 +86,14 @@ impl Options {
     #[must_use]
     pub const fn host_stack_size(mut self, bytes: usize) -> Self {
         self.host_stack_size = bytes;
+        self
+    }
+
+    /// Sets the length of SVE's vectors. The default is 256 bits.
+    #[cfg(feature = "sve")]
+    #[must_use]
+    pub const fn vector_length(mut self, length: VectorLength) -> Self {
+        self.vector_length = length;
         self
     }
 

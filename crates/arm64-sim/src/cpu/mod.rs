@@ -3,7 +3,10 @@
 mod access;
 mod convention;
 mod registers;
+#[cfg(feature = "sve")]
+pub(crate) mod scalable;
 mod usage;
+mod vectors;
 
 pub(crate) use convention::{InnerCalls, POISON, Preserved};
 pub use registers::Registers;
@@ -33,13 +36,24 @@ pub(crate) struct Reservation {
 
 impl Cpu {
     pub fn new(options: Options, memory: Memory) -> Self {
+        #[cfg_attr(not(feature = "sve"), expect(unused_mut))]
+        let mut registers = Registers::new(memory.stack().end);
+        #[cfg(feature = "sve")]
+        registers.set_vector_length(options.vector_length);
         Self {
-            registers: Registers::new(memory.stack().end),
+            registers,
             memory,
             options,
             thread_pointer: 0,
             reservation: None,
             inner_calls: InnerCalls::default(),
         }
+    }
+
+    /// What a system call does to SVE's registers.
+    #[allow(dead_code, reason = "nothing completes an `svc` yet")]
+    pub fn discard_scalable_state(&mut self) {
+        #[cfg(feature = "sve")]
+        (self.registers).set_vector_length(self.registers.vector_length());
     }
 }

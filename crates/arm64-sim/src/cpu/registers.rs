@@ -6,6 +6,7 @@ use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Nzcv, RegList, VReg, XReg};
 use arm64_asm::registers::SP;
 
+use super::vectors::VectorFile;
 use crate::Register;
 
 /// The slots after x0 to x30. The zero register reads one and writes another, so it needs no test.
@@ -99,7 +100,7 @@ impl Mask {
 #[derive(Clone)]
 pub struct Registers {
     x: [u64; 64],
-    v: [u128; 32],
+    pub(crate) vectors: VectorFile,
     /// N, Z, C and V in bits 3 to 0.
     pub(crate) flags: u8,
     pub(crate) fpcr: u32,
@@ -119,7 +120,7 @@ impl Registers {
         const UNLIKELY: u64 = 0xca11_ee00_5afe_0000;
         let mut registers = Self {
             x: [0; 64],
-            v: [0; 32],
+            vectors: VectorFile::new(),
             flags: 0,
             fpcr: 0,
             fpsr: 0,
@@ -132,7 +133,7 @@ impl Registers {
             registers.x[number] = UNLIKELY + number as u64;
         }
         for number in 8..16 {
-            registers.v[number] = u128::from(UNLIKELY) + 0x100 + number as u128;
+            registers.set_v(number, u128::from(UNLIKELY) + 0x100 + u128::from(number));
         }
         registers.write(General::SP, sp);
         registers
@@ -155,7 +156,7 @@ impl Registers {
         self.v(register.number())
     }
 
-    /// Writes all of a vector register.
+    /// Writes all of a vector register. With SVE, the rest of its Z register becomes zero.
     pub fn set_vector(&mut self, register: VReg, value: u128) {
         self.alerts &= !Mask::vector(register.number());
         self.set_by_hand |= Mask::vector(register.number());
@@ -229,12 +230,12 @@ impl Registers {
     /// A vector register. Numbers wrap around after 31, as in a list.
     #[inline(always)]
     pub(crate) fn v(&self, number: u8) -> u128 {
-        self.v[usize::from(number % 32)]
+        u128::from_le_bytes(self.vectors.get(number))
     }
 
     #[inline(always)]
     pub(crate) fn set_v(&mut self, number: u8, value: u128) {
-        self.v[usize::from(number % 32)] = value;
+        self.vectors.set(number, value.to_le_bytes());
     }
 
     /// Every register but pc, with its value.

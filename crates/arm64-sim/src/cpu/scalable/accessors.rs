@@ -1,0 +1,103 @@
+//! The scalable registers as the simulator's user sees them.
+
+use arm64_asm::operand::{PReg, ZReg};
+
+use super::{FFR, VectorLength};
+use crate::Registers;
+
+/// Each scalable register is the bytes that `str` would store.
+impl Registers {
+    /// The length of the Z registers.
+    pub fn vector_length(&self) -> VectorLength {
+        self.vectors.scalable.length
+    }
+
+    /// Changes the length of the Z registers. The V registers keep their values; the rest of the Z
+    /// registers, the predicates and FFR become zero.
+    pub fn set_vector_length(&mut self, length: VectorLength) {
+        self.vectors.set_length(length);
+    }
+
+    /// A Z register, of [`VectorLength::bytes`] bytes.
+    pub fn z(&self, register: ZReg) -> Vec<u8> {
+        let (number, length) = (usize::from(register.number() % 32), self.vector_length());
+        let valid = match self.vectors.scalable.narrowed[number] {
+            true => 1,
+            false => length.segments(),
+        };
+        let rows = &self.vectors.rows[..valid];
+        let mut bytes = Vec::from_iter(rows.iter().flat_map(|row| row[number]));
+        bytes.resize(length.bytes(), 0);
+        bytes
+    }
+
+    /// Writes a Z register. What `bytes` leaves over becomes zero.
+    ///
+    /// # Panics
+    ///
+    /// If there are more bytes than the register has.
+    #[track_caller]
+    pub fn set_z(&mut self, register: ZReg, bytes: &[u8]) {
+        let whole = padded::<256>(bytes, self.vector_length().bytes());
+        let number = usize::from(register.number() % 32);
+        self.set_vector(register.v(), 0);
+        for (row, segment) in self.vectors.rows.iter_mut().zip(whole.chunks(16)) {
+            row[number].copy_from_slice(segment);
+        }
+        self.vectors.scalable.narrowed[number] = false;
+    }
+
+    /// A predicate, which has a bit for each byte of a Z register.
+    pub fn predicate(&self, register: PReg) -> Vec<u8> {
+        self.predicate_bytes(register.number() % 16)
+    }
+
+    /// Writes a predicate. What `bytes` leaves over becomes zero.
+    ///
+    /// # Panics
+    ///
+    /// If there are more bytes than the register has.
+    #[track_caller]
+    pub fn set_predicate(&mut self, register: PReg, bytes: &[u8]) {
+        self.set_predicate_bytes(register.number() % 16, bytes);
+    }
+
+    /// The first-fault register, which is as long as a predicate.
+    pub fn ffr(&self) -> Vec<u8> {
+        self.predicate_bytes(FFR)
+    }
+
+    /// Writes the first-fault register. What `bytes` leaves over becomes zero.
+    ///
+    /// # Panics
+    ///
+    /// If there are more bytes than the register has.
+    #[track_caller]
+    pub fn set_ffr(&mut self, bytes: &[u8]) {
+        self.set_predicate_bytes(FFR, bytes);
+    }
+
+    fn predicate_bytes(&self, number: u8) -> Vec<u8> {
+        let words = self.vectors.scalable.predicates[usize::from(number)];
+        words.map(u64::to_le_bytes).as_flattened()[..self.vector_length().bytes() / 8].to_vec()
+    }
+
+    #[track_caller]
+    fn set_predicate_bytes(&mut self, number: u8, bytes: &[u8]) {
+        let whole = padded::<32>(bytes, self.vector_length().bytes() / 8);
+        self.vectors.scalable.predicates[usize::from(number)] =
+            std::array::from_fn(|word| u64::from_le_bytes(padded(&whole[8 * word..][..8], 8)));
+    }
+}
+
+#[track_caller]
+fn padded<const N: usize>(bytes: &[u8], limit: usize) -> [u8; N] {
+    let count = bytes.len();
+    assert!(
+        count <= limit,
+        "{count} bytes do not fit a register of {limit}"
+    );
+    let mut whole = [0; N];
+    whole[..count].copy_from_slice(bytes);
+    whole
+}
