@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod model;
+
+/// The version of arm64-asm that this crate works with.
+#[doc(no_inline)]
+pub use arm64_asm as asm;
+pub use model::*;
