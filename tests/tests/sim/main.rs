@@ -9,6 +9,7 @@ mod debugging;
 #[cfg(target_arch = "aarch64")]
 mod differential;
 mod floats;
+mod hooks;
 mod machine;
 mod memory;
 mod rows;

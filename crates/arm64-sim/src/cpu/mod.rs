@@ -24,6 +24,8 @@ pub(crate) struct Cpu {
     pub thread_pointer: u64,
     pub reservation: Option<Reservation>,
     pub inner_calls: InnerCalls,
+    /// Whether the user has asked for a pause before the next instruction.
+    pub must_pause: bool,
 }
 
 /// What an exclusive load has marked, and what it read there.
@@ -47,6 +49,7 @@ impl Cpu {
             thread_pointer: 0,
             reservation: None,
             inner_calls: InnerCalls::default(),
+            must_pause: false,
         }
     }
 

@@ -37,6 +37,7 @@ pub(super) struct Call {
     pc: u64,
     previous_pc: u64,
     inner_calls: usize,
+    must_pause: bool,
     /// Where a result that is returned in memory goes.
     result_address: u64,
 }
@@ -45,7 +46,8 @@ pub(super) struct Call {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum CallbackKind {
     HostFunction,
-    Debugger,
+    /// The debugger or the hook for `svc`, where the code expects no call.
+    Interruption,
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +127,7 @@ impl Simulator {
     pub(crate) fn call_with(&mut self, address: u64, request: &Request) -> Result<Vec<u8>, Fault> {
         // Paused code expects no call, so it has saved nothing.
         let is_paused =
-            (self.callback).is_some_and(|callback| callback.kind == CallbackKind::Debugger);
+            (self.callback).is_some_and(|callback| callback.kind == CallbackKind::Interruption);
         let paused = is_paused.then(|| Box::new(self.cpu.registers.clone()));
         let call = self.enter(address, request);
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -228,6 +230,7 @@ impl Simulator {
             pc: registers.pc,
             previous_pc: self.previous_pc,
             inner_calls: self.cpu.inner_calls.depth(),
+            must_pause: std::mem::take(&mut self.cpu.must_pause),
             result_address: 0,
         };
         if self.callback.is_some() || self.started.is_some() {
@@ -269,6 +272,7 @@ impl Simulator {
         registers.alerts = Mask::ALWAYS;
         (registers.pc, self.previous_pc) = (call.pc, call.previous_pc);
         self.cpu.inner_calls.unwind_to(call.inner_calls);
+        self.cpu.must_pause = call.must_pause;
     }
 
     /// Registers a Rust function, and gives the address at which code calls it as a C function.

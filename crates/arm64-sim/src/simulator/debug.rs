@@ -30,6 +30,8 @@ pub enum Event {
         /// Its kind.
         access: Access,
     },
+    /// A hook or a host function has asked for a [pause](Simulator::pause).
+    Requested,
 }
 
 impl Display for Event {
@@ -38,6 +40,7 @@ impl Display for Event {
             Self::Returned => f.write_str("returned"),
             Self::Stepped => f.write_str("stepped"),
             Self::Breakpoint => f.write_str("breakpoint"),
+            Self::Requested => f.write_str("pause on request"),
             Self::Watchpoint { address, access } => {
                 write!(f, "watchpoint: {access} of {address:#x}")
             }
@@ -171,6 +174,12 @@ impl Simulator {
         self.cpu.memory.watchpoints.remove(range, access);
     }
 
+    /// From a host function or the hook for `svc`: makes the call pause with [`Event::Requested`]
+    /// before its next instruction.
+    pub fn pause(&mut self) {
+        self.cpu.must_pause = true;
+    }
+
     /// Has `debugger` handle the breakpoints and watchpoints inside a [`call`](Self::call), which
     /// goes on when it returns. Without one they end the call as [`FaultKind::Paused`].
     ///
@@ -212,7 +221,7 @@ impl Simulator {
             };
             // The debugger may make calls of its own.
             let paused_at = self.debugging.paused_at;
-            self.run_callback(CallbackKind::Debugger, |sim| debugger(sim, event));
+            self.run_callback(CallbackKind::Interruption, |sim| debugger(sim, event));
             self.debugging.paused_at = paused_at;
         }
     }

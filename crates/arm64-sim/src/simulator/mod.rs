@@ -7,6 +7,7 @@ mod images;
 mod linking;
 mod run;
 mod sharing;
+mod svc;
 mod traps;
 
 use std::collections::BTreeMap;
@@ -46,6 +47,7 @@ pub struct Simulator {
     /// Only a machine's simulator has this. Its code is the process's, unless the user placed it.
     sharing: Option<Sharing>,
     host_functions: Vec<Rc<Callback>>,
+    svc_hook: Option<svc::SvcHook>,
     debugging: Debugging,
     /// The instruction that ran last, or the entry if none has in this call.
     previous_pc: u64,
@@ -108,6 +110,7 @@ impl Simulator {
             symbols: SymbolTable::default(),
             sharing: None,
             host_functions: Vec::new(),
+            svc_hook: None,
             debugging: Debugging::default(),
             previous_pc: 0,
             executed: 0,

@@ -25,6 +25,9 @@ impl Simulator {
         (self.debugging.paused_at).take_if(|pc| *pc != self.cpu.registers.pc);
         let mut has_run = false;
         loop {
+            if std::mem::take(&mut self.cpu.must_pause) {
+                return Ok(Event::Requested);
+            }
             self.settle();
             if !is_single_step && self.cpu.memory.watchpoints.hit.is_none() {
                 self.fast_steps().or_else(|kind| self.catch(*kind))?;
@@ -46,7 +49,9 @@ impl Simulator {
             self.settle();
             match self.host_function_at(pc) {
                 Some(function) => self.call_host(&function)?,
-                None => self.slow_step().or_else(|kind| self.catch(*kind))?,
+                None => self
+                    .slow_step()
+                    .or_else(|kind| self.serve_or_catch(*kind))?,
             }
             has_run = true;
         }
