@@ -75,7 +75,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("demo-vm", TOP_LIBRARIES),
     ("demo-wasm", &["arm64-regalloc", "arm64-sim"]),
     ("seeded", &[]),
-    ("bench", &["demo-grep", "demo-vm", "seeded"]),
+    ("bench", &["demo-grep", "demo-vm", "demo-wasm", "seeded"]),
     ("compile-errors", &[]),
     ("no-std-user", &["arm64-masm", "arm64-move"]),
     ("vectors", &["arm64-asm", "seeded"]),

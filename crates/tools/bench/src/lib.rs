@@ -9,6 +9,7 @@ pub mod footprint;
 mod installing;
 mod race;
 mod simulating;
+mod wasm;
 
 use anyhow::Result;
 pub use race::Measurement;
@@ -27,6 +28,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("scaling", assembling::scaling),
     ("allocate", allocating::allocate),
     ("allocate-scaling", allocating::scaling),
+    ("wasm", wasm::wasm),
     ("decode", decoding::decode),
     ("decode-single", decoding::decode_single),
     ("effects", decoding::effects),
@@ -37,6 +39,9 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("build", build_time::build),
 ];
 
+/// The workloads that run only when they are named, because their peers take long to build.
+pub const ON_REQUEST: &[&str] = &["wasm"];
+
 /// Runs our side of a workload ten times, with no peer and no check.
 pub type Profile = fn() -> Result<()>;
 
@@ -44,6 +49,7 @@ pub type Profile = fn() -> Result<()>;
 pub const PROFILES: &[(&str, Profile)] = &[
     ("allocate-12", allocating::profile::<12>),
     ("allocate-40", allocating::profile::<40>),
+    ("wasm", wasm::profile),
 ];
 
 /// A folder for what the workloads build, beside this program.

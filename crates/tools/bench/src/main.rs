@@ -1,7 +1,7 @@
 //! Runs workloads and prints their results.
 
 use anyhow::Result;
-use bench::{Measurement, PROFILES, WORKLOADS};
+use bench::{Measurement, ON_REQUEST, PROFILES, WORKLOADS};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
@@ -19,7 +19,7 @@ struct Args {
     #[arg(long, exclusive = true)]
     #[arg(value_parser = PossibleValuesParser::new(PROFILES.iter().map(|(name, _)| name)))]
     profile: Option<String>,
-    /// The workloads to run; all of them if none is given.
+    /// The workloads to run; all but `wasm` if none is given.
     #[arg(value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name)))]
     workloads: Vec<String>,
 }
@@ -47,7 +47,8 @@ fn main() -> Result<()> {
         );
     }
     for (workload, run) in WORKLOADS {
-        if !workloads.is_empty() && !workloads.iter().any(|name| name == workload) {
+        let is_usual = workloads.is_empty() && !ON_REQUEST.contains(workload);
+        if !is_usual && !workloads.iter().any(|name| name == workload) {
             continue;
         }
         for Measurement {
