@@ -62,6 +62,10 @@ struct DebuggingMacros;
 struct VmHeapGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/vm-values.md")]
+struct VmValuesGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/barriers.md")]
 struct BarriersGuide;
 

@@ -161,7 +161,7 @@ fn only_the_realms_array_map_makes_a_transition() {
 }
 
 /// Thomas Wang's hash of 32 bits, with a seed.
-fn hash(key: u32, seed: u32) -> u32 {
+pub fn hash(key: u32, seed: u32) -> u32 {
     let mut hash = key ^ seed;
     hash = (hash << 15).wrapping_sub(hash).wrapping_sub(1);
     hash ^= hash >> 12;

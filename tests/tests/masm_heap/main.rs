@@ -1,4 +1,4 @@
-//! The runtime macros for the heap, executed on heaps that the tests build, under three layouts.
+//! The runtime macros for the heap, executed on heaps that the tests build, under many layouts.
 
 mod allocation;
 mod barrier;
@@ -7,6 +7,8 @@ mod collected;
 mod contexts;
 mod elements;
 mod enum_cache;
+mod formats;
+mod lists;
 mod marking;
 mod mementos;
 mod numbers;

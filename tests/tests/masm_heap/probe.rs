@@ -23,6 +23,8 @@ enum Exit {
 pub struct Probe<'a> {
     vm: &'a Vm,
     programs: [Program; 2],
+    /// The registers that every run starts with.
+    pinned: Vec<(XReg, u64)>,
 }
 
 /// The mark before `body`, or else the test's own after its preparations, is on each instruction
@@ -90,7 +92,11 @@ impl Vm {
             assert_accesses_are_marked(program.code(), body);
             program
         });
-        Probe { vm: self, programs }
+        Probe {
+            vm: self,
+            programs,
+            pinned: vec![(STATE, self.state())],
+        }
     }
 
     /// A macro that does not branch.
@@ -110,12 +116,16 @@ impl Vm {
 }
 
 impl Probe<'_> {
+    pub fn pinning(mut self, registers: &[(XReg, u64)]) -> Self {
+        self.pinned.extend(registers);
+        self
+    }
+
     /// A run from these registers, with junk in the others. They must be kept even if they are
     /// scratch registers.
     pub fn with<const N: usize>(&self, registers: [(XReg, u64); N]) -> Run<'_> {
         let mut before = self.vm.registers();
-        before.set(STATE, self.vm.state());
-        for (register, value) in registers {
+        for &(register, value) in self.pinned.iter().chain(&registers) {
             before.set(register, value);
         }
         Run {
@@ -137,7 +147,7 @@ pub struct Run<'a> {
     before: State,
     expected: State,
     clobbered: RegList,
-    writes: Vec<(u64, u64)>,
+    writes: Vec<(u64, Vec<u8>)>,
     keeps_flags: bool,
 }
 
@@ -169,8 +179,12 @@ impl Run<'_> {
         self
     }
 
-    pub fn writes(mut self, address: u64, value: u64) -> Self {
-        self.writes.push((address, value));
+    pub fn writes(self, address: u64, value: u64) -> Self {
+        self.writes_bytes(address, &value.to_le_bytes())
+    }
+
+    pub fn writes_bytes(mut self, address: u64, bytes: &[u8]) -> Self {
+        self.writes.push((address, bytes.to_vec()));
         self
     }
 
@@ -245,8 +259,8 @@ impl Run<'_> {
         after.assert_is(&expected, self.clobbered, &vm.flavor);
 
         let mut wanted = vm.snapshot();
-        for &(address, value) in &self.writes {
-            wanted[(address - vm.start()) as usize..][..8].copy_from_slice(&value.to_le_bytes());
+        for (address, bytes) in &self.writes {
+            wanted[(address - vm.start()) as usize..][..bytes.len()].copy_from_slice(bytes);
         }
         if memory != wanted {
             let words = memory.chunks(8).zip(wanted.chunks(8));

@@ -110,11 +110,20 @@ impl MacroAssembler {
     }
 
     /// Makes a value of the reference `object`. That is a move, except under
-    /// [`ValueFormat::NanTags`]. The flags are kept.
+    /// [`ValueFormat::NanTags`], where [debug code](Self::set_debug_code) asserts that the address
+    /// has 47 bits. The flags are kept.
     #[track_caller]
     pub fn box_reference(&mut self, tagging: Tagging, rd: XReg, object: XReg) {
         let arguments = [output("rd", rd), input("object", object)];
         expand!(self, "box_reference", tagging, arguments, {
+            if tagging.boxes_references() && self.emits_debug_code() {
+                let passed = self.label();
+                expand!(self, "box_reference", (), [], |excess| {
+                    self.lsr(excess, object, NanTags::SHIFT);
+                    self.cbz(excess, passed);
+                });
+                self.abort_before(passed, "the address has more than 47 bits");
+            }
             match tagging.values() {
                 ValueFormat::NanTags(tags) => {
                     self.orr(rd, object, imm(NanTags::shifted(tags.pointer)))

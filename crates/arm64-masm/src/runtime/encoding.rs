@@ -16,7 +16,7 @@ impl Tagging {
                 tags.first_pointer <= tag && tag <= tags.last_pointer
             }
         };
-        has_tag && !(values.has_null() && value == 0)
+        has_tag && !(values.has_null() && value & self.null_width().mask() == 0)
     }
 
     /// The value for the object at `address`.

@@ -13,7 +13,7 @@ pub enum References {
     /// In 64 bits.
     Full,
     /// Its lower half, as in V8 and Dart. All objects are in the 4 GiB from the address in this
-    /// register, which is a multiple of 4 GiB.
+    /// register, which is a multiple of 4 GiB. If 0 is null, no object is at that address itself.
     ///
     /// Only the lower half of a value counts, unless it is a heap object. So small integers must
     /// have a width of 32, and values are compared with
@@ -286,6 +286,14 @@ impl Tagging {
 
     pub(crate) const fn field_width(self) -> Width {
         self.references().field_width()
+    }
+
+    /// How much of a value must be 0 for it to be null.
+    pub(crate) const fn null_width(self) -> Width {
+        match self.references() {
+            References::Cage(_) => Width::W32,
+            _ => Width::W64,
+        }
     }
 
     /// Whether a value that is a heap object differs from the reference to it.

@@ -198,16 +198,16 @@ impl MacroAssembler {
         is_object: bool,
         target: Label,
     ) {
-        let values = tagging.values();
+        let (values, nullable) = (tagging.values(), value.with_width(tagging.null_width()));
         expand!(self, name, tagging, [input("value", value)], {
             // Where the first of two tests goes for a value that is no object.
             let other = if is_object { self.label() } else { target };
             match values {
-                ValueFormat::Untagged if is_object => self.cbnz(value, target),
-                ValueFormat::Untagged => self.cbz(value, target),
+                ValueFormat::Untagged if is_object => self.cbnz(nullable, target),
+                ValueFormat::Untagged => self.cbz(nullable, target),
                 ValueFormat::LowTags(tags) => {
                     if values.has_null() {
-                        self.cbz(value, other);
+                        self.cbz(nullable, other);
                     }
                     let pattern = (tags.pointer_mask, tags.pointer_tag & tags.pointer_mask);
                     self.jump_on_low_tag(name, value, pattern, is_object, target);

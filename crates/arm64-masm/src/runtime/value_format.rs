@@ -189,8 +189,10 @@ impl LowTags {
 
 /// Tags in the upper 17 bits, from `0x1fff1` to `0x1ffff`. Any lower value is a double.
 ///
-/// An address has 47 bits, and must be [unboxed](crate::MacroAssembler::unbox_reference) before it
-/// is used. To test for one kind of pointer, or to box one, make a second format with just its tag.
+/// An address must be [unboxed](crate::MacroAssembler::unbox_reference) before it is used. It has
+/// 47 bits, so on Linux, which gives out 48, map the heap with a lower address as a hint.
+///
+/// To test for one kind of pointer, or to box one, make a second format with just its tag.
 #[doc(alias = "punbox64")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NanTags {

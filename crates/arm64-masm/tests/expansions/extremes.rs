@@ -54,6 +54,58 @@ impl Operands {
         }
     }
 
+    /// Any representation, most of them inconsistent.
+    fn custom(self) -> Tagging {
+        let (small, base) = (self.n as u8, self.c);
+        let values = [
+            ValueFormat::Untagged,
+            ValueFormat::LowTags(LowTags {
+                smi_mask: 1 | small,
+                smi_tag: 1,
+                smi_shift: small.wrapping_add(1),
+                smi_width: Width::W32,
+                pointer_mask: 3,
+                pointer_tag: small,
+                zero_is_null: true,
+            }),
+            ValueFormat::OffsetDoubles {
+                number_tag: Some(X27),
+                not_cell_mask: None,
+            },
+            ValueFormat::LUAJIT,
+        ];
+        let references = match base {
+            X28 => References::Cage(base),
+            X2 => References::Scaled {
+                base: Some(X20),
+                shift: small,
+            },
+            _ => References::Full,
+        };
+        let maps = match self.a {
+            X0 => MapFormat::Compressed {
+                base: Word::Constant(self.n as u64),
+                shift: small,
+            },
+            X1 => MapFormat::Id {
+                table: self.word(),
+                own_id: self.offset(),
+            },
+            _ => MapFormat::Reference,
+        };
+        Tagging::new(values[usize::from(self.b.number()) % 4])
+            .with_references(references)
+            .with_maps(maps)
+            .with_alignment(small.wrapping_add(8))
+    }
+
+    fn objects(self) -> ObjectLayout {
+        ObjectLayout {
+            tagging: self.custom(),
+            map: self.offset(),
+        }
+    }
+
     fn address(self) -> Address {
         match self.c {
             X0 | X1 | XZR => Address::Absolute(self.n as u64),
@@ -129,6 +181,20 @@ const GENERAL: &[Macro] = &[
 
 const RUNTIME: &[Macro] = &[
     |m, o, _| m.store_word(o.a, o.address()),
+    |m, o, _| m.store_word(o.a, SizedAddress::U8(o.address())),
+    |m, o, _| m.mov_smi(o.custom().smi, o.a, o.n),
+    |m, o, l| m.try_smi_tag(o.custom().smi, o.a, o.b, l),
+    |m, o, _| m.add_smi_index(o.custom().smi, o.a, o.b, o.c),
+    |m, o, _| m.compare_tagged(o.custom().smi, o.a, Word::At32(o.address())),
+    |m, o, _| m.box_double(o.custom(), o.a, D0),
+    |m, o, _| m.load_tagged(o.custom(), o.a, o.b.at(o.n)),
+    |m, o, _| m.store_reference(o.custom(), o.a, o.b.at(o.c.lsl(o.n))),
+    |m, o, l| m.jump_if_not_map(o.objects(), o.b, o.word(), SmiCheck::Needed, l),
+    |m, o, _| m.store_map(o.objects(), o.b, Word::Constant(o.n as u64)),
+    |m, o, l| {
+        m.set_tagging(o.custom());
+        m.jump_if_either_smi(o.a, o.c, l);
+    },
     |m, o, _| m.mov_smi(o.tagging().smi, o.a, o.n),
     |m, o, _| m.smi_extract(o.tagging().smi, o.a, o.b, o.offset(), o.offset()),
     |m, o, _| m.claim_by_smi(o.tagging().smi, o.a, o.n as usize),

@@ -41,6 +41,10 @@ fn split(
 }
 
 pub fn conditional() -> Vec<Kind> {
+    [general_conditions(), super::values::tests()].concat()
+}
+
+fn general_conditions() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "b_cond" Used (cond in cond())
             { masm.b_cond(cond, context.target) } => { model.jumps = model.holds(cond) }

@@ -16,6 +16,7 @@ mod operands;
 mod run;
 mod stack;
 mod step;
+mod values;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -88,6 +89,7 @@ impl Scale {
             (7, memory::accesses()),
             (4, memory::copies()),
             (3, memory::atomics()),
+            (4, values::conversions()),
             (4, barriers::barriers()),
             (1, stack::leaves()),
             (6, calls::calls()),

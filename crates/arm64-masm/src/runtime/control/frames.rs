@@ -228,7 +228,7 @@ impl MacroAssembler {
         expand!(
             self,
             "claim_by_smi",
-            Unit(unit),
+            (format, Unit(unit)),
             [input("count", count)],
             |value| {
                 self.smi_untag(format, value, count);
@@ -244,7 +244,7 @@ impl MacroAssembler {
         expand!(
             self,
             "drop_by_smi",
-            Unit(unit),
+            (format, Unit(unit)),
             [input("count", count)],
             |value| {
                 self.smi_untag(format, value, count);
