@@ -154,9 +154,13 @@ impl Site {
     }
 }
 
+/// A reference count: the last, another, the highest, or an immortal one.
+fn count() -> BoxedStrategy<u32> {
+    select(&[1, 1, 2, 0x7fff_ffff, 0x8000_0001]).boxed()
+}
+
 pub fn barriers() -> Vec<Kind> {
     use CardMarking::*;
-    let count = select(&[1_u32, 1, 2, 0x7fff_ffff, 0x8000_0001]);
     kinds! { |masm, context, model|
         "record_write_field" Lost (site in site(), value in x(), is_cold in any::<bool>()) {
             let barrier = site.prepare(masm);
@@ -188,19 +192,31 @@ pub fn barriers() -> Vec<Kind> {
                 model.memory[TABLE] = dirty;
             }
         }
-        "log_old_field" Lost (site in site()) {
+        "mark_card" Lost (site in site(), marking in select(&[Always, UnlessDirty]), dirty in select(&[0_u8, 0x55])) {
+            site.prepare(masm);
+            let cards = CardTable { shift: 6, dirty, marking, ..CardTable::hotspot(SPARE.into()) };
+            context.mark_access(masm);
+            masm.mark_card(cards, site.object);
+        } => {
+            site.enter(model);
+            model.memory[TABLE] = dirty;
+        }
+        "log_old_field, log_old_value" Lost (site in site(), is_field in any::<bool>()) {
             let barrier = site.prepare(masm);
-            site.with_stub(masm, context, |masm, stub| {
-                masm.log_old_field(barrier, stub, site.object, 8, SmiCheck::Needed);
+            masm.add(T0, site.object, 8);
+            site.with_stub(masm, context, |masm, stub| match is_field {
+                true => masm.log_old_field(barrier, stub, site.object, 8, SmiCheck::Needed),
+                false => masm.log_old_value(barrier, stub, site.object, T0, SmiCheck::Needed),
             });
         } => {
             site.enter(model);
+            model.assign(T0, |it| it.address(site.at + 8));
             let old = model.load(site.at + 8, 8) as u64;
             if old != 0 && site.passes(model) {
                 site.report(model, old);
             }
         }
-        "retain_value, release_value" Lost (site in site(), count in count, retains in any::<bool>()) {
+        "retain_value, release_value" Lost (site in site(), count in count(), retains in any::<bool>()) {
             let site = Site { passes_object: false, ..site };
             site.prepare(masm);
             masm.mov(SPARE, imm(count));
@@ -220,6 +236,23 @@ pub fn barriers() -> Vec<Kind> {
             if new == 0 {
                 Site { passes_object: false, ..site }.report(model, model.address(site.at));
             }
+        }
+    }
+}
+
+/// The steps that may go to the context's target.
+pub fn tests() -> Vec<Kind> {
+    kinds! { |masm, context, model|
+        "release_value_or_jump" Lost (object in x(), word in 0..64_usize, count in count()) {
+            masm.add(object, MEMORY, imm(8 * word));
+            masm.mov(SPARE, imm(count));
+            masm.str(SPARE.w(), object.at(0));
+            context.mark_access(masm);
+            masm.release_value_or_jump(RefCounts::CPYTHON, object, SmiCheck::Needed, context.target);
+        } => {
+            model.assign(object, |it| it.address(8 * word));
+            model.store(8 * word, 4, (count - u32::from(count >> 31 == 0)).into());
+            model.jumps = count == 1;
         }
     }
 }

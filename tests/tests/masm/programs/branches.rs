@@ -41,7 +41,12 @@ fn split(
 }
 
 pub fn conditional() -> Vec<Kind> {
-    [general_conditions(), super::values::tests()].concat()
+    [
+        general_conditions(),
+        super::values::tests(),
+        super::barriers::tests(),
+    ]
+    .concat()
 }
 
 fn general_conditions() -> Vec<Kind> {

@@ -89,7 +89,7 @@ impl Scale {
             (7, memory::accesses()),
             (4, memory::copies()),
             (3, memory::atomics()),
-            (4, values::conversions()),
+            (6, values::conversions()),
             (4, barriers::barriers()),
             (1, stack::leaves()),
             (6, calls::calls()),

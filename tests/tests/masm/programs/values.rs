@@ -20,6 +20,12 @@ const NAN_BOXES: [Tagging; 3] = [
     Tagging::new(ValueFormat::SPIDERMONKEY),
     Tagging::new(ValueFormat::LUAJIT),
 ];
+const PINNED_TAGS: Tagging = Tagging::new(ValueFormat::OffsetDoubles {
+    number_tag: Some(X19),
+    not_cell_mask: Some(X20),
+});
+/// The base of compressed maps.
+const MAPS: u64 = 3 << 32;
 const NARROW: Tagging = Tagging::new(ValueFormat::LowTags(LowTags {
     smi_mask: 5,
     smi_tag: 5,
@@ -45,6 +51,10 @@ const COMPRESSED: [Tagging; 4] = [
 fn with_smis() -> BoxedStrategy<Tagging> {
     let low = [Tagging::V8, Tagging::new(ValueFormat::RUBY), NARROW];
     select([low, NAN_BOXES].concat()).boxed()
+}
+
+fn with_tag_registers() -> BoxedStrategy<Tagging> {
+    prop_oneof![Just(PINNED_TAGS), select(&NAN_BOXES)].boxed()
 }
 
 fn tagging() -> BoxedStrategy<Tagging> {
@@ -101,9 +111,68 @@ pub fn conversions() -> Vec<Kind> {
             model.set(T0, address);
             model.set(T1, address);
         }
+        "initialize_tag_registers, box_pure_double" Lost (tagging in with_tag_registers(), to in v(), rn in x()) {
+            masm.scvtf(to.d(), rn);
+            masm.initialize_tag_registers(tagging);
+            masm.box_pure_double(tagging, T0, to.d());
+        } => {
+            let double = model.get(rn) as i64 as f64;
+            model.set_vector(to, double.to_bits());
+            if tagging == PINNED_TAGS {
+                model.set(X19, 0xfffe << 48);
+                model.set(X20, 0xfffe << 48 | 2);
+            }
+            model.set(T0, tagging.encode_double(double).unwrap());
+        }
+        "assert_heap_object" Lost (tagging in tagging(), address in 1..1_u64 << 28) {
+            masm.mov(T0, imm(tagging.encode_object(8 * address)));
+            masm.assert_heap_object(tagging, T0);
+        } => { model.set(T0, tagging.encode_object(8 * address)) }
         "decompress_tagged" Kept (tagging in select(&COMPRESSED), rn in x())
             { masm.decompress_tagged(tagging, T0, rn.w()) }
             => { model.assign(T0, |it| tagging.decompress(it.get(rn), it.base(tagging))) }
+        "compress_tagged" Lost (tagging in select(&COMPRESSED), rn in x()) {
+            masm.decompress_tagged(tagging, T0, rn.w());
+            masm.compress_tagged(tagging, T1.w(), T0);
+        } => {
+            model.assign(T0, |it| tagging.decompress(it.get(rn), it.base(tagging)));
+            model.assign(T1, |it| tagging.compress(it.get(T0), it.base(tagging)));
+        }
+        "load_reference, store_reference" Kept (tagging in tagging(), rn in x(), at in field()) {
+            // The field must not be null.
+            masm.orr(T0, rn, 8);
+            masm.str(T0, MEMORY.at(at));
+            context.mark_access(masm);
+            masm.load_reference(tagging, T1, MEMORY.at(at));
+            context.mark_access(masm);
+            masm.store_reference(tagging, T1, MEMORY.at(at + 8));
+        } => {
+            model.assign(T0, |it| it.get(rn) | 8);
+            model.store(at, 8, model.read(T0));
+            let value = model.load_tagged(tagging, at);
+            let (reference, stored) = match (tagging.values(), tagging.references()) {
+                (ValueFormat::NanTags(_), _) => (value % (1 << 47), tagging.encode_object(value % (1 << 47))),
+                // With any base, the reference may have wrapped around.
+                (_, References::Scaled { .. }) => (value, model.get(T0)),
+                _ => (value, value),
+            };
+            model.set(T1, reference);
+            model.store(at + 8, tagging.field_size(), stored.into());
+        }
+        "store_map, load_map" Kept (shift in 0..4_u8, bits in any::<u32>(), is_constant in any::<bool>(), at in field()) {
+            let maps = MapFormat::Compressed { base: Word::Constant(MAPS), shift };
+            let objects = ObjectLayout { tagging: UNTAGGED.with_maps(maps), map: at as u32 };
+            let map = MAPS + (u64::from(bits) << shift);
+            masm.mov(T0, imm(map));
+            context.mark_access(masm);
+            masm.store_map(objects, MEMORY, if is_constant { Word::Constant(map) } else { T0.into() });
+            masm.load_map(objects, T1, MEMORY);
+        } => {
+            model.store(at, 4, bits.into());
+            for register in [T0, T1] {
+                model.set(register, MAPS + (u64::from(bits) << shift));
+            }
+        }
         "load_tagged" Kept (tagging in tagging(), at in field()) {
             context.mark_access(masm);
             masm.load_tagged(tagging, T0, MEMORY.at(at));
@@ -132,26 +201,24 @@ pub fn conversions() -> Vec<Kind> {
 pub fn tests() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "jump_if_heap_object" Lost (tagging in tagging(), value in x(), is_object in any::<bool>()) {
-            let near = masm.label();
             match is_object {
-                true => masm.jump_if_not_heap_object(tagging, value, near),
-                false => masm.jump_if_heap_object(tagging, value, near),
+                true => masm.jump_if_heap_object(tagging, value, context.target),
+                false => masm.jump_if_not_heap_object(tagging, value, context.target),
             }
-            masm.b(context.target);
-            masm.bind(near);
         } => { model.jumps = tagging.is_heap_object(model.get(value)) == is_object }
-        "jump_if_not_double" Lost (tagging in select(&NAN_BOXES), value in x()) {
-            let near = masm.label();
-            masm.jump_if_not_double(tagging, value, near);
-            masm.b(context.target);
-            masm.bind(near);
-        } => { model.jumps = tagging.decode_double(model.get(value)).is_some() }
-        "jump_if_either_not_smi" Lost (tagging in with_smis(), a in x(), b in x()) {
-            let (near, previous) = (masm.label(), masm.set_tagging(tagging));
-            masm.jump_if_either_not_smi(a, b, near);
+        "jump_if_double" Lost (tagging in select(&NAN_BOXES), value in x(), is_double in any::<bool>()) {
+            match is_double {
+                true => masm.jump_if_double(tagging, value, context.target),
+                false => masm.jump_if_not_double(tagging, value, context.target),
+            }
+        } => { model.jumps = tagging.decode_double(model.get(value)).is_some() == is_double }
+        "jump_if_both_smi" Lost (tagging in with_smis(), a in x(), b in x(), are_smis in any::<bool>()) {
+            let previous = masm.set_tagging(tagging);
+            match are_smis {
+                true => masm.jump_if_both_smi(a, b, context.target),
+                false => masm.jump_if_either_not_smi(a, b, context.target),
+            }
             masm.set_tagging(previous);
-            masm.b(context.target);
-            masm.bind(near);
-        } => { model.jumps = [a, b].iter().all(|&it| tagging.smi.is_smi(model.get(it))) }
+        } => { model.jumps = [a, b].iter().all(|&it| tagging.smi.is_smi(model.get(it))) == are_smis }
     }
 }

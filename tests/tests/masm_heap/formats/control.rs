@@ -22,6 +22,11 @@ fn callee(d: &Design) -> CalleeLayout {
     }
 }
 
+/// Whether a context can stay in a frame as it is loaded. A collector would miss an unboxed one.
+fn has_contexts(d: &Design) -> bool {
+    !matches!(d.tagging.values(), ValueFormat::NanTags(_))
+}
+
 fn run(d: &Design, program: &Program, x1: u64) -> State {
     let mut before = d.vm.registers();
     for (register, value) in d
@@ -45,6 +50,12 @@ fn a_builtin_is_found_through_the_context() {
             builtins: d.at(2),
             functions: d.at(0),
         };
+        if !has_contexts(d) {
+            d.probe_if(false, "load_builtin_entry", "NanTags", |m, _| {
+                m.load_builtin_entry(layout, X0, X1, 3)
+            });
+            return;
+        }
         let function = d.blob();
         d.vm.write(d.address(function, d.at(2)), 0x1234_5678_9abc);
         let builtins = d.record(&[(d.at(3), d.boxed(function))]);
@@ -67,15 +78,21 @@ fn a_function_is_invoked_with_its_context_and_its_count() {
         let (context, shared) = (d.blob(), d.blob());
         d.vm.copy_in(d.address(shared, 12), &2_u32.to_le_bytes());
         let function = d.record(&[(d.at(0), d.boxed(context)), (d.at(1), d.boxed(shared))]);
+        let callee = CalleeLayout {
+            context: callee(d).context.filter(|_| has_contexts(d)),
+            ..callee(d)
+        };
         let program = Program::new(|m| {
             let [entry, adaptor, end] = [(); 3].map(|()| m.label());
+            m.mov(X20, 0);
             m.adr(X4, entry);
             m.str(X4, d.tagging.field(X1, d.at(2)));
             let calls = InvokeLayout {
                 stack: STACK,
                 adaptor: adaptor.into(),
             };
-            m.invoke_function(calls, callee(d), Invoke::Jump, X1, 2);
+            m.box_reference(d.tagging, X1, X1);
+            m.invoke_function(calls, callee, Invoke::Jump, X1, 2);
             for (label, path) in [(adaptor, 0), (entry, 1)] {
                 m.bind(label);
                 m.bti(Bti::Jc);
@@ -85,7 +102,10 @@ fn a_function_is_invoked_with_its_context_and_its_count() {
             m.bind(end);
         });
         let after = run(d, &program, function);
-        assert_eq!([X9, X20].map(|it| after.get(it)), [1, context]);
+        assert_eq!(
+            [X9, X1, X20].map(|it| after.get(it)),
+            [1, d.boxed(function), callee.context.map_or(0, |_| context)]
+        );
     });
 }
 

@@ -20,6 +20,48 @@ const SEQUENTIAL: SequentialString = SequentialString {
     map: ROOT,
     encoding: OneByte,
 };
+const MARKS: MarkingLayout = MarkingLayout::V8;
+const YOUNG: NewSpace = NewSpace {
+    start: ROOT,
+    size: Word::Constant(1 << 24),
+};
+const OLD_TO_NEW: WriteBarrier = WriteBarrier {
+    filter: BarrierFilter::OldToNew(YOUNG),
+    ..WriteBarrier::V8
+};
+const BUFFER: StoreBuffer = StoreBuffer::v8(TOP);
+const STACK: StackLayout = StackLayout::V8;
+const EXITS: ExitLayout = ExitLayout {
+    stack: STACK,
+    top_frame: TOP,
+    saved_context: Some(ROOTS.address(2)),
+};
+const HANDLERS: HandlerLayout = HandlerLayout {
+    stack: STACK,
+    head: ROOTS.address(3),
+    top_frame: Some(TOP),
+    table: Some(HandlerTable::V8),
+};
+const THROWER: RuntimeFunction = RuntimeFunction::new(ROOT, 1);
+
+/// The assembler, with V8's stack pointer.
+fn on_stack(masm: &mut MacroAssembler) -> &mut MacroAssembler {
+    masm.set_stack_pointer(STACK.stack_pointer);
+    masm
+}
+
+/// The same, in a frame.
+fn in_frame(masm: &mut MacroAssembler) -> &mut MacroAssembler {
+    masm.set_has_frame(true);
+    on_stack(masm)
+}
+
+fn invocations(adaptor: Label) -> InvokeLayout {
+    InvokeLayout {
+        stack: STACK,
+        adaptor: adaptor.into(),
+    }
+}
 
 type Emit = fn(&mut MacroAssembler, Label);
 
@@ -100,10 +142,42 @@ const BOUNDS: &[(usize, usize, Emit)] = &[
     (17, 35, |m, l| m.allocate_string(SPACE, SEQUENTIAL, X0, W1, l)),
     (13, 13, |m, l| m.allocate_indirect_string(SPACE, IndirectString::v8(ROOT), X0, W1, l)),
     (4, 4, |m, _| m.load_builtin_entry(BuiltinLayout::V8, X0, X1, 3)),
+    (13, 31, |m, l| m.record_write_field(WriteBarrier::V8, l, X1, 16, X2, SmiCheck::Needed)),
+    (12, 41, |m, l| m.record_write(WriteBarrier::V8, l, X1, X3, X2, SmiCheck::Omitted)),
+    (17, 35, |m, l| m.record_write_field(OLD_TO_NEW, l, X1, 16, X2, SmiCheck::Needed)),
+    (5, 5, |m, l| m.jump_if_in_new_space(YOUNG, X0, l)),
+    (3, 3, |m, l| m.jump_if_page_flags_set(PageLayout::V8, X0, 4, l)),
+    (8, 8, |m, l| m.remember_slot(BUFFER, l, X0)),
+    (71, 71, |m, _| m.store_buffer_stub(BUFFER, ROOT, ROOT)),
+    (62, 62, |m, _| m.store_buffer_overflow_stub(ROOT, ROOT)),
+    (5, 5, |m, _| m.locate_mark_bits(MARKS, X0, X1, X2)),
+    (10, 10, |m, l| m.jump_if_color(MARKS, X0, Color::Black, l)),
+    (0, 22, |m, _| m.assert_valid_color(MARKS, X0)),
+    (21, 32, |m, l| m.jump_if_data_object(DataObjects::v8(ROOT), X0, l)),
+    (59, 92, |m, l| m.ensure_not_white(MARKS, DataObjects::v8(ROOT), X0, X1, l)),
+    (7, 7, |m, l| m.transition_array_map(ArrayMaps::v8(9), X0, 0, 1, l)),
+    (14, 14, |m, _| on_stack(m).claim_by_smi(SMI, X0, 8)),
+    (2, 2, |m, _| on_stack(m).drop_by_smi(SMI, X0, 8)),
+    (6, 6, |m, _| on_stack(m).enter_vm_frame(STACK, StackLayout::V8_STUB_MARKER)),
+    (4, 4, |m, _| in_frame(m).return_from_vm_frame(STACK, 2)),
+    (11, 11, |m, _| on_stack(m).enter_exit_frame(EXITS, ExitFrame::new())),
+    (42, 43, |m, _| on_stack(m).with_exit_frame(EXITS, ExitFrame::new().saving(SavedFloats::Doubles), |_| {})),
+    (54, 54, |m, _| m.entry_stub(EXITS, None, &[(X26, X4.into())], |m| m.call(X0))),
+    (24, 25, |m, _| on_stack(m).c_entry_stub(EXITS, None, SavedFloats::None, ROOT)),
+    (36, 36, |m, _| on_stack(m).arguments_adaptor_stub(STACK, ROOT)),
+    (10, 10, |m, l| in_frame(m).invoke_function(invocations(l), CalleeLayout::V8, Invoke::Call, X1, 2)),
+    (5, 5, |m, _| in_frame(m).invoke_builtin(BuiltinLayout::V8, Invoke::Call, 3)),
+    (3, 3, |m, l| in_frame(m).call_runtime(RuntimeCalls::new(STACK, l), THROWER, 1)),
+    (9, 9, |m, l| in_frame(m).throw_message_if_smi(RuntimeCalls::new(STACK, l), X0, THROWER, ROOT)),
+    (9, 9, |m, _| in_frame(m).push_indexed_try_handler(HANDLERS, HandlerKind::Catch, ROOT, 2)),
+    (18, 18, |m, _| on_stack(m).throw(HANDLERS)),
+    (20, 20, |m, _| on_stack(m).push_safepoint_registers(SafepointLayout::V8)),
+    (5, 5, |m, _| on_stack(m).young_prologue(AgeLayout::V8)),
 ];
 
 #[test]
 fn no_macro_is_longer_than_its_bound() {
+    let mut too_long = Vec::new();
     for (row, &(plain, debug, emit)) in BOUNDS.iter().enumerate() {
         for (bound, is_debug) in [(plain, false), (debug, true)] {
             let mut masm = MacroAssembler::new(Target::linux());
@@ -113,10 +187,10 @@ fn no_macro_is_longer_than_its_bound() {
             let words = masm.offset() / 4;
             masm.bind(label);
             masm.finish().unwrap();
-            assert!(
-                words <= bound,
-                "row {row} has {words} words, and may have {bound}"
-            );
+            if words > bound {
+                too_long.push(format!("row {row} has {words} words, and may have {bound}"));
+            }
         }
     }
+    assert!(too_long.is_empty(), "{too_long:#?}");
 }
