@@ -2,6 +2,7 @@
 
 mod calls;
 mod cold;
+mod composite;
 mod emitter;
 mod forms;
 mod macros;
