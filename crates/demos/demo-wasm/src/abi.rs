@@ -3,8 +3,6 @@
 //! Code names all that is outside it, and reaches its instance through a register. So it holds no
 //! address, and can be cached.
 
-use std::fmt;
-
 use arm64_regalloc::prelude::*;
 use wasmparser::{FuncType, ValType};
 
@@ -23,32 +21,40 @@ pub fn function_name(index: usize) -> String {
     format!("function{index}")
 }
 
-/// How WebAssembly functions call each other: as in C, but with any number of results.
-pub fn prototype(ty: &FuncType) -> FunctionType {
-    let c_type = |ty: &ValType| match ty {
+/// A value of type `ty` is held and passed as this.
+pub fn c_type(ty: &ValType) -> CType {
+    match ty {
         ValType::I32 => CType::I32,
         ValType::I64 | ValType::Ref(_) => CType::I64,
         ValType::F32 => CType::F32,
         ValType::F64 => CType::F64,
         ValType::V128 => CType::V128,
-    };
+    }
+}
+
+/// How WebAssembly functions call each other: as in C, but with any number of results.
+pub fn prototype(ty: &FuncType) -> FunctionType {
     let (parameters, results) = (ty.params().iter(), ty.results().iter());
     Convention::new().function(parameters.map(c_type), results.map(c_type))
+}
+
+/// A builder for code that runs with the two registers set, and traps if the stack overflows.
+pub fn builder(target: Target) -> FunctionBuilder {
+    let mut f = FunctionBuilder::new(target, Signature::new([], CType::Void));
+    f.reserve([CONTEXT, MEMORY]);
+    f.set_stack_overflow_stub(Some(Trap::StackOverflow.stub()));
+    f
 }
 
 /// Where things are in a *context*, which is an array of slots of 16 bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// The first slot of the globals. One that is imported holds the address of the value.
-    pub globals: usize,
     /// The first slot with the address of a [`TableBounds`].
     pub tables: usize,
     /// The first slot with a [`FunctionRef::type_id`].
     pub types: usize,
     /// The first slot with the address of a [`FunctionRef`].
     pub functions: usize,
-    /// How many slots there are.
-    pub slots: usize,
 }
 
 impl Layout {
@@ -56,6 +62,8 @@ impl Layout {
     pub const INSTANCE: usize = 0;
     /// The slot with the value for [`MEMORY`].
     pub const MEMORY: usize = 1;
+    /// The first slot of the globals. One that is imported holds the address of the value.
+    pub const GLOBALS: usize = 2;
 
     pub fn address(slot: usize) -> Mem {
         CONTEXT.at(slot * 16)
@@ -66,11 +74,11 @@ impl Layout {
 #[derive(Debug)]
 #[repr(C)]
 pub struct FunctionRef {
-    /// The values for [`CONTEXT`] and [`MEMORY`].
-    pub registers: [u64; 2],
+    /// The value for [`CONTEXT`]. One `ldp` loads it with the address of the code.
+    pub context: u64,
+    pub code: u64,
     /// Equal types have the same number throughout a store.
     pub type_id: u64,
-    pub code: u64,
 }
 
 /// The address and the number of a table's elements, which have 8 bytes each.
@@ -104,21 +112,13 @@ impl Builtin {
 macro_rules! traps {
     ($($name:ident $message:literal,)*) => {
         /// Why WebAssembly code has stopped. It prints as in the specification's tests.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
         pub enum Trap {
-            $(#[doc = $message] $name,)*
+            $(#[doc = $message] #[error($message)] $name,)*
         }
 
         impl Trap {
             pub(crate) const ALL: &[Self] = &[$(Self::$name),*];
-        }
-
-        impl fmt::Display for Trap {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(match self {
-                    $(Self::$name => $message,)*
-                })
-            }
         }
     };
 }
@@ -135,8 +135,6 @@ traps! {
     InvalidConversion "invalid conversion to integer",
     StackOverflow "call stack exhausted",
 }
-
-impl std::error::Error for Trap {}
 
 impl Trap {
     /// Code that unwinds with this trap.

@@ -12,23 +12,24 @@ use crate::{Module, compile};
 /// What a file holds: the compiler and its target, the module, and the code of each function.
 type Entry<'a> = (&'a str, &'a [u8], Vec<&'a [u8]>);
 
-/// As [`compile`], but takes the code from `directory` if it is there, and otherwise puts it there.
-///
-/// # Errors
-///
-/// As for [`compile`], or if the file cannot be written. One that is damaged is replaced.
+/// As [`compile`], but takes the code from `folder` if it is there, and otherwise puts it there.
+/// A file that is damaged is replaced.
 ///
 /// # Safety
 ///
 /// The files are machine code, which a [`Store`](crate::Store) runs unchecked. Nothing but this
 /// function may have written them; their checksums find accidents, not forgery.
-pub unsafe fn compile_cached(wasm: &[u8], target: Target, directory: &Path) -> Result<Module> {
+pub unsafe fn compile_cached<'a>(
+    wasm: &'a [u8],
+    target: Target,
+    folder: &Path,
+) -> Result<Module<'a>> {
     // Another build of this program may disagree with the code about the layout of a context.
     let built = env::current_exe()?.metadata()?.modified()?;
     let compiler = format!("{built:?} {target:?}");
     let mut hasher = DefaultHasher::new();
     wasm.hash(&mut hasher);
-    let path = directory.join(format!("{:016x}.code", hasher.finish()));
+    let path = folder.join(format!("{:016x}.code", hasher.finish()));
 
     if let Some(code) = read(&path, &compiler, wasm) {
         let (module, bodies) = Module::parse(wasm)?;
@@ -42,10 +43,10 @@ pub unsafe fn compile_cached(wasm: &[u8], target: Target, directory: &Path) -> R
     let contents = postcard::to_extend(&entry, Vec::new())?;
     // Renaming keeps another process from reading half a file.
     let unfinished = path.with_extension(process::id().to_string());
-    fs::create_dir_all(directory)
+    fs::create_dir_all(folder)
         .and_then(|()| fs::write(&unfinished, contents))
         .and_then(|()| fs::rename(&unfinished, &path))
-        .with_context(|| format!("cannot write to the cache {}", directory.display()))?;
+        .with_context(|| format!("cannot write to the cache {}", folder.display()))?;
     Ok(module)
 }
 

@@ -9,9 +9,9 @@
 //!
 //! let text = r#"(func (export "twice") (param i32) (result i32)
 //!                 (i32.shl (local.get 0) (i32.const 1)))"#;
-//! let module = compile(&to_binary(text.as_bytes())?, Target::host())?;
+//! let wasm = to_binary(text.as_bytes())?;
 //! let mut store = Store::new()?;
-//! let instance = store.instantiate(module)?;
+//! let instance = store.instantiate(&compile(&wasm, Target::host())?)?;
 //! assert_eq!(store.invoke(instance, "twice", &[Value::i32(21)])?, [Value::i32(42)]);
 //! # Ok::<(), anyhow::Error>(())
 //! ```

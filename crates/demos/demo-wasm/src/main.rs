@@ -61,17 +61,15 @@ fn execute(command: Command) -> Result<ExitCode> {
 }
 
 fn run(file: &Path, function: &str, texts: &[String], cache: Option<&Path>) -> Result<ExitCode> {
-    let load = || {
-        let wasm = to_binary(&fs::read(file)?)?;
-        match cache {
-            // SAFETY: the user vouches for the directory, as for this program's own file.
-            Some(directory) => unsafe { compile_cached(&wasm, Target::host(), directory) },
-            None => compile(&wasm, Target::host()),
-        }
+    let name = || file.display().to_string();
+    let wasm = to_binary(&fs::read(file).with_context(name)?).with_context(name)?;
+    let module = match cache {
+        // SAFETY: the user vouches for the directory, as for this program's own file.
+        Some(directory) => unsafe { compile_cached(&wasm, Target::host(), directory) },
+        None => compile(&wasm, Target::host()),
     };
-    let module = load().with_context(|| file.display().to_string())?;
     let mut store = Store::new()?;
-    let instance = store.instantiate(module)?;
+    let instance = store.instantiate(&module.with_context(name)?)?;
 
     let ty = store.type_of(instance, function)?;
     ensure!(

@@ -36,11 +36,7 @@ pub struct Report {
     pub failures: Vec<String>,
 }
 
-/// Runs all the commands in the contents of a .wast file, in a new store.
-///
-/// # Errors
-///
-/// If the script is not well-formed.
+/// Runs all the commands in the contents of a .wast file, in a new store. It must be well-formed.
 pub fn run_script(contents: &[u8]) -> Result<Report> {
     let text = text::decode(contents)?;
     let located = |error| text::located(&error, text);
@@ -76,8 +72,8 @@ struct Runner<'a> {
 impl<'a> Runner<'a> {
     fn new() -> Result<Self> {
         let mut store = Store::new()?;
-        let spectest = compile(&to_binary(SPECTEST.as_bytes())?, Target::host())?;
-        let spectest = store.instantiate(spectest)?;
+        let spectest = to_binary(SPECTEST.as_bytes())?;
+        let spectest = store.instantiate(&compile(&spectest, Target::host())?)?;
         store.register("spectest", spectest);
         let instances = HashMap::new();
         Ok(Self { store, instances })
@@ -136,7 +132,7 @@ impl<'a> Runner<'a> {
 
     fn instantiate(&mut self, mut module: QuoteWat<'_>) -> Result<InstanceId> {
         let wasm = module.encode().map_err(|error| BadText(error.message()))?;
-        self.store.instantiate(compile(&wasm, Target::host())?)
+        self.store.instantiate(&compile(&wasm, Target::host())?)
     }
 
     fn instance(&self, id: Option<Id<'a>>) -> Result<InstanceId> {
@@ -205,54 +201,48 @@ fn argument(argument: &WastArg<'_>) -> Result<Value> {
     value.with_context(|| format!("{argument:?} is no value of WebAssembly 2.0"))
 }
 
-fn is_match(value: Value, expected: &WastRet<'_>) -> bool {
-    let (WastRet::Core(expected), Value { ty, bits }) = (expected, value) else {
+/// The bits that a lane must have, and which of its bits matter.
+type Pattern = (u128, u128);
+
+fn is_match(Value { ty, bits }: Value, expected: &WastRet<'_>) -> bool {
+    let WastRet::Core(expected) = expected else {
         return false;
     };
+    let exactly = |bits: i64| (bits as u128, u128::MAX);
+    let single = |it: &NanPattern<F32>| float_pattern(it, |it| it.bits.into(), 0x7fc0_0000);
+    let double = |it: &NanPattern<F64>| float_pattern(it, |it| it.bits.into(), 0x7ff8 << 48);
+    let are_lanes = |its_type, width: usize, lanes: &[Pattern]| {
+        let differs = |(lane, &(value, mask)): (usize, &Pattern)| {
+            (((bits >> (lane * width)) ^ value) & mask) << (128 - width) != 0
+        };
+        ty == its_type && !lanes.iter().enumerate().any(differs)
+    };
+    let is_vector = |lanes: &[Pattern]| are_lanes(ValType::V128, 128 / lanes.len(), lanes);
     match expected {
-        WastRetCore::I32(it) => value == Value::i32(*it),
-        WastRetCore::I64(it) => value == Value::new(ValType::I64, *it as u64),
-        WastRetCore::F32(it) => ty == ValType::F32 && is_f32(bits, it),
-        WastRetCore::F64(it) => ty == ValType::F64 && is_f64(bits, it),
-        WastRetCore::V128(it) => ty == ValType::V128 && is_vector(bits, it),
-        WastRetCore::RefNull(Some(it)) => Some(value) == null(it),
+        WastRetCore::I32(it) => are_lanes(ValType::I32, 32, &[exactly((*it).into())]),
+        WastRetCore::I64(it) => are_lanes(ValType::I64, 64, &[exactly(*it)]),
+        WastRetCore::F32(it) => are_lanes(ValType::F32, 32, &[single(it)]),
+        WastRetCore::F64(it) => are_lanes(ValType::F64, 64, &[double(it)]),
+        WastRetCore::V128(V128Pattern::I8x16(it)) => is_vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I16x8(it)) => is_vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I32x4(it)) => is_vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I64x2(it)) => is_vector(&it.map(exactly)),
+        WastRetCore::V128(V128Pattern::F32x4(it)) => is_vector(&it.each_ref().map(single)),
+        WastRetCore::V128(V128Pattern::F64x2(it)) => is_vector(&it.each_ref().map(double)),
+        WastRetCore::RefNull(Some(it)) => Some(Value { ty, bits }) == null(it),
         WastRetCore::RefNull(None) => ty.is_reference_type() && bits == 0,
-        WastRetCore::RefExtern(Some(number)) => value == external(*number),
+        WastRetCore::RefExtern(Some(number)) => Value { ty, bits } == external(*number),
         WastRetCore::RefExtern(None) => ty == ValType::EXTERNREF && bits != 0,
         WastRetCore::RefFunc(None) => ty == ValType::FUNCREF && bits != 0,
         _ => false,
     }
 }
 
-fn is_vector(bits: u128, expected: &V128Pattern) -> bool {
-    fn all<T>(bits: u128, lanes: &[T], is_lane: fn(u128, &T) -> bool) -> bool {
-        let shifts = (0..128).step_by(128 / lanes.len());
-        (shifts.zip(lanes)).all(|(shift, lane)| is_lane(bits >> shift, lane))
-    }
+fn float_pattern<T>(expected: &NanPattern<T>, bits: fn(&T) -> u128, quiet_nan: u128) -> Pattern {
     match expected {
-        V128Pattern::I8x16(lanes) => all(bits, lanes, |bits, &lane| bits as i8 == lane),
-        V128Pattern::I16x8(lanes) => all(bits, lanes, |bits, &lane| bits as i16 == lane),
-        V128Pattern::I32x4(lanes) => all(bits, lanes, |bits, &lane| bits as i32 == lane),
-        V128Pattern::I64x2(lanes) => all(bits, lanes, |bits, &lane| bits as i64 == lane),
-        V128Pattern::F32x4(lanes) => all(bits, lanes, is_f32),
-        V128Pattern::F64x2(lanes) => all(bits, lanes, is_f64),
-    }
-}
-
-fn is_f32(bits: u128, expected: &NanPattern<F32>) -> bool {
-    const QUIET_NAN: u32 = 0x7fc0_0000;
-    match expected {
-        NanPattern::Value(value) => bits as u32 == value.bits,
-        NanPattern::CanonicalNan => (bits as u32) << 1 == QUIET_NAN << 1,
-        NanPattern::ArithmeticNan => bits as u32 & QUIET_NAN == QUIET_NAN,
-    }
-}
-
-fn is_f64(bits: u128, expected: &NanPattern<F64>) -> bool {
-    const QUIET_NAN: u64 = 0x7ff8 << 48;
-    match expected {
-        NanPattern::Value(value) => bits as u64 == value.bits,
-        NanPattern::CanonicalNan => (bits as u64) << 1 == QUIET_NAN << 1,
-        NanPattern::ArithmeticNan => bits as u64 & QUIET_NAN == QUIET_NAN,
+        NanPattern::Value(value) => (bits(value), u128::MAX),
+        // Every bit but the sign.
+        NanPattern::CanonicalNan => (quiet_nan, quiet_nan.next_power_of_two() - 1),
+        NanPattern::ArithmeticNan => (quiet_nan, quiet_nan),
     }
 }

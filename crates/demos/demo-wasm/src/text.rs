@@ -5,11 +5,7 @@ use wast::Wat;
 use wast::lexer::Lexer;
 use wast::parser::{ParseBuffer, parse};
 
-/// The binary module in the contents of a .wasm or a .wat file.
-///
-/// # Errors
-///
-/// If they are neither a binary module nor a well-formed text.
+/// The binary module in the contents of a .wasm or a .wat file. A text must be well-formed.
 pub fn to_binary(contents: &[u8]) -> Result<Vec<u8>> {
     if contents.starts_with(b"\0asm") {
         return Ok(contents.to_vec());

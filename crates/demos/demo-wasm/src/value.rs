@@ -30,10 +30,6 @@ impl Value {
     }
 
     /// Reads a decimal number, or `null` for a reference. An integer may be signed or unsigned.
-    ///
-    /// # Errors
-    ///
-    /// If the text is no value of the type.
     pub fn parse(ty: ValType, text: &str) -> Result<Self> {
         let integer = |bits: u32| {
             let value = text.parse::<i128>().ok()?;

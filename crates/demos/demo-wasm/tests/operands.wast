@@ -46,6 +46,23 @@
   (func (export "pointer-wrapped") (param i64) (result i32)
     (i32.load8_u offset=1 (i32.wrap_i64 (local.get 0))))
 
+  ;; An access shows that others are inside the memory, but only on its own path, for its own index.
+  (func (export "known-shorter") (param i32) (result i32)
+    (drop (i32.load16_u (local.get 0))) (i32.load16_u offset=1 (local.get 0)))
+  (func (export "known-on-one-path") (param i32 i32) (result i32)
+    (if (local.get 1) (then (drop (i32.load (local.get 0))))) (i32.load (local.get 0)))
+  (func (export "known-in-loop") (param i32)
+    (drop (i32.load (local.get 0)))
+    (loop (drop (i32.load (local.get 0))) (local.set 0 (i32.const -4)) (br 0)))
+  (func (export "known-changes") (param i32) (result i32)
+    (local.set 0 (i32.load (local.get 0))) (i32.load (local.get 0)))
+  (func (export "last-word") (result i32) (i32.load offset=65530 (i32.const 2)))
+  (func (export "past-last-word") (result i32) (i32.load offset=65530 (i32.const 3)))
+
+  ;; A store across the end changes nothing.
+  (func (export "store-vector") (param i32) (v128.store (local.get 0) (v128.const i64x2 -1 -1)))
+  (func (export "store-word") (param i32) (i32.store offset=1 (local.get 0) (i32.const -1)))
+
   ;; Two operators become one instruction.
   (func (export "shifted") (param i32 i32) (result i32)
     (i32.sub (local.get 0) (i32.shr_s (local.get 1) (i32.const 33))))
@@ -94,6 +111,14 @@
 (assert_return (invoke "pointer-changes" (i32.const 1)) (i32.const 3) (i32.const 6))
 (assert_return (invoke "pointer-in-loop" (i32.const 3)) (i32.const 13))
 (assert_return (invoke "pointer-wrapped" (i64.const -4294967292)) (i32.const 5))
+(assert_trap (invoke "known-shorter" (i32.const 65534)) "out of bounds")
+(assert_trap (invoke "known-on-one-path" (i32.const 65533) (i32.const 0)) "out of bounds")
+(assert_trap (invoke "known-in-loop" (i32.const 0)) "out of bounds")
+(assert_trap (invoke "known-changes" (i32.const 0)) "out of bounds")
+(assert_trap (invoke "past-last-word") "out of bounds")
+(assert_trap (invoke "store-vector" (i32.const 65528)) "out of bounds")
+(assert_trap (invoke "store-word" (i32.const 65533)) "out of bounds")
+(assert_return (invoke "last-word") (i32.const 0))
 (assert_return (invoke "shifted" (i32.const 10) (i32.const -8)) (i32.const 14))
 (assert_return (invoke "product" (i64.const 6) (i64.const 7)) (i64.const 58))
 (assert_return (invoke "bit" (i32.const -1)) (i32.const 1) (i32.const 1))

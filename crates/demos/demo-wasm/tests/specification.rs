@@ -67,9 +67,10 @@ fn constants_and_fused_operators_agree_with_plain_ones() {
                 text += &function(&format!("left{number}"), &constant, "local.get 1", "");
                 text += &function(&format!("right{number}"), "local.get 0", &constant, "");
             }
-            let module = compile(&to_binary(text.as_bytes()).unwrap(), Target::host()).unwrap();
+            let wasm = to_binary(text.as_bytes()).unwrap();
+            let module = compile(&wasm, Target::host()).unwrap();
             let mut store = Store::new().unwrap();
-            let instance = store.instantiate(module).unwrap();
+            let instance = store.instantiate(&module).unwrap();
             for (a, b) in numbers.into_iter().flat_map(|a| numbers.map(|b| (a, b))) {
                 let values = [a, b].map(|it| Value::parse(ty, &it.to_string()).unwrap());
                 let mut call = |name: &str| {

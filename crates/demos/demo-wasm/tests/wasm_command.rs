@@ -123,7 +123,7 @@ fn bad_modules_are_named() {
 fn lazy_operands_keep_their_values() {
     assert_eq!(
         command(&["test", OPERANDS]).unwrap(),
-        "26 passed, 0 failed\n"
+        "34 passed, 0 failed\n"
     );
 }
 

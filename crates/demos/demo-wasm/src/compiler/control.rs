@@ -11,10 +11,10 @@ use arm64_regalloc::masm::{self, AnyReg, Callee};
 use arm64_regalloc::prelude::*;
 use wasmparser::{BlockType, BrTable, Operator, ValType};
 
-use super::operands::{Next, Operand};
-use super::{Compiler, new_register};
+use super::Compiler;
+use super::operands::Operand;
 use crate::Trap;
-use crate::abi::{BUILTIN, Builtin, CONTEXT, FunctionRef, Layout, MEMORY};
+use crate::abi::{self, BUILTIN, Builtin, CONTEXT, FunctionRef, Layout, MEMORY};
 
 #[derive(Clone, Copy)]
 pub struct Block<'a> {
@@ -107,12 +107,10 @@ impl<'a> Compiler<'a> {
         if let Kind::If(_) = kind {
             (self.stack).extend_from_within(self.stack.len() - parameters.len()..);
         }
-        let passed = if kind == Kind::Loop {
-            parameters
-        } else {
-            results
-        };
-        self.open(kind, parameters, passed);
+        match kind {
+            Kind::Loop => self.open(kind, parameters, parameters),
+            _ => self.open(kind, parameters, results),
+        }
     }
 
     fn open(&mut self, kind: Kind, parameters: &'a [ValType], passed: &[ValType]) {
@@ -124,7 +122,7 @@ impl<'a> Compiler<'a> {
             height: self.stack.len() - parameters.len(),
             joins: (self.joins.len(), passed.len()),
         });
-        (self.joins).extend(passed.iter().map(|&ty| new_register(&mut self.f, ty)));
+        (self.joins).extend(passed.iter().map(|ty| self.f.new_register(abi::c_type(ty))));
     }
 
     fn innermost(&mut self) -> &mut Block<'a> {
@@ -137,7 +135,7 @@ impl<'a> Compiler<'a> {
         self.bind(label);
         self.truncate(block.height);
         for index in block.joins.0..self.joins.len() {
-            let copy = self.duplicate(self.joins[index]);
+            let copy = self.f.new_copy(self.joins[index]);
             self.push_temporary(copy);
         }
     }
@@ -163,19 +161,12 @@ impl<'a> Compiler<'a> {
     }
 
     fn end_block(&mut self) {
-        match *self.innermost() {
+        let block = *self.innermost();
+        match block.kind {
             // The missing arm passes its parameters on.
-            Block {
-                kind: Kind::If(_),
-                parameters: [_, ..],
-                ..
-            } => self.begin_else(),
-            Block {
-                kind: Kind::If(otherwise),
-                height,
-                ..
-            } => {
-                self.truncate(height);
+            Kind::If(_) if !block.parameters.is_empty() => self.begin_else(),
+            Kind::If(otherwise) => {
+                self.truncate(block.height);
                 self.bind(otherwise);
             }
             _ => {}
@@ -202,7 +193,7 @@ impl<'a> Compiler<'a> {
     fn bind(&mut self, label: Label) {
         self.f.bind(label);
         self.epoch += 1;
-        self.dead = 0;
+        (self.last_label, self.dead) = (self.epoch, 0);
     }
 
     fn jump(&mut self, label: Label) {
@@ -214,11 +205,7 @@ impl<'a> Compiler<'a> {
     fn prepare_branch(&mut self, depth: u32) -> Label {
         let index = self.blocks.len() - 1 - depth as usize;
         self.blocks[index].branched = Some(self.epoch);
-        let Block {
-            label,
-            joins: (first, count),
-            ..
-        } = self.blocks[index];
+        let (label, (first, count)) = (self.blocks[index].label, self.blocks[index].joins);
         for value in 0..count {
             let operand = self.stack[self.stack.len() - count + value];
             self.copy(self.joins[first + value], operand);
@@ -278,12 +265,8 @@ impl<'a> Compiler<'a> {
     fn call_reference(&mut self, function: XReg, ty: usize) {
         let (ours, code) = (self.f.new_x(), self.f.new_x());
         self.f.mov(ours, CONTEXT);
-        (self.f).ldp(
-            CONTEXT,
-            MEMORY,
-            function.at(offset_of!(FunctionRef, registers)),
-        );
-        self.f.ldr(code, function.at(offset_of!(FunctionRef, code)));
+        (self.f).ldp(CONTEXT, code, function.at(offset_of!(FunctionRef, context)));
+        self.f.ldr(MEMORY, Layout::address(Layout::MEMORY));
         self.call_code(code.into(), ty);
         self.f.mov(CONTEXT, ours);
         self.f.ldr(MEMORY, Layout::address(Layout::MEMORY));
@@ -311,13 +294,18 @@ impl<'a> Compiler<'a> {
             _ => self.f.new_w().into(),
         };
         self.epoch += 1;
-        (self.f).call(SymbolRef::new(BUILTIN), &self.builtin, arguments, result);
+        (self.f).call(
+            SymbolRef::new(BUILTIN),
+            Builtin::signature(),
+            arguments,
+            result,
+        );
     }
 
     fn push_results(&mut self, types: &[ValType]) {
         if types.len() > 1 {
             // The lookahead is about the last one only.
-            self.next = Next::Other;
+            self.ahead = &[];
         }
         self.results.clear();
         for &ty in types {

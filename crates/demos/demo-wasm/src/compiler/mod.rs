@@ -15,53 +15,40 @@ use arm64_regalloc::prelude::*;
 use wasmparser::{BinaryReader, FuncValidator, ValType, ValidatorResources};
 
 use self::control::Block;
-use self::operands::{Local, Next, Operand, float, general};
-use crate::abi::{self, CONTEXT, Layout, MEMORY};
+use self::operands::{Local, Operand, float, general};
+use crate::abi::{self, Layout};
 use crate::{Module, Trap};
+
+type F = FunctionBuilder;
 
 /// The most that the linker takes as one set.
 const MOST_CODE: usize = 128 << 20;
 
 /// Validates a binary module, and compiles its functions on this thread. Nothing runs.
-///
-/// # Errors
-///
-/// If it is no valid module of WebAssembly 2.0, or its code would be too large.
-pub fn compile(wasm: &[u8], target: Target) -> Result<Module> {
+pub fn compile(wasm: &[u8], target: Target) -> Result<Module<'_>> {
     let (module, bodies) = Module::parse(wasm)?;
     let mut compiler = Compiler::new(&module, target);
     let (mut code, mut size) = (Vec::with_capacity(bodies.len()), 0);
-    let mut allocations = Default::default();
+    let (mut allocations, mut finished) = Default::default();
     for (function, body) in bodies {
         let mut validator = function.into_validator(allocations);
-        let finished = (compiler.function(&mut validator, body.get_binary_reader()))
+        (compiler.function(&mut validator, body.get_binary_reader(), &mut finished))
             .with_context(|| format!("function {}", validator.index()))?;
         allocations = validator.into_allocations();
         size += finished.bytes().len();
         ensure!(size <= MOST_CODE, "the code would be over 128 MiB");
-        code.push(finished);
+        // The copy has no spare capacity, and the builder goes on with the memory of `finished`.
+        code.push(finished.clone());
     }
     Ok(Module { code, ..module })
 }
 
-/// A register for a value of type `ty`.
-pub(crate) fn new_register(f: &mut FunctionBuilder, ty: ValType) -> AnyReg {
-    match ty {
-        ValType::I32 => f.new_w().into(),
-        ValType::I64 | ValType::Ref(_) => f.new_x().into(),
-        ValType::F32 => f.new_s().into(),
-        ValType::F64 => f.new_d().into(),
-        ValType::V128 => f.new_q().into(),
-    }
-}
-
 /// One serves a whole module, so the builder and the lists keep their memory.
 struct Compiler<'a> {
-    module: &'a Module,
+    module: &'a Module<'a>,
     layout: Layout,
     /// By the index of the type.
     prototypes: Vec<FunctionType>,
-    builtin: Signature,
     /// By the index of the function.
     names: Vec<String>,
 
@@ -77,7 +64,10 @@ struct Compiler<'a> {
     dead: u32,
     /// Counts labels and calls. What was computed in this epoch is still in a register.
     epoch: u32,
-    next: Next,
+    /// The epoch that began at the last label. All code since then has run, on every path.
+    last_label: u32,
+    /// The bytes after the operator at hand, which have not been validated yet.
+    ahead: &'a [u8],
     traps: [Option<Label>; Trap::ALL.len()],
     // For the operator at hand.
     cases: Vec<Label>,
@@ -86,20 +76,14 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(module: &'a Module, target: Target) -> Self {
-        let builtin = abi::Builtin::signature();
-        let mut f = FunctionBuilder::new(target, &builtin);
-        f.reserve([CONTEXT, MEMORY]);
-        f.set_stack_overflow_stub(Some(Trap::StackOverflow.stub()));
+    fn new(module: &'a Module<'a>, target: Target) -> Self {
+        let functions = 0..module.functions.len();
         Self {
             module,
             layout: module.layout(),
             prototypes: module.types.iter().map(abi::prototype).collect(),
-            builtin,
-            names: (0..module.functions.len())
-                .map(abi::function_name)
-                .collect(),
-            f,
+            names: functions.map(abi::function_name).collect(),
+            f: abi::builder(target),
             locals: Vec::new(),
             stack: Vec::new(),
             settled: 0,
@@ -107,7 +91,8 @@ impl<'a> Compiler<'a> {
             joins: Vec::new(),
             dead: 0,
             epoch: 0,
-            next: Next::Other,
+            last_label: 0,
+            ahead: &[],
             traps: Default::default(),
             cases: Vec::new(),
             arguments: Vec::new(),
@@ -118,8 +103,10 @@ impl<'a> Compiler<'a> {
     fn function(
         &mut self,
         validator: &mut FuncValidator<ValidatorResources>,
-        mut reader: BinaryReader<'_>,
-    ) -> Result<Code> {
+        mut reader: BinaryReader<'a>,
+        code: &mut Code,
+    ) -> Result<()> {
+        let body = reader.clone().read_bytes(reader.bytes_remaining())?;
         validator.read_locals(&mut reader)?;
         self.begin_function(validator);
         while !reader.eof() {
@@ -127,7 +114,7 @@ impl<'a> Compiler<'a> {
             let operator = reader.read_operator()?;
             validator.op(offset, &operator)?;
             if self.dead == 0 {
-                self.next = Next::peek(reader.clone());
+                self.ahead = &body[body.len() - reader.bytes_remaining()..];
                 // Each topic passes on the operators that are not its own.
                 self.translate_control(&operator)?;
             } else {
@@ -135,7 +122,7 @@ impl<'a> Compiler<'a> {
             }
         }
         validator.finish(reader.original_position())?;
-        Ok(self.f.finish()?)
+        Ok(self.f.finish_into(code)?)
     }
 
     fn begin_function(&mut self, validator: &FuncValidator<ValidatorResources>) {
@@ -159,7 +146,7 @@ impl<'a> Compiler<'a> {
         }
         let declared = ty.params().len() as u32..validator.len_locals();
         for ty in declared.filter_map(|index| validator.get_local_type(index)) {
-            let register = new_register(f, ty);
+            let register = f.new_register(abi::c_type(&ty));
             match ty {
                 ValType::V128 => f.mov_vector(float(register).v(), 0),
                 ValType::F32 | ValType::F64 => f.fmov(float(register).d(), 0.0),

@@ -6,15 +6,13 @@ use arm64_regalloc::masm::asm::operand::Shift;
 use arm64_regalloc::prelude::*;
 use wasmparser::Operator::{self, *};
 
-use super::Compiler;
-use super::operands::{Condition, Next, Operand, float, general};
+use super::operands::{Condition, Operand, float, general};
+use super::{Compiler, F};
 use crate::Trap;
 
 use Element::{D, S};
 use Signedness::{Signed, Unsigned};
 use Width::{W32, W64};
-
-type F = FunctionBuilder;
 
 impl Compiler<'_> {
     pub fn translate_numeric(&mut self, operator: &Operator<'_>) -> Result<()> {
@@ -67,19 +65,10 @@ impl Compiler<'_> {
             I32ShrS | I64ShrS => self.shift(Shift::Asr, F::asr),
             I32ShrU | I64ShrU => self.shift(Shift::Lsr, F::lsr),
             I32Rotr | I64Rotr => self.shift(Shift::Ror, F::ror),
-            I32Rotl | I64Rotl => self.rotate_left(),
+            I32Rotl | I64Rotl => self.binary(F::rotate_left),
             I32Clz | I64Clz => self.unary(F::clz),
-            I32Ctz | I64Ctz => self.unary(|f, rd, rn| {
-                f.rbit(rd, rn);
-                f.clz(rd, rd);
-            }),
-            I32Popcnt | I64Popcnt => self.unary(|f, rd, rn| {
-                let bytes = f.new_v();
-                f.fmov(bytes.scalar(if rn.width() == W32 { S } else { D }), rn);
-                f.cnt(bytes.b8(), bytes.b8());
-                f.addv(bytes.b(), bytes.b8());
-                f.fmov(rd.w(), bytes.s());
-            }),
+            I32Ctz | I64Ctz => self.unary(F::trailing_zeros),
+            I32Popcnt | I64Popcnt => self.unary(F::count_ones),
 
             F32Abs | F64Abs => self.float_unary(F::fabs),
             F32Neg | F64Neg => self.float_unary(F::fneg),
@@ -94,14 +83,7 @@ impl Compiler<'_> {
             F32Div | F64Div => self.float_binary(F::fdiv),
             F32Min | F64Min => self.float_binary(F::fmin),
             F32Max | F64Max => self.float_binary(F::fmax),
-            F32Copysign | F64Copysign => self.float_binary(|f, rd, magnitude, sign| {
-                let width = if rd.element() == S { W32 } else { W64 };
-                let (low, bits) = (f.new_general(width), f.new_general(width));
-                f.fmov(low, magnitude);
-                f.fmov(bits, sign);
-                f.bfxil(bits, low, 0, width.bits() - 1);
-                f.fmov(rd, bits);
-            }),
+            F32Copysign | F64Copysign => self.float_binary(F::copy_sign),
 
             // Nothing reads the upper half of an `i32`.
             I32WrapI64 => {
@@ -158,27 +140,21 @@ impl Compiler<'_> {
 
     fn select_floats(&mut self, condition: Condition, chosen: FpReg, otherwise: Operand) {
         let (otherwise, cond) = (float(self.register(otherwise)), self.set_flags(condition));
-        if chosen.element() != Element::Q {
-            let rd = self.float_result(chosen.element());
-            return self.f.fcsel(rd, chosen, otherwise, cond);
+        let rd = self.float_result(chosen.element());
+        match rd.element() {
+            Element::Q => (self.f).select_vector(rd.v(), chosen.v(), otherwise.v(), cond),
+            _ => self.f.fcsel(rd, chosen, otherwise, cond),
         }
-        let (mask, vector) = (self.f.new_w(), self.f.new_v());
-        self.f.csetm(mask, cond);
-        self.f.dup(vector.s4(), mask);
-        (self.f).bsl(vector.b16(), chosen.v().b16(), otherwise.v().b16());
-        self.push_temporary(vector.q());
     }
 
     /// Puts a constant operand second, where it may be an immediate, and says whether it has moved.
     fn put_constant_last(&mut self) -> bool {
-        let is_first = matches!(
-            self.stack[..],
-            [
-                ..,
-                Operand::Constant(..),
-                Operand::Temporary(_) | Operand::Local(..)
-            ]
-        );
+        let is_first = match self.stack[..] {
+            [.., Operand::Constant(..), last] => {
+                matches!(last, Operand::Temporary(_) | Operand::Local(..))
+            }
+            _ => false,
+        };
         if is_first {
             self.swap();
         }
@@ -239,7 +215,7 @@ impl Compiler<'_> {
     }
 
     fn multiply(&mut self) {
-        if self.next != Next::Sums {
+        if !self.next_sums() {
             return self.commutative(F::mul);
         }
         let (rm, rn) = (self.pop_general(), self.pop_general());
@@ -250,7 +226,7 @@ impl Compiler<'_> {
         self.put_constant_last();
         match self.stack[..] {
             // The macros refuse a test that has only one outcome.
-            [.., Operand::Constant(_, mask)] if self.next == Next::Tests && mask != 0 => {
+            [.., Operand::Constant(_, mask)] if self.next_tests() && mask != 0 => {
                 let (_, rn) = (self.pop(), self.pop_general());
                 self.push_condition(Condition::Test(rn, mask, Cond::Ne));
             }
@@ -261,31 +237,13 @@ impl Compiler<'_> {
     fn shift(&mut self, shift: Shift, emit: fn(&mut F, Reg, Reg, Source)) {
         match self.stack[..] {
             // A sum can shift its second operand, but not rotate it.
-            [.., Operand::Constant(width, amount)]
-                if self.next == Next::Sums && shift != Shift::Ror =>
-            {
+            [.., Operand::Constant(width, amount)] if self.next_sums() && shift != Shift::Ror => {
                 let (_, rn) = (self.pop(), self.pop_general());
                 let amount = amount as u32 % width.bits();
                 self.push(Operand::Shifted(rn.shifted(shift, amount)));
             }
             _ => self.binary(emit),
         }
-    }
-
-    fn rotate_left(&mut self) {
-        let amount = match self.pop() {
-            Operand::Constant(width, amount) => {
-                Operand::Constant(width, amount.wrapping_neg() & i64::from(width.bits() - 1))
-            }
-            amount => {
-                let amount = general(self.register(amount));
-                let negated = self.f.new_general(amount.width());
-                self.f.neg(negated, amount);
-                Operand::Temporary(negated.into())
-            }
-        };
-        self.push(amount);
-        self.binary(F::ror);
     }
 
     /// A positive constant cannot trap, and the macros multiply in place of dividing by it.
@@ -301,10 +259,8 @@ impl Compiler<'_> {
             return self.binary(if sign == Signed { F::sdiv } else { F::udiv });
         }
         let (rm, rn) = (self.pop_general(), self.pop_general());
-        let (rd, by_zero) = (
-            self.general_result(rn.width()),
-            self.trap(Trap::DivideByZero),
-        );
+        let rd = self.general_result(rn.width());
+        let by_zero = self.trap(Trap::DivideByZero);
         let overflow = match sign {
             Signed => self.trap(Trap::IntegerOverflow),
             Unsigned => by_zero,
@@ -320,17 +276,9 @@ impl Compiler<'_> {
             });
         }
         let (rm, rn) = (self.pop_general(), self.pop_general());
-        let (rd, by_zero) = (
-            self.general_result(rn.width()),
-            self.trap(Trap::DivideByZero),
-        );
-        let quotient = self.f.new_general(rn.width());
-        self.f.cbz(rm, by_zero);
-        match sign {
-            Signed => self.f.sdiv(quotient, rn, rm),
-            Unsigned => self.f.udiv(quotient, rn, rm),
-        }
-        self.f.msub(rd, quotient, rm, rn);
+        let rd = self.general_result(rn.width());
+        let by_zero = self.trap(Trap::DivideByZero);
+        self.f.checked_rem(sign, rd, rn, rm, by_zero);
     }
 
     fn float_unary(&mut self, emit: fn(&mut F, FpReg, FpReg)) {

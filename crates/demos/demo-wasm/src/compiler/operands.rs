@@ -8,7 +8,9 @@ use arm64_regalloc::masm::{self, AnyReg};
 use arm64_regalloc::prelude::*;
 use wasmparser::{BinaryReader, ValType};
 
-use super::{Compiler, new_register};
+use super::Compiler;
+use super::state::KnownIndex;
+use crate::abi;
 
 /// So many operands may refer to locals. It bounds the search when a local is set.
 const MOST_UNSETTLED: usize = 16;
@@ -17,17 +19,17 @@ const MOST_UNSETTLED: usize = 16;
 pub struct Local {
     ty: ValType,
     register: AnyReg,
-    /// The sum of the memory's address and this local, with the epoch in which it was computed.
-    pub pointer: Option<(XReg, u32)>,
+    /// What has been learnt from using its value as an index into the memory.
+    pub index: KnownIndex,
 }
 
 impl Local {
     pub fn new(ty: ValType, register: AnyReg) -> Self {
-        let pointer = None;
+        let index = KnownIndex::default();
         Self {
             ty,
             register,
-            pointer,
+            index,
         }
     }
 }
@@ -63,31 +65,6 @@ impl Condition {
     }
 }
 
-/// What the next operator does with the top of the stack. It has not been validated yet.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Next {
-    Sets(u32),
-    /// It asks only whether that is zero.
-    Tests,
-    /// It adds that to the operand below, or subtracts it.
-    Sums,
-    Other,
-}
-
-impl Next {
-    pub fn peek(mut reader: BinaryReader<'_>) -> Self {
-        match reader.read_u8() {
-            // local.set, local.tee
-            Ok(0x21 | 0x22) => reader.read_var_u32().map_or(Self::Other, Self::Sets),
-            // if, br_if, select, typed select, i32.eqz, i64.eqz
-            Ok(0x04 | 0x0d | 0x1b | 0x1c | 0x45 | 0x50) => Self::Tests,
-            // i32.add, i32.sub, i64.add, i64.sub
-            Ok(0x6a | 0x6b | 0x7c | 0x7d) => Self::Sums,
-            _ => Self::Other,
-        }
-    }
-}
-
 pub fn general(register: AnyReg) -> Reg {
     match register {
         AnyReg::General(register) => register,
@@ -103,6 +80,24 @@ pub fn float(register: AnyReg) -> FpReg {
 }
 
 impl Compiler<'_> {
+    /// The local that the next operator sets, if it is `local.set` or `local.tee`.
+    fn next_sets(&self) -> Option<u32> {
+        let [0x21 | 0x22, index @ ..] = self.ahead else {
+            return None;
+        };
+        BinaryReader::new(index, 0).read_var_u32().ok()
+    }
+
+    /// Whether it is `if`, `br_if`, `select` or `eqz`, which ask only whether an operand is zero.
+    pub fn next_tests(&self) -> bool {
+        matches!(self.ahead, [0x04 | 0x0d | 0x1b | 0x1c | 0x45 | 0x50, ..])
+    }
+
+    /// Whether it adds or subtracts integers.
+    pub fn next_sums(&self) -> bool {
+        matches!(self.ahead, [0x6a | 0x6b | 0x7c | 0x7d, ..])
+    }
+
     pub fn push(&mut self, operand: Operand) {
         self.stack.push(operand);
     }
@@ -117,9 +112,10 @@ impl Compiler<'_> {
         operand
     }
 
-    pub fn swap(&mut self) {
+    pub fn swap(&mut self) -> &mut Self {
         let (second, first) = (self.pop(), self.pop());
         self.stack.extend([second, first]);
+        self
     }
 
     pub fn truncate(&mut self, height: usize) {
@@ -130,14 +126,14 @@ impl Compiler<'_> {
     /// Pushes a result, and gives the register to compute it in. That may be one of the operands,
     /// so only the last instruction that reads those may write it.
     pub fn result(&mut self, ty: ValType) -> AnyReg {
-        if let Next::Sets(index) = self.next {
+        if let Some(index) = self.next_sets() {
             if (self.locals.get(index as usize)).is_some_and(|local| local.ty == ty) {
                 let register = self.overwrite_local(index);
                 self.push(Operand::Local(index, register));
                 return register;
             }
         }
-        let register = new_register(&mut self.f, ty);
+        let register = self.f.new_register(abi::c_type(&ty));
         self.push_temporary(register);
         register
     }
@@ -178,7 +174,7 @@ impl Compiler<'_> {
     fn overwrite_local(&mut self, index: u32) -> AnyReg {
         self.copy_locals(Some(index));
         let local = &mut self.locals[index as usize];
-        local.pointer = None;
+        local.index = KnownIndex::default();
         local.register
     }
 
@@ -193,20 +189,11 @@ impl Compiler<'_> {
         for height in self.settled..self.stack.len() {
             match self.stack[height] {
                 Operand::Local(index, register) if only.is_none_or(|only| only == index) => {
-                    self.stack[height] = Operand::Temporary(self.duplicate(register));
+                    self.stack[height] = Operand::Temporary(self.f.new_copy(register));
                 }
                 _ => {}
             }
         }
-    }
-
-    pub fn duplicate(&mut self, register: AnyReg) -> AnyReg {
-        let copy: AnyReg = match register {
-            AnyReg::General(it) => self.f.new_general(it.width()).into(),
-            _ => self.f.new_v().scalar(float(register).element()).into(),
-        };
-        self.f.mov(copy, register);
-        copy
     }
 
     pub fn copy(&mut self, to: AnyReg, from: Operand) {
@@ -231,14 +218,6 @@ impl Compiler<'_> {
         }
     }
 
-    /// For an instruction that takes the zero register here.
-    pub fn register_or_zero(&mut self, operand: Operand) -> AnyReg {
-        match operand {
-            Operand::Constant(width, 0) => XZR.with_width(width).into(),
-            _ => self.register(operand),
-        }
-    }
-
     pub fn source(&mut self, operand: Operand) -> Source {
         match operand {
             Operand::Constant(_, value) => value.into(),
@@ -247,14 +226,17 @@ impl Compiler<'_> {
         }
     }
 
-    pub fn pop_general(&mut self) -> Reg {
+    pub fn pop_register(&mut self) -> AnyReg {
         let operand = self.pop();
-        general(self.register(operand))
+        self.register(operand)
+    }
+
+    pub fn pop_general(&mut self) -> Reg {
+        general(self.pop_register())
     }
 
     pub fn pop_float(&mut self) -> FpReg {
-        let operand = self.pop();
-        float(self.register(operand))
+        float(self.pop_register())
     }
 
     pub fn pop_source(&mut self) -> Source {
@@ -277,7 +259,7 @@ impl Compiler<'_> {
     }
 
     pub fn push_condition(&mut self, condition: Condition) {
-        if self.next == Next::Tests {
+        if self.next_tests() {
             return self.push(Operand::Condition(condition));
         }
         let (rd, cond) = (self.general_result(Width::W32), self.set_flags(condition));

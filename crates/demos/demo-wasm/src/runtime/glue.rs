@@ -6,7 +6,7 @@
 use std::mem::offset_of;
 
 use anyhow::Result;
-use arm64_regalloc::masm::{CALLEE_SAVED, FrameLayout, MacroAssembler};
+use arm64_regalloc::masm::CALLEE_SAVED;
 use arm64_regalloc::prelude::*;
 use arm64_sim::{Linker, Machine};
 use wasmparser::FuncType;
@@ -14,7 +14,6 @@ use wasmparser::FuncType;
 use super::instance::Instance;
 use crate::Trap;
 use crate::abi::{self, BUILTIN, Builtin, CONTEXT, FunctionRef, Layout, MEMORY, UNWIND};
-use crate::compiler::new_register;
 
 /// `fn(function: *const FunctionRef, values: *mut u128, adapter) -> i64`, which gives the code of
 /// a [`Trap`], or else a negative number.
@@ -45,8 +44,8 @@ fn entry(target: Target) -> Result<Code> {
     masm.adr(X3, SymbolRef::new(SAVED_SP));
     masm.mov(X4, SP);
     masm.str(X4, X3.at(0));
-    masm.ldp(CONTEXT, MEMORY, X0.at(offset_of!(FunctionRef, registers)));
-    masm.ldr(X0, X0.at(offset_of!(FunctionRef, code)));
+    masm.ldp(CONTEXT, X0, X0.at(offset_of!(FunctionRef, context)));
+    masm.ldr(MEMORY, Layout::address(Layout::MEMORY));
     masm.call(X2);
     masm.mov(X0, -1);
     masm.bind(done);
@@ -109,17 +108,15 @@ extern "C" fn execute(
 /// `fn(code, values: *mut u128)`, which calls a function of type `ty` with the arguments in
 /// `values`, and leaves its results there.
 pub fn adapter(target: Target, ty: &FuncType) -> Result<Code> {
-    let signature = Signature::new([CType::I64, CType::I64], CType::Void);
-    let mut f = FunctionBuilder::new(target, signature);
-    f.reserve([CONTEXT, MEMORY]);
-    f.set_stack_overflow_stub(Some(Trap::StackOverflow.stub()));
+    let mut f = abi::builder(target);
+    f.reset(Signature::new([CType::I64, CType::I64], CType::Void));
     let (code, values) = (f.argument(0), f.argument(1));
     let [arguments, results] = [ty.params(), ty.results()]
-        .map(|types| Vec::from_iter(types.iter().map(|&ty| new_register(&mut f, ty))));
+        .map(|types| Vec::from_iter(types.iter().map(|ty| f.new_register(abi::c_type(ty)))));
     for (index, &argument) in arguments.iter().enumerate() {
         f.ldr(argument, values.at(16 * index));
     }
-    f.call(code, &abi::prototype(ty), &arguments[..], &results[..]);
+    f.call(code, abi::prototype(ty), &arguments[..], &results[..]);
     for (index, &result) in results.iter().enumerate() {
         f.str(result, values.at(16 * index));
     }

@@ -4,18 +4,16 @@ mod glue;
 mod instance;
 mod storage;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use arm64_sim::{Linker, Machine};
-use wasmparser::{ExternalKind, FuncType, TypeRef, ValType};
+use wasmparser::{ExternalKind, FuncType, Import, ValType};
 
-use self::instance::{Global, Instance, address};
-use self::storage::{Memory, Table};
-use crate::abi::{self, BUILTIN, Builtin, FunctionRef, Layout, UNWIND};
+use self::instance::{Instance, address};
+use crate::abi::{BUILTIN, FunctionRef, UNWIND};
 use crate::{Module, Trap, Value};
 
 /// An instance in the [`Store`] that has made it.
@@ -33,19 +31,14 @@ pub struct Store {
     /// Each with the linker that keeps its code.
     instances: Vec<(Rc<Instance>, Linker)>,
     registered: HashMap<String, InstanceId>,
-    /// The types of functions by their ids, and the reverse.
-    types: Vec<FuncType>,
+    /// The types of functions by their ids, and the reverse. Once Rust has called a type, it has
+    /// the address of an adapter.
+    types: Vec<(FuncType, Option<u64>)>,
     type_ids: HashMap<FuncType, u64>,
-    /// The address of the adapter for each type that Rust has called.
-    adapters: HashMap<u64, u64>,
 }
 
 impl Store {
-    /// A store without instances.
-    ///
-    /// # Errors
-    ///
-    /// If the system refuses memory for code.
+    /// A store without instances. It is an error if the system refuses memory for code.
     pub fn new() -> Result<Self> {
         let (machine, saved_sp) = (Machine::new(), Rc::new(Cell::new(0)));
         Ok(Self {
@@ -56,7 +49,6 @@ impl Store {
             registered: HashMap::new(),
             types: Vec::new(),
             type_ids: HashMap::new(),
-            adapters: HashMap::new(),
         })
     }
 
@@ -65,12 +57,9 @@ impl Store {
         self.registered.insert(name.into(), instance);
     }
 
-    /// Links the module, copies its active segments and runs its start function.
-    ///
-    /// # Errors
-    ///
-    /// A [`Trap`], an import that is missing or of another type, or a lack of memory.
-    pub fn instantiate(&mut self, module: Module) -> Result<InstanceId> {
+    /// Links the module, copies its active segments and runs its start function. An error is a
+    /// [`Trap`], an import that is missing or of another type, or a lack of memory.
+    pub fn instantiate(&mut self, module: &Module) -> Result<InstanceId> {
         // Each module has a linker of its own, as all give their functions the same names.
         let linker = self.machine.linker();
         for name in [UNWIND, BUILTIN] {
@@ -78,34 +67,19 @@ impl Store {
         }
         linker.link(&module.code)?;
 
-        let type_ids = Vec::from_iter(module.types.iter().map(|ty| self.type_id(ty)));
         let mut instance = Instance::default();
-        for (from, name, ty) in &module.imports {
-            self.import(&mut instance, from, name, *ty, &type_ids)?;
-        }
-        self.define(&mut instance, &module, &linker, &type_ids)?;
-        let instance = Rc::new(instance);
-        fill_context(&instance, &module, &type_ids);
-        self.instances.push((Rc::clone(&instance), linker));
-
-        let elements = (module.elements.iter()).map(|it| (it.destination, it.items.len()));
-        let data = (module.data.iter()).map(|it| (it.destination, it.items.len()));
-        for (segments, copy, drop) in [
-            (
-                Vec::from_iter(elements),
-                Builtin::TableInit,
-                Builtin::ElemDrop,
-            ),
-            (Vec::from_iter(data), Builtin::MemoryInit, Builtin::DataDrop),
-        ] {
-            for (segment, (destination, count)) in (0..).zip(segments) {
-                if let Some((index, offset)) = destination {
-                    let operands = [instance.evaluate(offset) as u64, 0, count as u64];
-                    instance.execute(copy, [index, segment], operands)?;
-                    instance.execute(drop, [index, segment], operands)?;
-                }
+        instance.type_ids = module.types.iter().map(|ty| self.type_id(ty)).collect();
+        for &Import { module, name, ty } in &module.imports {
+            let export = (self.registered.get(module)).and_then(|&id| self.export(id, name));
+            let (owner, export) =
+                export.with_context(|| format!("unknown import {module:?} {name:?}"))?;
+            if !instance.import(ty, owner, export) {
+                bail!("incompatible import type of {module:?} {name:?}");
             }
         }
+        let instance = instance.define(module, &self.machine, &linker)?;
+        self.instances.push((Rc::clone(&instance), linker));
+        instance.initialize(module)?;
         if let Some(start) = module.start {
             self.call(&instance.functions[start as usize], &[])?;
         }
@@ -113,50 +87,32 @@ impl Store {
     }
 
     /// The type of an exported function.
-    ///
-    /// # Errors
-    ///
-    /// If there is none of that name.
-    pub fn type_of(&self, instance: InstanceId, name: &str) -> Result<&FuncType> {
-        Ok(&self.types[self.function(instance, name)?.type_id as usize])
+    pub fn type_of(&self, id: InstanceId, name: &str) -> Result<&FuncType> {
+        Ok(&self.types[self.function(id, name)?.type_id as usize].0)
     }
 
-    /// Calls an exported function.
-    ///
-    /// # Errors
-    ///
-    /// A [`Trap`], or there is no such function for these arguments. A `funcref` must be null.
-    pub fn invoke(
-        &mut self,
-        id: InstanceId,
-        name: &str,
-        arguments: &[Value],
-    ) -> Result<Vec<Value>> {
+    /// Calls an exported function. The error may be a [`Trap`]. A `funcref` must be null.
+    pub fn invoke(&mut self, id: InstanceId, name: &str, values: &[Value]) -> Result<Vec<Value>> {
         let function = self.function(id, name)?;
-        self.call(&function, arguments)
+        self.call(&function, values)
     }
 
     /// The value of an exported global.
-    ///
-    /// # Errors
-    ///
-    /// If there is none of that name.
-    pub fn global(&self, instance: InstanceId, name: &str) -> Result<Value> {
-        let Some((instance, ExternalKind::Global, index)) = self.export(instance, name) else {
+    pub fn global(&self, id: InstanceId, name: &str) -> Result<Value> {
+        let Some((instance, (ExternalKind::Global, index))) = self.export(id, name) else {
             bail!("the module exports no global `{name}`");
         };
         let global = &instance.globals[index];
         Ok(Value::new(global.ty.content_type, global.value().get()))
     }
 
-    fn export(&self, id: InstanceId, name: &str) -> Option<(&Instance, ExternalKind, usize)> {
+    fn export(&self, id: InstanceId, name: &str) -> Option<(&Instance, (ExternalKind, usize))> {
         let (instance, _) = self.instances.get(id.0)?;
-        let &(kind, index) = instance.exports.get(name)?;
-        Some((instance, kind, index as usize))
+        Some((instance, *instance.exports.get(name)?))
     }
 
-    fn function(&self, instance: InstanceId, name: &str) -> Result<Rc<FunctionRef>> {
-        let Some((instance, ExternalKind::Func, index)) = self.export(instance, name) else {
+    fn function(&self, id: InstanceId, name: &str) -> Result<Rc<FunctionRef>> {
+        let Some((instance, (ExternalKind::Func, index))) = self.export(id, name) else {
             bail!("the module exports no function `{name}`");
         };
         Ok(Rc::clone(&instance.functions[index]))
@@ -164,114 +120,24 @@ impl Store {
 
     fn type_id(&mut self, ty: &FuncType) -> u64 {
         *self.type_ids.entry(ty.clone()).or_insert_with(|| {
-            self.types.push(ty.clone());
+            self.types.push((ty.clone(), None));
             self.types.len() as u64 - 1
         })
     }
 
-    /// Adds an import to `instance`.
-    fn import(
-        &self,
-        instance: &mut Instance,
-        module: &str,
-        name: &str,
-        ty: TypeRef,
-        type_ids: &[u64],
-    ) -> Result<()> {
-        let export = (self.registered.get(module)).and_then(|&id| self.export(id, name));
-        let (owner, kind, index) =
-            export.with_context(|| format!("unknown import {module:?} {name:?}"))?;
-        let is_within = |size: u32, maximum: Option<u64>, least: u64, most: Option<u64>| {
-            u64::from(size) >= least && maximum.unwrap_or(u64::MAX) <= most.unwrap_or(u64::MAX)
-        };
-        let is_compatible = match (ty, kind, &owner.memory) {
-            (TypeRef::Func(ty), ExternalKind::Func, _) => {
-                instance.functions.push(Rc::clone(&owner.functions[index]));
-                owner.functions[index].type_id == type_ids[ty as usize]
-            }
-            (TypeRef::Table(ty), ExternalKind::Table, _) => {
-                let table = &owner.tables[index];
-                instance.tables.push(Rc::clone(table));
-                table.ty.element_type == ty.element_type
-                    && is_within(table.size(), table.ty.maximum, ty.initial, ty.maximum)
-            }
-            (TypeRef::Memory(ty), ExternalKind::Memory, Some(memory)) => {
-                instance.memory = Some(Rc::clone(memory));
-                is_within(memory.pages(), memory.ty.maximum, ty.initial, ty.maximum)
-            }
-            (TypeRef::Global(ty), ExternalKind::Global, _) => {
-                instance.globals.push(owner.globals[index].clone());
-                owner.globals[index].ty == ty
-            }
-            _ => false,
-        };
-        ensure!(
-            is_compatible,
-            "incompatible import type of {module:?} {name:?}"
-        );
-        Ok(())
-    }
-
-    /// Adds all that is not imported to `instance`.
-    fn define(
-        &self,
-        instance: &mut Instance,
-        module: &Module,
-        linker: &Linker,
-        type_ids: &[u64],
-    ) -> Result<()> {
-        let layout = module.layout();
-        instance.context = vec![Cell::new(0); layout.slots].into();
-        if let (Some(ty), None) = (module.memory, &instance.memory) {
-            instance.memory = Some(Rc::new(Memory::new(&self.machine, ty)?));
-        }
-        for &ty in &module.tables[instance.tables.len()..] {
-            instance.tables.push(Rc::new(Table::new(ty)?));
-        }
-        let memory = instance.memory.as_deref().map_or(0, Memory::address);
-        instance.context[Layout::MEMORY].set(memory.into());
-        for index in module.imported_functions..module.functions.len() {
-            instance.functions.push(Rc::new(FunctionRef {
-                registers: [address(&*instance.context), memory],
-                type_id: type_ids[module.functions[index] as usize],
-                code: linker.address_of(&abi::function_name(index))?,
-            }));
-        }
-        for (slot, &(ty, value)) in (layout.globals..).zip(&module.globals) {
-            if let Some(value) = value {
-                let context = Rc::clone(&instance.context);
-                context[slot].set(instance.evaluate(value));
-                instance.globals.push(Global { ty, context, slot });
-            }
-        }
-        for segment in &module.elements {
-            let items = segment.items.iter().map(|&it| instance.evaluate(it) as u64);
-            instance.elements.push(RefCell::new(items.collect()));
-        }
-        instance.data = Vec::from_iter(module.data.iter().map(|it| it.items.clone().into()));
-        instance.exports = module.exports.clone();
-        Ok(())
-    }
-
     fn call(&mut self, function: &FunctionRef, arguments: &[Value]) -> Result<Vec<Value>> {
-        let ty = &self.types[function.type_id as usize];
-        let types = arguments.iter().map(|it| &it.ty);
-        ensure!(
-            types.eq(ty.params()),
-            "the arguments must be {:?}",
-            ty.params()
-        );
+        let (ty, adapter) = &mut self.types[function.type_id as usize];
+        let (given, needed) = (arguments.iter().map(|it| &it.ty), ty.params());
+        ensure!(given.eq(needed), "the arguments must be {needed:?}");
         // It may be from another store, which has freed its function.
         let is_function = |it: &Value| it.ty == ValType::FUNCREF && it.bits != 0;
         ensure!(!arguments.iter().any(is_function), "a funcref must be null");
 
-        let adapter = match self.adapters.entry(function.type_id) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => {
-                let set = self
-                    .glue
-                    .link([&glue::adapter(self.machine.target(), ty)?])?;
-                *new.insert(set.functions()[0].address())
+        let adapter = match *adapter {
+            Some(address) => address,
+            None => {
+                let code = glue::adapter(self.machine.target(), ty)?;
+                *adapter.insert(self.glue.link([&code])?.functions()[0].address())
             }
         };
         let mut values = Vec::from_iter(arguments.iter().map(|it| it.bits));
@@ -287,20 +153,4 @@ impl Store {
         let results = ty.results().iter().zip(values);
         Ok(results.map(|(&ty, bits)| Value::new(ty, bits)).collect())
     }
-}
-
-/// Writes the addresses and the type ids that the code reads.
-fn fill_context(instance: &Instance, module: &Module, type_ids: &[u64]) {
-    let layout = module.layout();
-    let fill = |first: usize, values: &mut dyn Iterator<Item = u64>| {
-        (instance.context[first..].iter().zip(values)).for_each(|(slot, it)| slot.set(it.into()));
-    };
-    let imported = module.globals.partition_point(|(_, value)| value.is_none());
-    let globals = instance.globals[..imported].iter();
-    let (tables, functions) = (instance.tables.iter(), instance.functions.iter());
-    fill(Layout::INSTANCE, &mut [address(instance)].into_iter());
-    fill(layout.globals, &mut globals.map(|it| address(it.value())));
-    fill(layout.tables, &mut tables.map(|it| address(&it.bounds)));
-    fill(layout.types, &mut type_ids.iter().copied());
-    fill(layout.functions, &mut functions.map(|it| address(&**it)));
 }

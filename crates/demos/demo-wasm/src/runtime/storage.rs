@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use arm64_sim::{GuardedMemory, Machine};
 use wasmparser::{MemoryType, TableType};
 
-use crate::abi::TableBounds;
+use crate::abi::{TableBounds, Trap};
 
 /// WebAssembly's page, which is that of guarded memory too.
 const PAGE: usize = GuardedMemory::PAGE_SIZE;
@@ -52,8 +52,9 @@ impl Memory {
         outcome.ok().map(|()| old)
     }
 
-    pub fn edit<T>(&self, action: impl FnOnce(&mut [u8]) -> T) -> T {
-        action(self.bytes.borrow_mut().as_mut_slice())
+    /// `action` gives `None` if it is out of bounds.
+    pub fn edit(&self, action: impl FnOnce(&mut [u8]) -> Option<()>) -> Result<(), Trap> {
+        action(self.bytes.borrow_mut().as_mut_slice()).ok_or(Trap::MemoryOutOfBounds)
     }
 }
 
@@ -62,7 +63,7 @@ pub struct Table {
     pub ty: TableType,
     /// What the code reads. Only `grow` moves the elements.
     pub bounds: Cell<TableBounds>,
-    elements: RefCell<Vec<u64>>,
+    pub elements: RefCell<Vec<u64>>,
 }
 
 impl Table {
@@ -72,9 +73,8 @@ impl Table {
             count <= MOST_ELEMENTS,
             "a table of {count} elements is too large: the limit is {MOST_ELEMENTS}"
         );
-        let mut elements = vec![0; count as usize];
-        let bounds = Cell::new([elements.as_mut_ptr() as u64, count]);
-        let elements = RefCell::new(elements);
+        let elements = RefCell::new(vec![0; count as usize]);
+        let bounds = Cell::new([elements.borrow_mut().as_mut_ptr() as u64, count]);
         Ok(Self {
             ty,
             bounds,
@@ -100,7 +100,8 @@ impl Table {
         Some(old)
     }
 
-    pub fn edit<T>(&self, action: impl FnOnce(&mut [u64]) -> T) -> T {
-        action(&mut self.elements.borrow_mut())
+    /// `action` gives `None` if it is out of bounds.
+    pub fn edit(&self, action: impl FnOnce(&mut [u64]) -> Option<()>) -> Result<(), Trap> {
+        action(&mut self.elements.borrow_mut()).ok_or(Trap::TableOutOfBounds)
     }
 }
