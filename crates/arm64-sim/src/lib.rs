@@ -2,6 +2,7 @@
 
 mod call;
 mod cpu;
+mod crypto;
 mod error;
 mod fault;
 mod fault_kind;

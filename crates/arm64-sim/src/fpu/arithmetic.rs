@@ -6,10 +6,34 @@ const TWO: Number = Number::new(false, 2, 0);
 const THREE_HALVES: Number = Number::new(false, 3, -1);
 
 impl Fpu {
-    /// Changes the sign even of a NaN, and raises nothing.
     #[inline(always)]
     pub fn negate(&self, a: u64) -> u64 {
-        a ^ self.format.sign()
+        a ^ self.changeable_sign(a)
+    }
+
+    #[inline(always)]
+    pub fn absolute(&self, a: u64) -> u64 {
+        a & !self.changeable_sign(a)
+    }
+
+    /// Even a NaN's sign changes, except with alternate handling.
+    #[inline(always)]
+    fn changeable_sign(&self, a: u64) -> u64 {
+        match self.is_alternate() && self.format.is_nan(a) {
+            true => 0,
+            false => self.format.sign(),
+        }
+    }
+
+    /// `a × 2^exponent`
+    #[allow(dead_code, reason = "only SVE uses it")]
+    pub fn scale(&mut self, a: u64, exponent: i64) -> u64 {
+        // Any more would overflow or vanish just the same.
+        let exponent = exponent.clamp(-4096, 4096) as i32;
+        self.on_numbers([a], |fpu, [mut a]| {
+            a.exponent += exponent;
+            fpu.round(a)
+        })
     }
 
     #[inline(always)]
@@ -52,13 +76,17 @@ impl Fpu {
 
     fn fuse(&mut self, addend: u64, a: u64, b: u64) -> u64 {
         let [first, second, third] = [addend, a, b].map(|bits| self.unpack(bits));
-        match second.times(third) {
+        let product = second.times(third);
+        let nan = match product {
+            _ if self.is_alternate() => self.propagate_nan(&[a, b, addend]),
             // An invalid product prevails over a quiet NaN.
-            None if !self.format.is_signalling(addend) => self.invalid(),
-            product => self
-                .propagate_nan(&[addend, a, b])
-                .unwrap_or_else(|| self.sum(first, product.expect("the addend is a number"))),
-        }
+            None if !self.format.is_signalling(addend) => None,
+            _ => self.propagate_nan(&[addend, a, b]),
+        };
+        nan.unwrap_or_else(|| match product {
+            Some(product) => self.using(&[addend, a, b], |fpu| fpu.sum(first, product)),
+            None => self.invalid(),
+        })
     }
 
     /// `2 - a × b`
@@ -73,17 +101,27 @@ impl Fpu {
 
     /// `constant - a × b × 2^scale`, where zero times infinity is zero.
     fn newton_step(&mut self, constant: Number, a: u64, b: u64, scale: i32) -> u64 {
-        self.on_numbers([self.negate(a), b], |fpu, [a, b]| {
-            let mut product = a.times(b).unwrap_or(Number::new(false, 0, 0));
-            product.exponent += scale;
-            fpu.sum(constant, product)
+        self.approximately(|fpu| {
+            fpu.on_numbers([fpu.negate(a), b], |fpu, [a, b]| {
+                let mut product = a.times(b).unwrap_or(Number::new(false, 0, 0));
+                product.exponent += scale;
+                fpu.sum(constant, product)
+            })
         })
     }
 
-    fn sum(&mut self, a: Number, b: Number) -> u64 {
+    pub(super) fn sum(&mut self, a: Number, b: Number) -> u64 {
+        match self.unrounded_sum(a, b) {
+            Some(sum) => self.round(sum),
+            None => self.invalid(),
+        }
+    }
+
+    /// Opposite infinities have none.
+    pub(super) fn unrounded_sum(&self, a: Number, b: Number) -> Option<Number> {
         let signs_differ = a.is_negative != b.is_negative;
         let mut sum = match (a.class, b.class) {
-            (Class::Infinite, Class::Infinite) if signs_differ => return self.invalid(),
+            (Class::Infinite, Class::Infinite) if signs_differ => return None,
             (Class::Infinite, _) | (_, Class::Zero) => a,
             (_, Class::Infinite) | (Class::Zero, _) => b,
             _ => finite_sum(a.widened(), b.widened()),
@@ -91,7 +129,7 @@ impl Fpu {
         if sum.class == Class::Zero && signs_differ {
             sum.is_negative = self.rounding() == Rounding::Down;
         }
-        self.round(sum)
+        Some(sum)
     }
 
     #[inline(always)]

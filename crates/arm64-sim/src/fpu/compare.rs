@@ -25,6 +25,7 @@ impl Fpu {
     pub fn compare(&mut self, a: u64, b: u64, unordered: Unordered) -> Option<Ordering> {
         let (format, a, b) = (self.format, self.flush(a), self.flush(b));
         if !format.is_nan(a) && !format.is_nan(b) {
+            self.report_subnormals(&[a, b]);
             return Some(self.rank(a).cmp(&self.rank(b)));
         }
         if unordered == Unordered::Signals || format.is_signalling(a) || format.is_signalling(b) {
@@ -36,18 +37,35 @@ impl Fpu {
     /// The operand that is on the `wanted` side of the other, with -0 below +0.
     pub fn extreme(&mut self, a: u64, b: u64, wanted: Ordering) -> u64 {
         let (a, b) = (self.flush(a), self.flush(b));
-        self.propagate_nan(&[a, b]).unwrap_or_else(|| {
-            let order = self.rank(a).cmp(&self.rank(b)).then(b.cmp(&a));
-            if order == wanted { a } else { b }
-        })
+        if self.is_alternate() {
+            // As on x86, the second wins unless the first is beyond it.
+            let order = self.compare(a, b, Unordered::Signals);
+            return if order == Some(wanted) { a } else { b };
+        }
+        (self.propagate_nan(&[a, b])).unwrap_or_else(|| self.choose(a, b, wanted))
     }
 
-    /// As [`extreme`](Self::extreme), but a lone quiet NaN loses.
+    fn choose(&self, a: u64, b: u64, wanted: Ordering) -> u64 {
+        let order = self.rank(a).cmp(&self.rank(b)).then(b.cmp(&a));
+        if order == wanted { a } else { b }
+    }
+
+    /// As [`extreme`](Self::extreme) without alternate handling, but a quiet NaN loses to a number.
     pub fn extreme_number(&mut self, a: u64, b: u64, wanted: Ordering) -> u64 {
-        match [a, b].map(|bits| self.format.is_quiet_nan(bits)) {
-            [true, false] => self.extreme(b, b, wanted),
-            [false, true] => self.extreme(a, a, wanted),
-            _ => self.extreme(a, b, wanted),
-        }
+        let (format, a, b) = (self.format, self.flush(a), self.flush(b));
+        let loses = |nan, other| format.is_quiet_nan(nan) && !format.is_nan(other);
+        let (a, b) = match (loses(a, b), loses(b, a)) {
+            (true, _) => (b, b),
+            (_, true) => (a, a),
+            _ => (a, b),
+        };
+        self.propagate_nan(&[a, b]).unwrap_or_else(|| {
+            self.report_subnormals(&[a, b]);
+            match self.choose(a, b, wanted) {
+                // What was not flushed as an operand may be flushed as the result.
+                tiny if format.is_subnormal(tiny) => self.round(format.unpack(tiny, false)),
+                chosen => chosen,
+            }
+        })
     }
 }

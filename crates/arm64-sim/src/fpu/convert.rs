@@ -1,6 +1,8 @@
 //! Conversions between formats, to and from integers, and to whole numbers.
 
-use super::{Class, Format, Fpu, INEXACT, INVALID, Number, Rounding};
+use super::{
+    ALTERNATIVE_HALF, Class, FLUSH_HALVES, Format, Fpu, INEXACT, INVALID, Number, Rounding,
+};
 
 /// An integer or fixed-point type.
 #[derive(Clone, Copy)]
@@ -23,19 +25,42 @@ impl IntegerType {
 }
 
 impl Fpu {
+    /// `fcvt`, which never flushes halves. It alone knows their alternative format, whose highest
+    /// exponent holds numbers, so that it has no infinity or NaN.
     pub fn convert(&mut self, a: u64, to: Format, rounding: Rounding) -> u64 {
-        let number = self.unpack(a);
-        if number.class != Class::Nan {
-            return self.round_to(to, number, rounding);
-        }
-        if self.is_alternative(to) {
+        let mut unit = self.silent(0, FLUSH_HALVES);
+        let is_alternative = |format| self.fpcr & ALTERNATIVE_HALF != 0 && format == Format::HALF;
+        let number = (self.format).unpack(unit.flush(a), is_alternative(self.format));
+        let result = if is_alternative(to) {
+            unit.round_to_alternative_half(number, rounding)
+        } else if number.class == Class::Nan {
+            let nan = unit.propagate_nan(&[a]).expect("it is a NaN");
+            self.format.move_payload(nan, to)
+        } else {
+            unit.round_to(to, number, rounding)
+        };
+        self.fpsr = unit.fpsr;
+        self.report_subnormals(&[a]);
+        result
+    }
+
+    fn round_to_alternative_half(&mut self, number: Number, rounding: Rounding) -> u64 {
+        let half = Format::HALF;
+        let magnitude = match number.class {
+            Class::Zero => Some(0),
+            Class::Finite => self.round_below(half.sign(), half, number, rounding),
+            Class::Infinite | Class::Nan => None,
+        };
+        let magnitude = magnitude.unwrap_or_else(|| {
             self.fpsr |= INVALID;
-            return to.with_sign(number.is_negative, 0);
-        }
-        // The sign and the top of the payload carry over.
-        let nan = self.propagate_nan(&[a]).expect("it is a NaN");
-        let payload = nan << (64 - self.format.fraction_bits) >> (64 - to.fraction_bits);
-        to.with_sign(nan & self.format.sign() != 0, to.infinity() | payload)
+            u64::from(number.class != Class::Nan) * (half.sign() - 1)
+        });
+        half.with_sign(number.is_negative, magnitude)
+    }
+
+    /// `bfcvt`
+    pub fn to_bfloat(&mut self, a: u64) -> u64 {
+        self.approximately(|fpu| fpu.convert(a, Format::BFLOAT, fpu.rounding()))
     }
 
     /// Raises no inexact flag.
@@ -46,11 +71,36 @@ impl Fpu {
         }
         // It is no longer than the significand, so the host converts it exactly.
         let whole = number.in_units(0, rounding).0 as i64;
-        let magnitude = match self.format {
-            Format::SINGLE => (whole as f32).to_bits().into(),
-            _ => (whole as f64).to_bits(),
-        };
-        self.format.with_sign(number.is_negative, magnitude)
+        (self.format).with_sign(number.is_negative, self.format.exactly(whole as f64))
+    }
+
+    /// `frint32z` and its like: a whole number that a signed integer holds, or else the least such.
+    pub fn round_to_integer_range(&mut self, a: u64, bits: u32, rounding: Rounding) -> u64 {
+        let least = self.format.exactly(-((1_u64 << (bits - 1)) as f64));
+        let whole = self.round_to_whole(a, rounding);
+        if whole != least && self.format.magnitude(whole) >= self.format.magnitude(least) {
+            self.fpsr |= INVALID;
+            return least;
+        }
+        if whole != self.flush(a) {
+            self.fpsr |= INEXACT;
+        }
+        whole
+    }
+
+    /// `flogb`: the exponent of the highest bit, as a signed integer of the format's size.
+    #[allow(dead_code, reason = "only SVE uses it")]
+    pub fn logarithm(&mut self, a: u64) -> i64 {
+        let (number, greatest) = (self.unpack(a), (self.format.sign() - 1) as i64);
+        self.report_subnormals(&[a]);
+        match number.class {
+            Class::Finite => number.scale().into(),
+            Class::Infinite => greatest,
+            Class::Zero | Class::Nan => {
+                self.fpsr |= INVALID;
+                !greatest
+            }
+        }
     }
 
     /// `frintx`
@@ -71,7 +121,11 @@ impl Fpu {
             Class::Nan => 0,
             _ => to.limit(number.is_negative),
         };
-        // The exponent of an infinity or a NaN puts it beyond any limit.
+        // An infinite half would otherwise count as 2^16.
+        let magnitude = match number.class {
+            Class::Infinite | Class::Nan => u128::MAX,
+            _ => magnitude,
+        };
         if magnitude > limit.into() {
             self.fpsr |= INVALID;
         } else if is_inexact {

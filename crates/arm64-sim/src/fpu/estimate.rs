@@ -1,29 +1,53 @@
 //! The estimates of reciprocals, which the architecture defines to the bit.
 //!
-//! Each looks at nine bits of its operand, takes the middle of the interval that they stand for,
-//! and rounds the true result there to nine bits.
+//! Each looks at the top bits of its operand, takes the middle of the interval that they stand for,
+//! and rounds the true result there.
 
-use super::{Class, Fpu, Number};
+use super::{Class, Format, Fpu, Number, PRECISE_ESTIMATES};
 
-/// From 512ths in [1/2, 1) to 256ths in [1, 2).
-fn reciprocal(operand: u32) -> u32 {
-    ((1 << 19) / (2 * operand + 1)).div_ceil(2)
+/// How many bits an estimate looks at, and how many it has after the point.
+#[derive(Clone, Copy)]
+struct Precision {
+    operand: u32,
+    result: u32,
 }
 
-/// From 512ths in [1/4, 1) to 256ths in [1, 2). From 1/2 on, the intervals are twice as wide.
-fn reciprocal_root(operand: u32) -> u32 {
-    let middle = match operand {
-        ..256 => 2 * operand + 1,
-        _ => 2 * (operand | 1),
+impl Precision {
+    const USUAL: Self = Self {
+        operand: 9,
+        result: 8,
     };
-    (((1 << 28) - 1) / middle).isqrt().div_ceil(2)
+    const INCREASED: Self = Self {
+        operand: 12,
+        result: 12,
+    };
+
+    /// From [1/2, 1) to [1, 2).
+    fn reciprocal(self, operand: u64) -> u64 {
+        ((4 << (self.operand + self.result)) / (2 * operand + 1)).div_ceil(2)
+    }
+
+    /// From [1/4, 1) to [1, 2). From 1/2 on, the intervals are twice as wide.
+    fn reciprocal_root(self, operand: u64) -> u64 {
+        let middle = match operand >> (self.operand - 1) {
+            0 => 2 * operand + 1,
+            _ => 2 * (operand | 1),
+        };
+        let square = ((8 << (self.operand + 2 * self.result)) - 1) / middle;
+        square.isqrt().div_ceil(2)
+    }
+
+    fn top_bits(self, number: Number) -> u64 {
+        let wide = number.widened().significand;
+        (wide >> (wide.ilog2() + 1 - self.operand)) as u64
+    }
 }
 
 /// `urecpe`
 pub(crate) fn unsigned_reciprocal(a: u32) -> u32 {
     match a >> 23 {
         ..256 => u32::MAX,
-        top => reciprocal(top) << 23,
+        top => (Precision::USUAL.reciprocal(top.into()) as u32) << 23,
     }
 }
 
@@ -31,26 +55,29 @@ pub(crate) fn unsigned_reciprocal(a: u32) -> u32 {
 pub(crate) fn unsigned_reciprocal_root(a: u32) -> u32 {
     match a >> 23 {
         ..128 => u32::MAX,
-        top => reciprocal_root(top) << 23,
-    }
-}
-
-impl Number {
-    fn top_nine_bits(self) -> u32 {
-        let wide = self.widened().significand;
-        (wide >> (wide.ilog2() - 8)) as u32
+        top => (Precision::USUAL.reciprocal_root(top.into()) as u32) << 23,
     }
 }
 
 const ONE: Number = Number::new(false, 1, 0);
 
 impl Fpu {
+    fn estimate(&mut self, a: u64, of: fn(&mut Self, Number, Precision) -> u64) -> u64 {
+        let is_precise = self.is_alternate() && self.fpcr & PRECISE_ESTIMATES != 0;
+        let precision = match self.format {
+            Format::SINGLE if is_precise => Precision::INCREASED,
+            _ => Precision::USUAL,
+        };
+        self.approximately(|fpu| fpu.on_numbers([a], |fpu, [a]| of(fpu, a, precision)))
+    }
+
     /// `frecpe`. Rounding the estimate changes no bit, but overflows and flushes as it should.
     pub fn reciprocal_estimate(&mut self, a: u64) -> u64 {
-        self.on_numbers([a], |fpu, [a]| match a.class {
+        self.estimate(a, |fpu, a, precision| match a.class {
             Class::Finite => {
-                let estimate = reciprocal(a.top_nine_bits()).into();
-                fpu.round(Number::new(a.is_negative, estimate, -a.scale() - 9))
+                let estimate = precision.reciprocal(precision.top_bits(a)).into();
+                let exponent = -a.scale() - 1 - precision.result as i32;
+                fpu.round(Number::new(a.is_negative, estimate, exponent))
             }
             _ => fpu.quotient(ONE, a),
         })
@@ -58,13 +85,14 @@ impl Fpu {
 
     /// `frsqrte`
     pub fn reciprocal_root_estimate(&mut self, a: u64) -> u64 {
-        self.on_numbers([a], |fpu, [a]| match a.class {
+        self.estimate(a, |fpu, a, precision| match a.class {
             Class::Finite | Class::Infinite if a.is_negative => fpu.invalid(),
             Class::Finite => {
                 // What is split off must be an even power of two.
                 let exponent = -a.scale() - 1;
-                let estimate = reciprocal_root(a.top_nine_bits() >> (exponent & 1));
-                fpu.round(Number::new(false, estimate.into(), (exponent >> 1) - 8))
+                let estimate = precision.reciprocal_root(precision.top_bits(a) >> (exponent & 1));
+                let exponent = (exponent >> 1) - precision.result as i32;
+                fpu.round(Number::new(false, estimate.into(), exponent))
             }
             _ => fpu.quotient(ONE, a),
         })
@@ -72,10 +100,11 @@ impl Fpu {
 
     /// `frecpx`
     pub fn reciprocal_exponent(&mut self, a: u64) -> u64 {
-        let (format, a) = (self.format, self.flush(a));
-        let greatest = format.infinity() - format.least_normal();
-        let inverted = (!a & format.infinity()).min(greatest);
-        self.propagate_nan(&[a])
-            .unwrap_or(a & format.sign() | inverted)
+        self.approximately(|fpu| {
+            let (format, a) = (fpu.format, fpu.flush(a));
+            let greatest = format.infinity() - format.least_normal();
+            let inverted = (!a & format.infinity()).min(greatest);
+            (fpu.propagate_nan(&[a])).unwrap_or(a & format.sign() | inverted)
+        })
     }
 }

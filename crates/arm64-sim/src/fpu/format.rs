@@ -11,6 +11,11 @@ impl Format {
     pub const HALF: Self = Self::of_size(16);
     pub const SINGLE: Self = Self::of_size(32);
     pub const DOUBLE: Self = Self::of_size(64);
+    /// BFloat16, the upper half of a single.
+    pub const BFLOAT: Self = Self {
+        bits: 16,
+        fraction_bits: 7,
+    };
 
     /// The format of 16, 32 or 64 bits.
     pub const fn of_size(bits: u32) -> Self {
@@ -74,6 +79,21 @@ impl Format {
     #[inline(always)]
     pub(super) const fn is_nan(self, bits: u64) -> bool {
         self.magnitude(bits) > self.infinity()
+    }
+
+    /// A number that is normal in this format, or zero, and loses no bit.
+    pub const fn exactly(self, value: f64) -> u64 {
+        let magnitude = match value.abs().to_bits() >> (52 - self.fraction_bits) {
+            0 => 0,
+            bits => bits - (((Self::DOUBLE.bias() - self.bias()) as u64) << self.fraction_bits),
+        };
+        self.with_sign(value.is_sign_negative(), magnitude)
+    }
+
+    /// An infinity or a NaN in another format. The sign and the top of the payload carry over.
+    pub(super) const fn move_payload(self, bits: u64, to: Self) -> u64 {
+        let payload = bits << (64 - self.fraction_bits) >> (64 - to.fraction_bits);
+        to.with_sign(bits & self.sign() != 0, to.infinity() | payload)
     }
 
     pub(super) const fn is_signalling(self, bits: u64) -> bool {

@@ -54,7 +54,8 @@ impl Fpu {
     fn suits_host<const N: usize>(&self, operands: [u64; N]) -> Option<Format> {
         let format = self.format;
         let suits = |bits| format.is_ordinary(bits) || format.is_zero(bits);
-        (self.fpcr & ROUNDING_MODE == 0 && operands.into_iter().all(suits)).then_some(format)
+        let is_plain = format.bits > 16 && self.fpcr & ROUNDING_MODE == 0;
+        (is_plain && operands.into_iter().all(suits)).then_some(format)
     }
 
     /// The flag is sticky, so most programs soon have no need of `is_exact`.

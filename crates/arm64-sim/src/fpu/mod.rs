@@ -11,6 +11,7 @@ mod estimate;
 mod format;
 mod host;
 mod round;
+mod widening;
 
 pub(crate) use compare::Unordered;
 pub(crate) use convert::IntegerType;
@@ -26,13 +27,20 @@ const DIVISION_BY_ZERO: u32 = 1 << 1;
 const OVERFLOW: u32 = 1 << 2;
 const UNDERFLOW: u32 = 1 << 3;
 const INEXACT: u32 = 1 << 4;
-const INPUT_FLUSHED: u32 = 1 << 7;
+const INPUT_SUBNORMAL: u32 = 1 << 7;
 
 // FPCR's controls.
+const FLUSH_INPUTS: u32 = 1 << 0;
+/// AH, which treats NaNs, subnormals and underflow as x86 does.
+const ALTERNATE_HANDLING: u32 = 1 << 1;
+const EXTENDED_BFLOAT: u32 = 1 << 13;
+const FLUSH_HALVES: u32 = 1 << 19;
 const ROUNDING_MODE: u32 = 0b11 << 22;
 const FLUSH_TO_ZERO: u32 = 1 << 24;
 const DEFAULT_NAN: u32 = 1 << 25;
 const ALTERNATIVE_HALF: u32 = 1 << 26;
+/// Not the architecture's: this reserved bit says that the processor has FEAT_RPRES.
+const PRECISE_ESTIMATES: u32 = 1 << 31;
 
 /// The floating-point unit for the length of one instruction.
 pub(crate) struct Fpu {
@@ -43,35 +51,87 @@ pub(crate) struct Fpu {
 }
 
 impl Fpu {
-    /// Halves are only ever converted, and conversions do not flush them.
-    #[inline(always)]
-    fn flushes(&self, format: Format) -> bool {
-        self.fpcr & FLUSH_TO_ZERO != 0 && format != Format::HALF
+    /// A copy with other controls, whose exceptions are dropped with it.
+    fn silent(&self, set: u32, cleared: u32) -> Self {
+        Self {
+            format: self.format,
+            fpcr: self.fpcr & !cleared | set,
+            fpsr: self.fpsr,
+        }
     }
 
-    /// Whether the format's highest exponent holds numbers, so that it has no infinity or NaN.
+    /// The unit for arithmetic on ZA, which raises nothing and gives only the default NaN.
+    #[allow(dead_code, reason = "only SME uses it")]
+    pub fn for_za(&self) -> Self {
+        self.silent(DEFAULT_NAN, 0)
+    }
+
     #[inline(always)]
-    fn is_alternative(&self, format: Format) -> bool {
-        self.fpcr & ALTERNATIVE_HALF != 0 && format == Format::HALF
+    fn is_alternate(&self) -> bool {
+        self.fpcr & ALTERNATE_HANDLING != 0
+    }
+
+    /// For estimates and BFloat16, alternate handling flushes, rounds to nearest and raises nothing.
+    fn approximately(&mut self, operation: impl FnOnce(&mut Self) -> u64) -> u64 {
+        match self.is_alternate() {
+            true => operation(&mut self.silent(FLUSH_INPUTS | FLUSH_TO_ZERO, ROUNDING_MODE)),
+            false => operation(self),
+        }
+    }
+
+    /// Whether tiny results become zero.
+    #[inline(always)]
+    fn flushes(&self, format: Format) -> bool {
+        match format {
+            Format::HALF => self.fpcr & FLUSH_HALVES != 0,
+            _ => self.fpcr & FLUSH_TO_ZERO != 0,
+        }
     }
 
     /// An operand as arithmetic sees it: perhaps zero, if it is subnormal.
     #[inline(always)]
     fn flush(&mut self, bits: u64) -> u64 {
-        if self.flushes(self.format) && self.format.is_subnormal(bits) {
-            self.fpsr |= INPUT_FLUSHED;
-            return bits & self.format.sign();
+        match self.format.is_subnormal(bits) {
+            true => self.flush_subnormal(bits),
+            false => bits,
         }
-        bits
+    }
+
+    #[cold]
+    fn flush_subnormal(&mut self, bits: u64) -> u64 {
+        let is_flushed = if self.format == Format::HALF {
+            self.flushes(Format::HALF)
+        } else if self.flushes(self.format) && !self.is_alternate() {
+            self.fpsr |= INPUT_SUBNORMAL;
+            true
+        } else {
+            self.fpcr & FLUSH_INPUTS != 0
+        };
+        match is_flushed {
+            true => bits & self.format.sign(),
+            false => bits,
+        }
+    }
+
+    /// Alternate handling reports the subnormals that were used, and not those that were flushed.
+    #[inline(always)]
+    fn report_subnormals(&mut self, operands: &[u64]) {
+        if self.fpcr & (ALTERNATE_HANDLING | FLUSH_INPUTS) == ALTERNATE_HANDLING
+            && self.format != Format::HALF
+            && operands.iter().any(|&it| self.format.is_subnormal(it))
+        {
+            self.fpsr |= INPUT_SUBNORMAL;
+        }
     }
 
     #[inline(always)]
     fn unpack(&mut self, bits: u64) -> Number {
         let bits = self.flush(bits);
-        self.format.unpack(bits, self.is_alternative(self.format))
+        self.format.unpack(bits, false)
     }
 
     /// The result if an operand is a NaN: the first signalling one, or else the first quiet one.
+    /// Alternate handling takes the first of either kind.
     fn propagate_nan(&mut self, operands: &[u64]) -> Option<u64> {
         let format = self.format;
         let find = |test: fn(Format, u64) -> bool| operands.iter().find(|&&it| test(format, it));
@@ -81,15 +141,19 @@ impl Fpu {
             self.fpsr |= INVALID;
         }
         Some(match self.fpcr & DEFAULT_NAN {
-            0 => signalling.unwrap_or(first) | format.quiet(),
-            _ => format.default_nan(),
+            0 => signalling.filter(|_| !self.is_alternate()).unwrap_or(first) | format.quiet(),
+            _ => self.default_nan(),
         })
+    }
+
+    fn default_nan(&self) -> u64 {
+        (self.format).with_sign(self.is_alternate(), self.format.default_nan())
     }
 
     /// The result of an operation that has none.
     fn invalid(&mut self) -> u64 {
         self.fpsr |= INVALID;
-        self.format.default_nan()
+        self.default_nan()
     }
 
     /// `operation` of the unpacked operands, unless one is a NaN.
@@ -101,6 +165,17 @@ impl Fpu {
     ) -> u64 {
         let numbers = operands.map(|bits| self.unpack(bits));
         self.propagate_nan(&operands)
-            .unwrap_or_else(|| operation(self, numbers))
+            .unwrap_or_else(|| self.using(&operands, |fpu| operation(fpu, numbers)))
+    }
+
+    /// Runs `operation`, which counts as a use of `operands` if it has a proper result.
+    fn using(&mut self, operands: &[u64], operation: impl FnOnce(&mut Self) -> u64) -> u64 {
+        let earlier = std::mem::take(&mut self.fpsr);
+        let result = operation(self);
+        if self.fpsr & (INVALID | DIVISION_BY_ZERO) == 0 {
+            self.report_subnormals(operands);
+        }
+        self.fpsr |= earlier;
+        result
     }
 }

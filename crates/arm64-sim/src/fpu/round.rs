@@ -1,6 +1,6 @@
 //! From exact numbers to floats and integers.
 
-use super::{Class, Format, Fpu, INEXACT, INVALID, Number, OVERFLOW, ROUNDING_MODE, UNDERFLOW};
+use super::{Class, Format, Fpu, INEXACT, Number, OVERFLOW, ROUNDING_MODE, UNDERFLOW};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rounding {
@@ -59,37 +59,43 @@ impl Fpu {
     pub(super) fn round_to(&mut self, format: Format, number: Number, rounding: Rounding) -> u64 {
         let magnitude = match number.class {
             Class::Zero => 0,
-            Class::Finite => self.round_finite(format, number, rounding),
-            _ if self.is_alternative(format) => self.beyond_alternative_half(),
+            Class::Finite => (self.round_below(format.infinity(), format, number, rounding))
+                .unwrap_or_else(|| self.overflow(format, number.is_negative, rounding)),
             _ => format.infinity(),
         };
         format.with_sign(number.is_negative, magnitude)
     }
 
-    fn round_finite(&mut self, format: Format, number: Number, rounding: Rounding) -> u64 {
-        // Arm judges this before rounding, where x86 judges it after.
-        let least_scale = 1 - format.bias();
-        let is_tiny = number.scale() < least_scale;
+    /// The magnitude of a finite number, if that is less than `limit`.
+    pub(super) fn round_below(
+        &mut self,
+        limit: u64,
+        format: Format,
+        number: Number,
+        rounding: Rounding,
+    ) -> Option<u64> {
+        let (least_scale, fraction_bits) = (1 - format.bias(), format.fraction_bits as i32);
+        // Arm judges this before rounding. Alternate handling judges it after, as x86 does.
+        let mut is_tiny = number.scale() < least_scale;
+        if self.is_alternate() && number.scale() == least_scale - 1 {
+            let (units, _) = number.in_units(number.scale() - fraction_bits, rounding);
+            is_tiny = units >> fraction_bits == 1;
+        }
         if is_tiny && self.flushes(format) {
-            self.fpsr |= UNDERFLOW;
-            return 0;
+            self.fpsr |= UNDERFLOW | if self.is_alternate() { INEXACT } else { 0 };
+            return Some(0);
         }
         let scale = number.scale().max(least_scale);
-        let (units, is_inexact) = number.in_units(scale - format.fraction_bits as i32, rounding);
+        let (units, is_inexact) = number.in_units(scale - fraction_bits, rounding);
         // The leading one adds itself to the exponent, and so does a carry from rounding.
-        let magnitude = (((scale - least_scale) as u128) << format.fraction_bits) + units;
-
-        if self.is_alternative(format) {
-            if magnitude >= format.sign().into() {
-                return self.beyond_alternative_half();
-            }
-        } else if magnitude >= format.infinity().into() {
-            return self.overflow(format, number.is_negative, rounding);
+        let magnitude = (((scale - least_scale) as u128) << fraction_bits) + units;
+        if magnitude >= limit.into() {
+            return None;
         }
         if is_inexact {
             self.fpsr |= INEXACT | if is_tiny { UNDERFLOW } else { 0 };
         }
-        magnitude as u64
+        Some(magnitude as u64)
     }
 
     /// The magnitude of a result that is too great: infinity, or the greatest number.
@@ -102,10 +108,5 @@ impl Fpu {
             Rounding::TowardZero | Rounding::ToOdd => true,
         };
         format.infinity() - u64::from(stays_finite)
-    }
-
-    fn beyond_alternative_half(&mut self) -> u64 {
-        self.fpsr |= INVALID;
-        Format::HALF.sign() - 1
     }
 }

@@ -10,6 +10,7 @@
 
 mod authentication;
 mod branch;
+mod extensions;
 mod integer;
 mod memory;
 mod operands;
@@ -33,6 +34,21 @@ pub(crate) const FEATURES: FeatureSet = FeatureSet::of(&[
     Feature::AdvSimd,
     Feature::Jscvt,
     Feature::DotProd,
+    Feature::Fp16,
+    Feature::Rdm,
+    Feature::Fhm,
+    Feature::Frintts,
+    Feature::Fcma,
+    Feature::Bf16,
+    Feature::I8mm,
+    Feature::Aes,
+    Feature::Pmull,
+    Feature::Sha1,
+    Feature::Sha256,
+    Feature::Sha512,
+    Feature::Sha3,
+    Feature::Sm3,
+    Feature::Sm4,
     Feature::Crc32,
     Feature::FlagM,
     Feature::FlagM2,
@@ -115,7 +131,9 @@ pub(crate) fn compile(instruction: &Instruction, site: Site) -> Result<Operation
             .or_else(|| authentication::compile(instruction, site))
             .or_else(|| system::compile(instruction, site)),
         0b0100 | 0b0110 | 0b1100 | 0b1110 => memory::compile(instruction, site),
-        0b0111 | 0b1111 => vector::compile(instruction),
+        0b0111 | 0b1111 => {
+            extensions::compile(instruction).or_else(|| vector::compile(instruction))
+        }
         _ => None,
     };
     operation.ok_or(FaultKind::NotSimulated)

@@ -81,7 +81,7 @@ fn arithmetic(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operation> {
         };
     }
     match mnemonic {
-        Fabs => common!(|fpu, n, _, _| fpu.format.magnitude(n)),
+        Fabs => common!(|fpu, n, _, _| fpu.absolute(n)),
         Fneg => common!(|fpu, n, _, _| fpu.negate(n)),
         Fsqrt => common!(|fpu, n, _, _| fpu.square_root(n)),
         Fadd => common!(|fpu, n, m, _| fpu.add(n, m)),
@@ -100,8 +100,14 @@ fn rarer_arithmetic(mnemonic: Mnemonic) -> Option<Function> {
     Some(match mnemonic {
         Fnmadd => |fpu, n, m, a| fpu.multiply_add(fpu.negate(a), fpu.negate(n), m),
         Fnmsub => |fpu, n, m, a| fpu.multiply_add(fpu.negate(a), n, m),
-        Fnmul => |fpu, n, m, _| fpu.multiply(n, m) ^ fpu.format.sign(),
-        Fabd => |fpu, n, m, _| fpu.subtract(n, m) & !fpu.format.sign(),
+        Fnmul => |fpu, n, m, _| {
+            let product = fpu.multiply(n, m);
+            fpu.negate(product)
+        },
+        Fabd => |fpu, n, m, _| {
+            let difference = fpu.subtract(n, m);
+            fpu.absolute(difference)
+        },
         Fmulx => |fpu, n, m, _| fpu.multiply_extended(n, m),
         Fmaxnm => |fpu, n, m, _| fpu.extreme_number(n, m, Greater),
         Fminnm => |fpu, n, m, _| fpu.extreme_number(n, m, Less),

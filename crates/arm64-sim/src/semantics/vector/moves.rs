@@ -5,6 +5,7 @@ use arm64_disasm::Mnemonic::{self, *};
 
 use super::lanes::{Lanes, ones};
 use crate::cpu::General;
+use crate::fpu::Format;
 use crate::semantics::operands::Condition;
 use crate::semantics::{Operation, compute};
 
@@ -48,11 +49,7 @@ pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operat
         }
         (Fmov, &[d, Float(value)]) => {
             let d = Lanes::new(d)?;
-            let bits = match d.bits {
-                32 => (value as f32).to_bits().into(),
-                _ => value.to_bits(),
-            };
-            constant(Movi, d, bits)
+            constant(Movi, d, Format::of_size(d.bits).exactly(value))
         }
         (Movi | Mvni | Orr | Bic, &[d, Imm(value)]) => {
             constant(mnemonic, Lanes::new(d)?, value.value() as u64)

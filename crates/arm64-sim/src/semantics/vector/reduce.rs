@@ -23,16 +23,18 @@ pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operat
         compute(move |r| {
             with_fpu(r, format, |r, fpu| {
                 d.fill(r, |r, lane| {
-                    // The order shows in which NaN comes out.
-                    let mut pair = |first| {
-                        let [a, b] = [first, first + 1].map(|at| n.get_joined(m, r, at));
-                        combine(fpu, a, b)
-                    };
-                    let low = pair(group * lane);
-                    match (group == 4).then(|| pair(2)) {
-                        Some(high) => combine(fpu, low, high),
-                        None => low,
+                    // The order shows in the result: pairs, and then pairs of those.
+                    let (mut values, mut count) = ([0; 8], group as usize);
+                    for at in 0..group {
+                        values[at as usize] = n.get_joined(m, r, group * lane + at);
                     }
+                    while count > 1 {
+                        count /= 2;
+                        for at in 0..count {
+                            values[at] = combine(fpu, values[2 * at], values[2 * at + 1]);
+                        }
+                    }
+                    values[0]
                 });
             });
         })
