@@ -157,6 +157,12 @@ pub enum FaultKind {
         /// The modifier.
         modifier: u64,
     },
+    /// [`Check::Exclusives`](crate::Check::Exclusives) failed.
+    #[error(
+        "a store came between the exclusive load and this exclusive store, which on some \
+         processors then always fails (was a register spilled?)"
+    )]
+    StoreBetweenExclusives,
     /// The limit of [`Simulator::set_fuel`](crate::Simulator::set_fuel) was reached.
     #[error("out of fuel")]
     OutOfFuel,

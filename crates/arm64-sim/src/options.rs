@@ -38,6 +38,9 @@ pub enum Check {
     LandingPads,
     /// A failed authentication stops at once. Otherwise it gives a pointer that faults when used.
     Authentication,
+    /// Nothing is stored between an exclusive load and its exclusive store. On some processors
+    /// that makes the exclusive store fail every time.
+    Exclusives,
 }
 
 /// How to set up a [`Simulator`](crate::Simulator). A bare [`Target`] stands for its defaults.
@@ -54,6 +57,8 @@ pub struct Options {
     pub(crate) host_stack_size: usize,
     #[cfg(feature = "sve")]
     pub(crate) vector_length: VectorLength,
+    /// Whether the memory is the process's, and so other threads' too. The simulator sets it.
+    pub(crate) is_shared: bool,
     checks: u32,
 }
 
@@ -67,6 +72,7 @@ impl Options {
             host_stack_size: 1 << 20,
             #[cfg(feature = "sve")]
             vector_length: VectorLength::DEFAULT,
+            is_shared: false,
             checks: !(1 << Check::InnerCalls as u32),
         }
     }

@@ -8,10 +8,12 @@ mod coverage;
 mod debugging;
 #[cfg(target_arch = "aarch64")]
 mod differential;
+mod extensions;
 mod floats;
 mod hooks;
 mod machine;
 mod memory;
+mod processor;
 mod rows;
 mod signatures;
 mod system;

@@ -91,7 +91,7 @@ fn a_feature_that_the_processor_lacks_is_undefined() {
 }
 
 #[test]
-fn ordered_and_atomic_accesses_must_be_aligned() {
+fn ordered_and_atomic_accesses_must_be_aligned_or_with_lse2_within_16_bytes() {
     let accesses: [(Body, usize); 5] = [
         (|asm| asm.ldar(X1, X0.at(0)), 8),
         (|asm| asm.stlrh(W1, X0.at(0)), 2),
@@ -99,13 +99,19 @@ fn ordered_and_atomic_accesses_must_be_aligned() {
         (|asm| asm.stxr(W1, W2, X0.at(0)), 4),
         (|asm| asm.casp(X2, X3, X4, X5, X0.at(0)), 16),
     ];
-    let mut sim = simulator();
-    let memory = sim.allocate(&[0; 32], Protection::ReadWrite).unwrap();
-    for (access, alignment) in accesses {
-        let address = memory + alignment as u64 / 2;
-        let expected = FaultKind::Misaligned { address, alignment };
-        assert_eq!(stop(run(&mut sim, address, access)).0, expected);
-        run(&mut sim, memory + alignment as u64, access).unwrap();
+    for feature in [Feature::Lse, Feature::Lse2] {
+        let mut sim = Simulator::new(Target::linux().with(Feature::Lse).with(feature));
+        let memory = sim.allocate(&[0; 32], Protection::ReadWrite).unwrap();
+        for (access, alignment) in accesses {
+            for offset in 0..=16 {
+                let address = memory + offset as u64;
+                let is_inside = feature == Feature::Lse2 && offset + alignment <= 16;
+                let expected = (offset % alignment != 0 && !is_inside)
+                    .then_some(FaultKind::Misaligned { address, alignment });
+                let fault = run(&mut sim, address, access).err();
+                assert_eq!(fault.map(|it| it.kind()), expected);
+            }
+        }
     }
 }
 

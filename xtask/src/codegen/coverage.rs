@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Output;
 use crate::isa::{Needs, Role, Table};
 
 /// The test that proves effects writes it, and fails if it is stale.
 const EFFECTS_RECORD: &str = "tests/data/effects-run.txt";
+/// Its constants `FEATURES` list what is simulated, and its tests demand all rows of those.
+const SEMANTICS: &str = "crates/arm64-sim/src/semantics";
 /// So many of a feature's mnemonics are named.
 const EXAMPLES: usize = 5;
 /// Stands for no feature, and sorts before them all.
@@ -19,10 +22,13 @@ const BASE: &str = "";
 struct Counts<'a> {
     mnemonics: BTreeSet<&'a str>,
     encodings: usize,
+    simulated: usize,
     registers: usize,
 }
 
 pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
+    let simulated = simulated_features(&crate::workspace_root().join(SEMANTICS))?;
+    ensure!(!simulated.is_empty(), "{SEMANTICS} has no `FEATURES`");
     let mut all = Counts::default();
     let mut by_feature: BTreeMap<&str, Counts<'_>> = BTreeMap::new();
     for form in &table.forms {
@@ -32,10 +38,12 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
             if is_copy {
                 continue;
             }
-            all.add(&form.mnemonic, encoding.role);
+            let is_met = |all: &Vec<String>| all.iter().all(|it| simulated.contains(it));
+            let is_simulated = encoding.needs.0.is_empty() || encoding.needs.0.iter().any(is_met);
+            all.add(&form.mnemonic, encoding.role, is_simulated);
             for feature in features(&encoding.needs) {
                 let counts = by_feature.entry(feature).or_default();
-                counts.add(&form.mnemonic, encoding.role);
+                counts.add(&form.mnemonic, encoding.role, is_simulated);
             }
         }
     }
@@ -61,16 +69,43 @@ An encoding is one form at one size, or an alias that the disassembler prints. I
 `Feature` that its requirement names, so most of SVE counts under `Sme` too. Hints such as `bti` and
 `paciasp` need no feature. The typed methods of SVE and SME need the cargo features `sve` and `sme`.
 
-| Feature | Mnemonics | Encodings | System registers | For example |
-|---|--:|--:|--:|---|
+| Feature | Mnemonics | Encodings | Simulated | System registers | For example |
+|---|--:|--:|--:|--:|---|
 {rows}
+## The simulator
+
+[The simulator](simulator.md#what-is-simulated) has semantics for {} encodings, as a program meets
+them: a privileged one stops as undefined. Those of SVE and SME need its cargo features. Its
+features are {}.
+
 {effects}",
         all.mnemonics.len(),
         all.encodings,
-        all.registers
+        all.registers,
+        all.simulated,
+        Vec::from_iter(simulated.iter().map(|name| format!("`{name}`"))).join(", "),
     );
     output.add("docs/coverage.md", &page);
     Ok(())
+}
+
+/// The features in each constant `FEATURES` under `path`. They are read as text, because the
+/// generator must build even when the code that it generates does not.
+fn simulated_features(path: &Path) -> Result<BTreeSet<String>> {
+    let mut features = BTreeSet::new();
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            features.extend(simulated_features(&entry?.path())?);
+        }
+    } else if path.extension().is_some_and(|it| it == "rs") {
+        let source = fs::read_to_string(path).with_context(|| path.display().to_string())?;
+        let constants = source.split("FEATURES: FeatureSet =").skip(1);
+        let values = constants.filter_map(|rest| rest.split(';').next());
+        let names = values.flat_map(|value| value.split("Feature::").skip(1));
+        features
+            .extend(names.filter_map(|rest| Some(rest.split([',', ']', ')']).next()?.to_owned())));
+    }
+    Ok(features)
 }
 
 /// What became of the encodings in the recorded run of the test that proves effects.
@@ -120,9 +155,10 @@ fn features(needs: &Needs) -> BTreeSet<&str> {
 }
 
 impl<'a> Counts<'a> {
-    fn add(&mut self, mnemonic: &'a str, role: Role) {
+    fn add(&mut self, mnemonic: &'a str, role: Role, is_simulated: bool) {
         self.mnemonics.insert(mnemonic);
         self.encodings += usize::from(role != Role::Sibling);
+        self.simulated += usize::from(role != Role::Sibling && is_simulated);
     }
 
     fn row(&self, feature: &str) -> String {
@@ -134,9 +170,10 @@ impl<'a> Counts<'a> {
         let examples = self.mnemonics.iter().step_by(step);
         let examples = Vec::from_iter(examples.map(|mnemonic| format!("`{mnemonic}`")));
         format!(
-            "| {name} | {} | {} | {} | {} |\n",
+            "| {name} | {} | {} | {} | {} | {} |\n",
             self.mnemonics.len(),
             self.encodings,
+            self.simulated,
             self.registers,
             examples.join(", ")
         )

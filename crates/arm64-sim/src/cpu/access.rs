@@ -3,6 +3,8 @@
 use std::sync::atomic::{Ordering, fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use arm64_asm::Feature;
+
 use super::{Cpu, Mask};
 use crate::fault_kind::{Trap, require_aligned, trap};
 use crate::{Access, Check, FaultKind};
@@ -21,6 +23,7 @@ impl Cpu {
     /// Writes the low `N` bytes of `value`.
     #[inline(always)]
     pub fn store<const N: usize>(&mut self, address: u64, value: u128) -> Result<(), Trap> {
+        self.note_store();
         if self.memory.try_write(address, &value.to_le_bytes()[..N]) {
             return Ok(());
         }
@@ -62,12 +65,19 @@ impl Cpu {
 
     /// Writes all of `bytes`, or faults and writes none.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Trap> {
+        self.note_store();
         if !self.memory.try_write(address, bytes) {
             self.admit(address, bytes.len(), Access::Write)?;
             self.memory.copy_in(address, bytes)?;
             self.notice_changed_code();
         }
         Ok(())
+    }
+
+    /// Every store calls this, for [`Check::Exclusives`].
+    #[inline(always)]
+    pub fn note_store(&mut self) {
+        self.has_stored = true;
     }
 
     /// Has the run loop drop what it decoded of overwritten instructions, before it runs the next.
@@ -83,9 +93,17 @@ impl Cpu {
         self.memory.notice_new_guards();
     }
 
-    /// Reads an aligned value in one piece, before any later access.
+    /// Fails unless an atomic access is aligned or, with LSE2, lies within 16 aligned bytes.
+    pub fn require_atomic(&self, address: u64, size: usize) -> Result<(), Trap> {
+        match self.options.has(Feature::Lse2) && address % 16 + size as u64 <= 16 {
+            true => Ok(()),
+            false => require_aligned(address, size),
+        }
+    }
+
+    /// Reads a value in one piece, before any later access.
     pub fn load_atomic(&mut self, address: u64, size: usize) -> Result<u128, Trap> {
-        require_aligned(address, size)?;
+        self.require_atomic(address, size)?;
         self.require_live(address)?;
         let mut value = self.memory.try_load_atomic(address, size);
         if value.is_none() {
@@ -111,14 +129,15 @@ impl Cpu {
         Ok(old)
     }
 
-    /// Atomically replaces an aligned value by what `change` makes of it, and gives the old one.
+    /// Atomically replaces a value by what `change` makes of it, and gives the old one.
     pub fn update(
         &mut self,
         address: u64,
         size: usize,
         change: &dyn Fn(u128) -> Option<u128>,
     ) -> Result<u128, Trap> {
-        require_aligned(address, size)?;
+        self.require_atomic(address, size)?;
+        self.note_store();
         if let Some(old) = self.memory.try_update(address, size, change) {
             return Ok(old);
         }
@@ -132,6 +151,12 @@ impl Cpu {
             self.write(address, &new.to_le_bytes()[..size])?;
         }
         Ok(old)
+    }
+
+    /// Runs `access` while no other simulator makes an atomic access of 16 bytes.
+    pub fn indivisibly<T>(&mut self, access: impl FnOnce(&mut Self) -> T) -> T {
+        let _guard = lock();
+        access(self)
     }
 
     fn read_under(&self, _: &MutexGuard<()>, address: u64, size: usize) -> Result<u128, Trap> {

@@ -22,7 +22,11 @@ pub(crate) struct Cpu {
     pub memory: Memory,
     pub options: Options,
     pub thread_pointer: u64,
+    /// PSTATE's DIT and SSBS, where their system registers have them. They change only timing.
+    pub timing_controls: u64,
     pub reservation: Option<Reservation>,
+    /// Whether there has been a store since the last exclusive load.
+    pub has_stored: bool,
     pub inner_calls: InnerCalls,
     /// Whether the user has asked for a pause before the next instruction.
     pub must_pause: bool,
@@ -39,7 +43,7 @@ pub(crate) struct Reservation {
 impl Cpu {
     pub fn new(options: Options, memory: Memory) -> Self {
         #[cfg_attr(not(feature = "sve"), expect(unused_mut))]
-        let mut registers = Registers::new(memory.stack().end);
+        let mut registers = Registers::new(options.target.features(), memory.stack().end);
         #[cfg(feature = "sve")]
         registers.set_vector_length(options.vector_length);
         Self {
@@ -47,7 +51,9 @@ impl Cpu {
             memory,
             options,
             thread_pointer: 0,
+            timing_controls: 0,
             reservation: None,
+            has_stored: false,
             inner_calls: InnerCalls::default(),
             must_pause: false,
         }

@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Debug};
 
+use arm64_asm::FeatureSet;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Nzcv, RegList, VReg, XReg};
 use arm64_asm::registers::SP;
 
 use super::vectors::VectorFile;
 use crate::Register;
+use crate::fpu::Controls;
 
 /// The slots after x0 to x30. The zero register reads one and writes another, so it needs no test.
 const SP_SLOT: u8 = 31;
@@ -104,6 +106,7 @@ pub struct Registers {
     /// N, Z, C and V in bits 3 to 0.
     pub(crate) flags: u8,
     pub(crate) fpcr: u32,
+    controls: Controls,
     pub(crate) fpsr: u32,
     pub(crate) pc: u64,
     /// A [`Mask`]: the registers that are clobbered, and the run loop's signals.
@@ -116,13 +119,14 @@ pub struct Registers {
 
 impl Registers {
     /// Callee-saved registers get values that no code writes by chance, so that a change shows.
-    pub(crate) fn new(sp: u64) -> Self {
+    pub(crate) fn new(features: FeatureSet, sp: u64) -> Self {
         const UNLIKELY: u64 = 0xca11_ee00_5afe_0000;
         let mut registers = Self {
             x: [0; 64],
             vectors: VectorFile::new(),
             flags: 0,
             fpcr: 0,
+            controls: Controls::of(features),
             fpsr: 0,
             pc: 0,
             alerts: Mask::ALWAYS,
@@ -176,12 +180,12 @@ impl Registers {
 
     /// The floating-point control register.
     pub fn fpcr(&self) -> u32 {
-        self.fpcr
+        Controls::visible(self.fpcr)
     }
 
-    /// Sets AHP, DN, FZ, the rounding mode and FZ16. Exceptions never trap, as on most processors.
+    /// Sets the controls that the target has. Exceptions never trap, as on most processors.
     pub fn set_fpcr(&mut self, value: u32) {
-        self.fpcr = value & 0x07c8_0000;
+        self.fpcr = self.controls.after_writing(value);
     }
 
     /// The floating-point status register.
@@ -247,7 +251,7 @@ impl Registers {
             .chain(all.vector().map(vector))
             .chain([
                 (Register::Nzcv, self.flags.into()),
-                (Register::Fpcr, self.fpcr.into()),
+                (Register::Fpcr, self.fpcr().into()),
                 (Register::Fpsr, self.fpsr.into()),
             ])
     }

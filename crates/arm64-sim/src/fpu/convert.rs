@@ -59,7 +59,7 @@ impl Fpu {
     }
 
     /// `bfcvt`
-    pub fn to_bfloat(&mut self, a: u64) -> u64 {
+    pub fn round_to_bfloat(&mut self, a: u64) -> u64 {
         self.approximately(|fpu| fpu.convert(a, Format::BFLOAT, fpu.rounding()))
     }
 

@@ -63,7 +63,7 @@ const ONE: Number = Number::new(false, 1, 0);
 
 impl Fpu {
     fn estimate(&mut self, a: u64, of: fn(&mut Self, Number, Precision) -> u64) -> u64 {
-        let is_precise = self.is_alternate() && self.fpcr & PRECISE_ESTIMATES != 0;
+        let is_precise = self.fpcr & PRECISE_ESTIMATES != 0;
         let precision = match self.format {
             Format::SINGLE if is_precise => Precision::INCREASED,
             _ => Precision::USUAL,

@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod compare;
+mod controls;
 mod convert;
 mod estimate;
 mod format;
@@ -14,6 +15,7 @@ mod round;
 mod widening;
 
 pub(crate) use compare::Unordered;
+pub(crate) use controls::Controls;
 pub(crate) use convert::IntegerType;
 pub(crate) use estimate::{unsigned_reciprocal, unsigned_reciprocal_root};
 pub(crate) use format::Format;
@@ -33,13 +35,15 @@ const INPUT_SUBNORMAL: u32 = 1 << 7;
 const FLUSH_INPUTS: u32 = 1 << 0;
 /// AH, which treats NaNs, subnormals and underflow as x86 does.
 const ALTERNATE_HANDLING: u32 = 1 << 1;
+/// NEP.
+pub(crate) const MERGES_SCALARS: u32 = 1 << 2;
 const EXTENDED_BFLOAT: u32 = 1 << 13;
 const FLUSH_HALVES: u32 = 1 << 19;
 const ROUNDING_MODE: u32 = 0b11 << 22;
 const FLUSH_TO_ZERO: u32 = 1 << 24;
 const DEFAULT_NAN: u32 = 1 << 25;
 const ALTERNATIVE_HALF: u32 = 1 << 26;
-/// Not the architecture's: this reserved bit says that the processor has FEAT_RPRES.
+/// Not the architecture's: this reserved bit is set with AH if the processor has FEAT_RPRES.
 const PRECISE_ESTIMATES: u32 = 1 << 31;
 
 /// The floating-point unit for the length of one instruction.

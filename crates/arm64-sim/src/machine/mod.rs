@@ -20,7 +20,7 @@ mod turn;
 use std::fmt;
 
 use arm64_asm::abi::Signature;
-use arm64_asm::{Code, Platform, Target};
+use arm64_asm::{Code, Feature, Platform, Target};
 
 use function::Home;
 pub use function::{Entry, Function};
@@ -57,11 +57,12 @@ enum Engine {
 }
 
 impl Machine {
-    /// The processor if possible, and otherwise a simulator with every feature that it has.
+    /// The processor if possible, and otherwise a simulator with every feature that it has but
+    /// LSE2, without which misaligned atomics are caught and pairs are faster.
     ///
     /// Landing pads are not enforced in either case.
     pub fn new() -> Self {
-        let target = Target::new(Platform::HOST, Simulator::FEATURES);
+        let target = Target::new(Platform::HOST, Simulator::FEATURES).without(Feature::Lse2);
         match Native::new() {
             Some(native) => Self(Engine::Native(native)),
             None => Self::simulated(Options::new(target).without(Check::LandingPads)),
@@ -234,7 +235,7 @@ fn before_call(pc: u64) -> impl Fn(Trap) -> Fault {
             symbol,
             source,
         };
-        Fault::new(*kind, location, Registers::new(0))
+        Fault::new(*kind, location, Registers::new(Simulator::FEATURES, 0))
     }
 }
 

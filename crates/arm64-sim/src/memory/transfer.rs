@@ -68,8 +68,7 @@ macro_rules! with_atomic {
     };
     ($place:ident, $size:ident, $atomic:ident, $body:expr, $($type:ident)*) => {
         match $size {
-            $(size if size == size_of::<$type>() => {
-                assert!($place.cast::<$type>().is_aligned());
+            $(size if size == size_of::<$type>() && $place.cast::<$type>().is_aligned() => {
                 // SAFETY: what the TLB has is valid memory, by the module's invariant, and aligned.
                 let $atomic = unsafe { &*$place.cast::<$type>() };
                 Some(u128::from($body))

@@ -40,7 +40,7 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
                 Ok(distance)
             })
         }
-        (BCond, &[Cond(cond), _]) => {
+        (BCond | BcCond, &[Cond(cond), _]) => {
             let condition = Condition::from(cond);
             branch_if(distance, move |r| condition.holds(r))
         }

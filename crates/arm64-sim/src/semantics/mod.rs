@@ -41,6 +41,9 @@ pub(crate) const FEATURES: FeatureSet = FeatureSet::of(&[
     Feature::Fcma,
     Feature::Bf16,
     Feature::I8mm,
+    Feature::Ebf16,
+    Feature::Afp,
+    Feature::Rpres,
     Feature::Aes,
     Feature::Pmull,
     Feature::Sha1,
@@ -54,11 +57,25 @@ pub(crate) const FEATURES: FeatureSet = FeatureSet::of(&[
     Feature::FlagM2,
     Feature::Cssc,
     Feature::Lse,
+    Feature::Lse2,
+    Feature::Lse128,
+    Feature::Mops,
+    Feature::Hbc,
+    Feature::Rng,
+    Feature::Wfxt,
+    Feature::Dpb,
+    Feature::Dpb2,
+    Feature::Xs,
+    Feature::Dit,
+    Feature::Ssbs,
+    Feature::Ssbs2,
+    Feature::Ecv,
     Feature::Lor,
     Feature::Lrcpc,
     Feature::Lrcpc2,
     Feature::Sb,
     Feature::Bti,
+    Feature::Chk,
     Feature::PAuth,
 ]);
 
@@ -131,9 +148,12 @@ pub(crate) fn compile(instruction: &Instruction, site: Site) -> Result<Operation
             .or_else(|| authentication::compile(instruction, site))
             .or_else(|| system::compile(instruction, site)),
         0b0100 | 0b0110 | 0b1100 | 0b1110 => memory::compile(instruction, site),
-        0b0111 | 0b1111 => {
-            extensions::compile(instruction).or_else(|| vector::compile(instruction))
-        }
+        0b0111 | 0b1111 => (extensions::compile(instruction)
+            .or_else(|| vector::compile(instruction)))
+        .map(|operation| match site.options.has(Feature::Afp) {
+            true => extensions::merge_if_asked(instruction, operation),
+            false => operation,
+        }),
         _ => None,
     };
     operation.ok_or(FaultKind::NotSimulated)

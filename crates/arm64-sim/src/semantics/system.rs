@@ -1,5 +1,6 @@
 //! Hints, barriers, exceptions, cache maintenance and system registers, as a program sees them.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -7,6 +8,7 @@ use arm64_asm::Feature;
 use arm64_asm::operand::{Operand, SysReg};
 use arm64_disasm::{Instruction, Mnemonic};
 
+use super::operands::Source;
 use super::{Operation, Site, access, compute, fail, nothing};
 use crate::cpu::{Cpu, General};
 use crate::memory::{CACHE_LINE, Maintenance};
@@ -14,6 +16,10 @@ use crate::{Access, FaultKind};
 
 /// As the system registers give it: the logarithm of a number of words.
 const LINE_SIZE: u64 = (CACHE_LINE / 4).ilog2() as u64;
+
+/// PSTATE's bits, where their system registers have them.
+const DIT: u64 = 1 << 24;
+const SSBS: u64 = 1 << 12;
 
 pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation> {
     use Mnemonic::*;
@@ -27,14 +33,19 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
         }),
         (Dsb | Dfb, _) => barrier(Maintenance::Complete),
         (Isb, _) => barrier(Maintenance::Synchronize),
-        (Ssbb | Pssbb | Sb, _) => nothing(),
+        // A wait may end at any time.
+        (Ssbb | Pssbb | Sb | Wfet | Wfit, _) => nothing(),
         (Clrex, _) => access(|cpu| {
             cpu.reservation = None;
             Ok(())
         }),
         (Dc | Ic, &[Name(name), Reg(address)]) => maintain(name.as_str(), address.into()),
         (Mrs, &[Reg(t), Operand::SysReg(register)]) => read(register, t.into())?,
-        (Msr, &[Operand::SysReg(register), Reg(t)]) => write(register, t.into(), site)?,
+        (Msr, &[Operand::SysReg(register), Reg(t)]) => write(register, t.into())?,
+        (Msr, &[Name(name), Imm(value)]) if matches!(name.as_str(), "DIT" | "SSBS") => {
+            let bit = if name.as_str() == "DIT" { DIT } else { SSBS };
+            set_timing_control(bit, (value.value() as u64 & 1) * bit)
+        }
         (Cfinv, _) => compute(|r| r.flags ^= 0b0010),
         (Axflag, _) => convert_flags(|[_, z, c, v]| [false, z | v, c & !v, false]),
         (Xaflag, _) => convert_flags(|[_, z, c, _]| [!c & !z, z & c, c | z, !c & z]),
@@ -64,7 +75,7 @@ fn barrier(step: Maintenance) -> Operation {
 
 fn maintain(name: &str, address: General) -> Operation {
     let step = match name {
-        "cvau" | "cvac" | "civac" => Maintenance::Clean,
+        "cvau" | "cvac" | "civac" | "cvap" | "cvadp" => Maintenance::Clean,
         "ivau" => Maintenance::Invalidate,
         "zva" => {
             return access(move |cpu| {
@@ -92,7 +103,7 @@ fn read(register: SysReg, t: General) -> Option<Operation> {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     let value: fn(&Cpu) -> u64 = match register {
         SysReg::NZCV => |cpu| u64::from(cpu.registers.flags) << 28,
-        SysReg::FPCR => |cpu| cpu.registers.fpcr.into(),
+        SysReg::FPCR => |cpu| cpu.registers.fpcr().into(),
         SysReg::FPSR => |cpu| cpu.registers.fpsr.into(),
         SysReg::TPIDR_EL0 => |cpu| cpu.thread_pointer,
         SysReg::TPIDRRO_EL0 => |_| 0,
@@ -100,7 +111,16 @@ fn read(register: SysReg, t: General) -> Option<Operation> {
         SysReg::CTR_EL0 => |_| 0x8440_c000 | LINE_SIZE << 16 | LINE_SIZE,
         SysReg::DCZID_EL0 => |_| LINE_SIZE,
         SysReg::CNTFRQ_EL0 => |_| 1_000_000_000,
-        SysReg::CNTVCT_EL0 => |_| START.elapsed().as_nanos() as u64,
+        SysReg::CNTVCT_EL0 | SysReg::CNTVCTSS_EL0 => |_| START.elapsed().as_nanos() as u64,
+        SysReg::DIT => |cpu| cpu.timing_controls & DIT,
+        SysReg::SSBS => |cpu| cpu.timing_controls & SSBS,
+        SysReg::RNDR | SysReg::RNDRRS => {
+            // Each hasher has a key of its own, which stems from the system's random bytes.
+            return Some(compute(move |r| {
+                r.write(t, RandomState::new().hash_one(()));
+                r.flags = 0;
+            }));
+        }
         _ => return None,
     };
     Some(access(move |cpu| {
@@ -109,23 +129,24 @@ fn read(register: SysReg, t: General) -> Option<Operation> {
     }))
 }
 
-fn write(register: SysReg, t: General, site: Site) -> Option<Operation> {
-    const FZ16: u32 = 1 << 19;
+fn write(register: SysReg, t: General) -> Option<Operation> {
     Some(match register {
         SysReg::NZCV => compute(move |r| r.flags = (r.read(t) >> 28) as u8 & 0b1111),
-        SysReg::FPCR => {
-            let absent = if site.options.has(Feature::Fp16) {
-                0
-            } else {
-                FZ16
-            };
-            compute(move |r| r.set_fpcr(r.read(t) as u32 & !absent))
-        }
+        SysReg::FPCR => compute(move |r| r.set_fpcr(r.read(t) as u32)),
+        SysReg::DIT => set_timing_control(DIT, t),
+        SysReg::SSBS => set_timing_control(SSBS, t),
         SysReg::FPSR => compute(move |r| r.set_fpsr(r.read(t) as u32)),
         SysReg::TPIDR_EL0 => access(move |cpu| {
             cpu.thread_pointer = cpu.registers.read(t);
             Ok(())
         }),
         _ => return None,
+    })
+}
+
+fn set_timing_control(bit: u64, value: impl Source) -> Operation {
+    access(move |cpu| {
+        cpu.timing_controls = cpu.timing_controls & !bit | value.value(&cpu.registers) & bit;
+        Ok(())
     })
 }

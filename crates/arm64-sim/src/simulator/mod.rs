@@ -99,7 +99,8 @@ impl Simulator {
     /// # Safety
     ///
     /// With `is_shared`, as for [`sharing_memory`](Self::sharing_memory).
-    unsafe fn create(options: Options, is_shared: bool) -> Self {
+    unsafe fn create(mut options: Options, is_shared: bool) -> Self {
+        options.is_shared = is_shared;
         // SAFETY: the caller's promise.
         let memory = unsafe { Memory::new(options.stack_size, is_shared) };
         let memory = memory.unwrap_or_else(|error| panic!("{error}"));

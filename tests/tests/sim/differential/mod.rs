@@ -43,7 +43,8 @@ fn every_row_agrees_with_the_processor() {
         for (row_index, &row) in rows.iter().enumerate() {
             let comparable = (instructions(row).zip(&mut variants))
                 .map(|(instruction, variant)| Stub::new(&instruction, variant))
-                .filter(|stub| !stub.authenticates_by_chance() && !stub.uses_reserved_register());
+                .filter(|stub| !stub.authenticates_by_chance() && !stub.uses_reserved_register())
+                .filter(|stub| !stub.counts_in_zero_register());
             let chosen = comparable.take(WORDS_OF_A_ROW + effort.min(32) - 1);
             stubs.extend(chosen.map(|stub| (row_index, stub)));
         }

@@ -72,7 +72,7 @@ impl Runners {
             masm.fmov(X0, D30.lane(1));
         });
 
-        let options = Options::new(Target::host())
+        let options = Options::new(crate::processor::target())
             .without(Check::LandingPads)
             .without(Check::BelowStackPointer)
             .without(Check::PlatformRegister);

@@ -22,8 +22,9 @@ pub struct World {
     pub memory: [u128; MEMORY_BYTES / 16],
 }
 
-/// AHP, DN, FZ and the rounding mode.
-pub const FPCR_BITS: u64 = 0x07c0_0000;
+/// AHP, DN, FZ, the rounding mode, FZ16, EBF, NEP, AH and FIZ. Those of features that the
+/// processor lacks must read as zero.
+pub const FPCR_BITS: u64 = 0x07c8_2007;
 /// QC and the cumulative exceptions.
 pub const FPSR_BITS: u64 = 0x0800_009f;
 
@@ -61,7 +62,8 @@ fn registers() -> impl Strategy<Value = State> {
         1 => vectors(16, integer(16)),
         1 => vectors(32, integer(32)),
         1 => vectors(64, integer(64)),
-        1 => vectors(16, float(16)),
+        2 => vectors(16, float(16)),
+        1 => vectors(16, float(32).prop_map(|single| single >> 16).boxed()),
         2 => vectors(32, float(32)),
         2 => vectors(64, float(64)),
     ];

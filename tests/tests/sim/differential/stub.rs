@@ -90,6 +90,7 @@ impl Stub {
         ) {
             (Mnemonic::Adr | Mnemonic::Adrp, _) => {}
             (_, Some(field)) => word = word & !field.mask() | field.encode(HOP as i64).unwrap(),
+            _ if timing_control(instruction).is_some() => {}
             (Mnemonic::Mrs | Mnemonic::Msr, _) => {
                 word = word & !(0xffff << 5) | u32::from(variant.control.bits()) << 5;
             }
@@ -132,6 +133,27 @@ impl Stub {
         }
     }
 
+    fn is_block_operation(&self) -> bool {
+        matches!(self.instruction.operands(), [Operand::Mem(_), _, _])
+    }
+
+    /// Both blocks lie in the memory. They overlap only where the instruction allows it.
+    fn prepare_blocks(&self, state: &mut State, memory: u64, bits: u64) {
+        let [to, from, size] = [0, 8, 16].map(|shift| bits >> shift & 31);
+        let mut places = [
+            memory + to,
+            memory + from + 64 * u64::from(self.starts(&["cpyf"])),
+        ]
+        .into_iter();
+        for operand in self.instruction.operands() {
+            match operand {
+                Operand::Mem(address) => state.set(address.base(), places.next().unwrap()),
+                Operand::Updated(count) => state.set(count.register(), size),
+                _ => {}
+            }
+        }
+    }
+
     fn is_indirect_branch(&self) -> bool {
         self.instruction.word() >> 25 == 0b110_1011
     }
@@ -165,6 +187,12 @@ impl Stub {
         !self.starts(&["pac"]) && (self.signed()).is_some_and(|it| it.modifier == Some(it.pointer))
     }
 
+    /// Whether it is a copy or fill that assemblers take, but a processor may refuse.
+    pub fn counts_in_zero_register(&self) -> bool {
+        let is_zero = |it: &Operand| matches!(it, Operand::Updated(it) if it.register().is_zero());
+        self.instruction.operands().iter().any(is_zero)
+    }
+
     /// Whether it names x18 on a system that keeps that register for itself.
     pub fn uses_reserved_register(&self) -> bool {
         let text = self.instruction.to_string();
@@ -194,7 +222,17 @@ impl Stub {
             masm.inst(word & !0x1f | word >> 16 & 0x1f | 0x005f_7c00);
         }
         masm.bind(here);
+        if self.is_block_operation() {
+            // Only the three together have a defined result.
+            let stage = if self.starts(&["set"]) { 14 } else { 22 };
+            (0..3).for_each(|part| masm.inst(word & !(3 << stage) | part << stage));
+            return;
+        }
         masm.inst(word);
+        if let Some(control) = timing_control(&self.instruction) {
+            masm.mrs(X9, control);
+            masm.msr(control, XZR);
+        }
         if self.is_indirect_branch() || self.instruction.branch_target(0).is_some() {
             masm.raw().add(X9, X9, 1);
         }
@@ -215,6 +253,10 @@ impl Stub {
 
     /// Gives the registers that must be addresses or controls fitting values.
     pub fn prepare(&self, world: &mut World, addresses: Addresses, fitting: Fitting) {
+        if self.starts(&["fabs", "fneg"]) && matches!(self.instruction.operands(), [Operand::Vector(_), _]) {
+            // QEMU ignores AH here. `extensions` has the test of what Arm defines.
+            world.fpcr &= !0b10;
+        }
         let state = &mut world.registers;
         if let Some(Signed { pointer, .. }) = self.signed() {
             state.set(pointer, fitting.bits >> (64 - ADDRESS_BITS.start));
@@ -229,6 +271,9 @@ impl Stub {
                 _ => !0,
             };
             state.set(value, fitting.bits & known);
+        }
+        if self.is_block_operation() {
+            return self.prepare_blocks(state, addresses.memory, fitting.bits);
         }
         let Some(address) = self.address() else {
             return;
@@ -246,6 +291,15 @@ impl Stub {
             });
             world.memory[1] = high.0 << low.1 | low.0;
         }
+    }
+}
+
+/// The register that shows what an `msr` of a constant to DIT or SSBS has done.
+fn timing_control(instruction: &Instruction) -> Option<SysReg> {
+    match instruction.operands() {
+        [Operand::Name(name), _] if name.as_str() == "DIT" => Some(SysReg::DIT),
+        [Operand::Name(name), _] if name.as_str() == "SSBS" => Some(SysReg::SSBS),
+        _ => None,
     }
 }
 

@@ -10,13 +10,16 @@ use super::Case;
 
 const INEXACT: u64 = 1 << 4;
 /// AHP, DN, FZ and the rounding mode.
-const CONTROLS: u64 = 0x07c0_0000;
+pub const CONTROLS: u64 = 0x07c0_0000;
+/// FZ16, EBF, NEP, AH and FIZ.
+const LATER_CONTROLS: u64 = 0x0008_2007;
 
 /// A case whose lanes are floats of `bits`.
 pub fn case(bits: u32) -> impl Strategy<Value = Case> {
     let operands = Format::new(bits).operands();
     // Half are in the default mode, where the host's arithmetic is used.
     let fpcr = prop_oneof![Just(0), prop::bits::u64::masked(CONTROLS)];
+    let fpcr = (fpcr, prop::bits::u64::masked(LATER_CONTROLS)).prop_map(|(a, b)| a | b);
     let fpsr = select(&[0, 0, INEXACT]);
     let parts = ([operands.clone(), operands], constant(), fpcr, fpsr);
     parts.prop_map(move |(lanes, x2, fpcr, fpsr)| {

@@ -49,6 +49,9 @@ fn each_case(operation: &Operation) -> Code {
         asm.ldp(Q0, Q1, X0.at(0));
         asm.ldp(Q2, Q3, X0.at(32));
         asm.ldp(X2, X3, X0.at(offset_of!(Case, x2)));
+        if !operation.has_later_controls {
+            asm.and(X3, X3, imm(inputs::CONTROLS));
+        }
         asm.msr(SysReg::FPCR, X3);
         asm.ldr(X3, X0.at(offset_of!(Case, fpsr)));
         asm.msr(SysReg::FPSR, X3);
@@ -104,7 +107,7 @@ fn results_and_flags_are_as_recorded() {
         let simulated = results(&simulator.install(&code).unwrap(), cases);
         writeln!(text, "{:016x} {name}", digest(&simulated)).unwrap();
 
-        if processor.is_native() && operation.runs_on(processor.target()) {
+        if processor.is_native() && operation.runs_on(crate::processor::target()) {
             let native = results(&install(&code), cases);
             if let Some(at) = (0..cases.len()).find(|&at| native[at] != simulated[at]) {
                 let (case, native, simulated) = (cases[at], native[at], simulated[at]);
@@ -139,8 +142,8 @@ fn results_and_flags_are_as_recorded() {
 fn any_operands_give_the_processors_results_and_flags() {
     let simulator = Machine::simulated(options());
     for bits in FORMATS {
-        let operations =
-            operations::all().filter(|it| it.bits == bits && it.runs_on(Target::host()));
+        let operations = operations::all()
+            .filter(|it| it.bits == bits && it.runs_on(crate::processor::target()));
         let functions = Vec::from_iter(operations.map(|operation| {
             let code = each_case(&operation);
             (

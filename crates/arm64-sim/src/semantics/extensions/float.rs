@@ -24,7 +24,7 @@ pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operat
             let kept = if mnemonic == Bfcvtn2 { 4 } else { 0 };
             each_lane(parts, format, move |fpu, [d, n, _], at| {
                 match at.checked_sub(kept) {
-                    Some(at) => fpu.to_bfloat(lane(n, 32, at)),
+                    Some(at) => fpu.round_to_bfloat(lane(n, 32, at)),
                     None => lane(d, 16, at),
                 }
             })

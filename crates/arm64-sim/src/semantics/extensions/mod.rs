@@ -3,10 +3,13 @@
 mod complex;
 mod cryptography;
 mod float;
+mod merging;
 mod products;
 
 use arm64_asm::operand::Operand;
 use arm64_disasm::Instruction;
+
+pub(super) use merging::merge_if_asked;
 
 use super::{Operation, compute};
 use crate::fpu::{Format, Fpu};

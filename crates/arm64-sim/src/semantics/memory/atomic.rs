@@ -1,13 +1,15 @@
-//! Ordered, exclusive and atomic accesses. All are sequentially consistent, and must be aligned.
+//! Ordered, exclusive and atomic accesses. All are sequentially consistent.
 
+use arm64_asm::Feature;
 use arm64_asm::operand::Operand;
-use arm64_disasm::Mnemonic;
+use arm64_disasm::{Instruction, Mnemonic};
 
 use super::address::Address;
 use crate::cpu::{General, Registers, Reservation};
-use crate::fault_kind::require_aligned;
+use crate::fault_kind::trap;
 use crate::semantics::Operation;
 use crate::semantics::operands::sign_extend;
+use crate::{Check, FaultKind, Options};
 
 /// Makes the new value of the old one and the operand, both extended by their sign.
 type Combine = fn(i64, i64) -> i64;
@@ -72,6 +74,12 @@ pub(super) fn compile(mnemonic: Mnemonic, data: &[Operand], address: Address) ->
         store_release(value(&registers), address)
     } else if starts(&["cas"]) {
         compare_and_swap(value(first), value(second), address)
+    } else if starts(&["swpp"]) {
+        modify_pair(value(&registers), |_, new| new, address)
+    } else if starts(&["ldclrp"]) {
+        modify_pair(value(&registers), |old, bits| old & !bits, address)
+    } else if starts(&["ldsetp"]) {
+        modify_pair(value(&registers), |old, bits| old | bits, address)
     } else {
         let operations: [(&str, Combine); 9] = [
             ("swp", |_, new| new),
@@ -112,6 +120,7 @@ fn load_exclusive(t: Value, address: Address) -> Operation {
     address.shared(move |cpu, address| {
         let size = t.size;
         let value = cpu.load_atomic(address, size)?;
+        cpu.has_stored = false;
         cpu.reservation = Some(Reservation {
             address,
             size,
@@ -125,7 +134,10 @@ fn load_exclusive(t: Value, address: Address) -> Operation {
 /// Succeeds if memory still holds what the exclusive load read.
 fn store_exclusive(status: General, t: Value, address: Address) -> Operation {
     address.shared(move |cpu, address| {
-        require_aligned(address, t.size)?;
+        cpu.require_atomic(address, t.size)?;
+        if cpu.reservation.is_some() && cpu.has_stored && cpu.options.checks(Check::Exclusives) {
+            return trap(FaultKind::StoreBetweenExclusives);
+        }
         let new = t.get(&cpu.registers);
         let stored = match cpu.reservation.take() {
             Some(marked) if (marked.address, marked.size) == (address, t.size) => {
@@ -157,5 +169,50 @@ fn modify(s: Value, t: Value, combine: Combine, address: Address) -> Operation {
         })?;
         t.set(&mut cpu.registers, old);
         Ok(())
+    })
+}
+
+fn modify_pair(t: Value, combine: fn(u128, u128) -> u128, address: Address) -> Operation {
+    address.shared(move |cpu, address| {
+        let operand = t.get(&cpu.registers);
+        let old = cpu.exchange(address, t.size, &|old| Some(combine(old, operand)))?;
+        t.set(&mut cpu.registers, old);
+        Ok(())
+    })
+}
+
+/// With LSE2, no other thread sees half of an aligned `ldp` or `stp` of X registers. Those that
+/// address the stack through sp are taken to be this thread's own, and stay fast.
+pub(super) fn is_indivisible_pair(
+    instruction: &Instruction,
+    address: Address,
+    options: &Options,
+) -> bool {
+    use Mnemonic::{Ldnp, Ldp, Stnp, Stp};
+    options.is_shared
+        && options.has(Feature::Lse2)
+        && matches!(instruction.mnemonic(), Ldp | Ldnp | Stp | Stnp)
+        && matches!(instruction.operands(), [Operand::Reg(t), ..] if t.width().bits() == 64)
+        && address.base.register != General::SP
+}
+
+pub(super) fn indivisible_pair(
+    mnemonic: Mnemonic,
+    data: &[Operand],
+    address: Address,
+) -> Option<Operation> {
+    let &[Operand::Reg(t), Operand::Reg(u)] = data else {
+        return None;
+    };
+    let pair = Value::new(&[t.into(), u.into()], 64);
+    Some(match mnemonic {
+        Mnemonic::Ldp | Mnemonic::Ldnp => address.shared(move |cpu, address| {
+            let value = cpu.indivisibly(|cpu| cpu.load::<16>(address))?;
+            pair.set(&mut cpu.registers, value);
+            Ok(())
+        }),
+        _ => address.shared(move |cpu, address| {
+            cpu.indivisibly(|cpu| cpu.store::<16>(address, pair.get(&cpu.registers)))
+        }),
     })
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod atomic;
+mod blocks;
 mod plain;
 mod structure;
 
@@ -17,6 +18,9 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     if matches!(mnemonic, Prfm | Prfum | Rprfm) {
         return Some(nothing());
     }
+    if let [Operand::Mem(_), _, _] = instruction.operands() {
+        return blocks::compile(mnemonic, instruction.operands());
+    }
     let (&last, data) = instruction.operands().split_last()?;
     let address = match last {
         Operand::Mem(address) => Address::new(address, site.options)?,
@@ -25,6 +29,9 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     match data {
         &[list @ (Operand::VectorList(_) | Operand::LaneList(_))] => {
             structure::compile(mnemonic, list, address)
+        }
+        _ if atomic::is_indivisible_pair(instruction, address, site.options) => {
+            atomic::indivisible_pair(mnemonic, data, address)
         }
         _ => plain::compile(mnemonic, data, address)
             .or_else(|| atomic::compile(mnemonic, data, address)),
