@@ -253,7 +253,9 @@ impl Stub {
 
     /// Gives the registers that must be addresses or controls fitting values.
     pub fn prepare(&self, world: &mut World, addresses: Addresses, fitting: Fitting) {
-        if self.starts(&["fabs", "fneg"]) && matches!(self.instruction.operands(), [Operand::Vector(_), _]) {
+        if self.starts(&["fabs", "fneg"])
+            && matches!(self.instruction.operands(), [Operand::Vector(_), _])
+        {
             // QEMU ignores AH here. `extensions` has the test of what Arm defines.
             world.fpcr &= !0b10;
         }
