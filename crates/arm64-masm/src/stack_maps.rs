@@ -103,6 +103,7 @@ impl MacroAssembler {
                 LiveRef(Home::Memory(slot), size) => self.add_slot(state, request, slot, size),
                 LiveRef(Home::Register(register), _)
                     if register.number() >= 29
+                        || register.is_virtual()
                         || register == state.pointer
                         || self.is_reserved(register.into()) =>
                 {

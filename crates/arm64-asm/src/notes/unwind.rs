@@ -67,6 +67,15 @@ pub enum SavedReg {
     D(DReg),
 }
 
+impl SavedReg {
+    fn is_virtual(self) -> bool {
+        match self {
+            Self::X(register) => register.is_virtual(),
+            Self::D(register) => register.v().is_virtual(),
+        }
+    }
+}
+
 impl From<XReg> for SavedReg {
     fn from(register: XReg) -> Self {
         Self::X(register)
@@ -107,6 +116,12 @@ impl Nesting {
                 if register == SP.into() || register == XZR.into() =>
             {
                 return Err("sp and xzr are never saved");
+            }
+            (Cfa { base, .. } | CfaLoaded { base, .. }, _) if base.is_virtual() => {
+                return Err("the base cannot be a virtual register");
+            }
+            (Saved { register, .. } | Restored(register), _) if register.is_virtual() => {
+                return Err("a virtual register is never saved");
             }
             (Saved { offset, .. }, _) if offset % 8 != 0 => {
                 return Err("the offset must be a multiple of 8");

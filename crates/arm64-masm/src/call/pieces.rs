@@ -47,7 +47,7 @@ pub(super) fn advanced(memory: Mem, bytes: usize) -> Mem {
 
 pub(super) fn check_address(memory: Mem) -> Result<(), &'static str> {
     match memory.mode() {
-        MemMode::Offset(_) if !memory.base().is_zero() => Ok(()),
+        MemMode::Offset(_) if !memory.base().is_zero() && !memory.base().is_virtual() => Ok(()),
         _ => Err("an address must be sp or x0 to x30, plus a constant offset"),
     }
 }

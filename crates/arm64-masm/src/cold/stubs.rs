@@ -193,7 +193,10 @@ impl MacroAssembler {
             return RegList::EMPTY;
         };
         let is_special = [SP, XZR, FP, self.stack_pointer()].contains(&register);
-        if is_special || self.is_reserved(register.into()) || exit == register.into() {
+        let has_virtual =
+            register.is_virtual() || matches!(exit, Callee::Register(it) if it.is_virtual());
+        if is_special || has_virtual || self.is_reserved(register.into()) || exit == register.into()
+        {
             self.refuse(format_args!(
                 "a trap stub that jumps to {exit} cannot load its code into {register}"
             ));

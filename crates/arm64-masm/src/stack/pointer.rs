@@ -39,6 +39,8 @@ impl MacroAssembler {
     pub(crate) fn admit_stack_pointer(&mut self, pointer: XReg) -> bool {
         let cause = if pointer.is_zero() {
             "it always reads as zero"
+        } else if pointer.is_virtual() {
+            "it is virtual"
         } else if self.scratch_registers().contains(pointer) {
             "it is a scratch register"
         } else if pointer == LR {
