@@ -4,7 +4,7 @@ use alloc::collections::BTreeSet;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use arm64_asm::internal::{Form, Sink, Text, put_form};
+use arm64_asm::internal::{Form, Sink, Text};
 use arm64_asm::operand::Operand;
 use arm64_asm::{Emitter, ErrorKind};
 
@@ -34,17 +34,24 @@ pub trait Emit: Emitter {
     #[inline]
     #[track_caller]
     fn emit(&mut self, mnemonic: Mnemonic, operands: &[Operand]) {
-        emit(self, mnemonic, operands);
+        if let Some(form) = choose_form(self, mnemonic, operands) {
+            self.put_declined(form, operands);
+        }
     }
 }
 
 impl<E: Emitter> Emit for E {}
 
+/// It is an error if no form has so many operands.
 #[track_caller]
-fn emit(sink: &mut dyn Sink, mnemonic: Mnemonic, operands: &[Operand]) {
+fn choose_form(
+    sink: &mut dyn Sink,
+    mnemonic: Mnemonic,
+    operands: &[Operand],
+) -> Option<&'static Form> {
     let forms = FORMS[mnemonic as usize];
     if let Some(form) = Form::choose(forms, operands) {
-        return put_form(sink, form, operands);
+        return Some(form);
     }
     let counts = BTreeSet::from_iter(forms.iter().map(|form| form.arity()));
     let counts = Vec::from_iter(counts.iter().map(ToString::to_string)).join(" or ");
@@ -56,4 +63,5 @@ fn emit(sink: &mut dyn Sink, mnemonic: Mnemonic, operands: &[Operand]) {
             operands.len()
         ),
     );
+    None
 }

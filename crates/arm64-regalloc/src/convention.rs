@@ -23,6 +23,8 @@ pub struct Layout {
     pub(crate) results: Vec<Passing>,
     /// A multiple of 16.
     pub(crate) stack_bytes: usize,
+    /// How many of those the function may overwrite. A C caller may keep its own in the rest.
+    pub(crate) owned_bytes: usize,
     pub(crate) preserved: RegList,
     pub(crate) flaw: Option<&'static str>,
 }
@@ -79,7 +81,8 @@ impl Layout {
     fn begin(&mut self, preserved: RegList) {
         self.parameters.clear();
         self.results.clear();
-        (self.stack_bytes, self.preserved, self.flaw) = (0, preserved, None);
+        (self.stack_bytes, self.owned_bytes) = (0, 0);
+        (self.preserved, self.flaw) = (preserved, None);
     }
 }
 
@@ -104,6 +107,19 @@ impl Prototype for Signature {
             (layout.results).push(Locator::result(platform, self.result()).into());
         }
         layout.stack_bytes = locator.stack_bytes();
+        if layout.stack_bytes > 0 {
+            layout.owned_bytes = end_of_stack_arguments(locator);
+        }
+    }
+}
+
+/// The arguments on the stack end where one more byte would go.
+fn end_of_stack_arguments(mut locator: Locator) -> usize {
+    loop {
+        let piece = locator.argument(CType::U8).pieces().next();
+        if let Some(Storage::Stack(offset)) = piece.map(|piece| piece.storage) {
+            return offset;
+        }
     }
 }
 
@@ -296,7 +312,7 @@ impl Prototype for FunctionType {
         if self.flaw.is_none() {
             (layout.parameters).extend(self.parameters.iter().copied().map(Passing::Scalar));
             (layout.results).extend(self.results.iter().copied().map(Passing::Scalar));
-            layout.stack_bytes = self.stack_bytes;
+            (layout.stack_bytes, layout.owned_bytes) = (self.stack_bytes, self.stack_bytes);
         }
     }
 }

@@ -4,8 +4,10 @@ use alloc::vec::Vec;
 
 use arm64_asm::internal::Erased;
 use arm64_asm::operand::*;
+use arm64_asm::registers::*;
 use arm64_masm::{AnyReg, LiveRef, Source};
 
+#[cfg(doc)]
 use crate::FunctionBuilder;
 use crate::program::{Mention, Timing};
 
@@ -18,11 +20,16 @@ pub trait Pinnable: Copy + Send + 'static {
     /// The reverse of `erase`, for an operand whose registers have been replaced.
     #[doc(hidden)]
     fn restore(operand: Operand) -> Option<Self>;
+
+    /// What a method gives after an error.
+    #[doc(hidden)]
+    fn placeholder() -> Self;
 }
 
-/// Each line has a type, how it becomes an operand, and how the erased type becomes it again.
+/// Each line has a type, its placeholder, how it becomes an operand, and how the erased type becomes
+/// it again.
 macro_rules! pinnable {
-    ($($type:ty: $erase:expr, $erased:ty, $restore:expr;)*) => {$(
+    ($($type:ty = $placeholder:expr, $erase:expr, $erased:ty, $restore:expr;)*) => {$(
         impl Pinnable for $type {
             #[inline]
             fn erase(self) -> Operand {
@@ -34,25 +41,39 @@ macro_rules! pinnable {
             fn restore(operand: Operand) -> Option<Self> {
                 <$erased>::from_operand(operand).map($restore)
             }
+
+            fn placeholder() -> Self {
+                $placeholder
+            }
         }
     )*};
-    ($($type:ty),*) => {
-        pinnable! { $($type: core::convert::identity, $type, core::convert::identity;)* }
+    ($($type:ty = $placeholder:expr;)*) => {
+        pinnable! { $($type = $placeholder, core::convert::identity, $type, core::convert::identity;)* }
     };
 }
 
 pinnable! {
-    XReg: Gpr::untyped, Reg, Gpr::x;
-    WReg: Gpr::untyped, Reg, Gpr::w;
-    BReg: Fpr::untyped, FpReg, Fpr::b;
-    HReg: Fpr::untyped, FpReg, Fpr::h;
-    SReg: Fpr::untyped, FpReg, Fpr::s;
-    DReg: Fpr::untyped, FpReg, Fpr::d;
-    QReg: Fpr::untyped, FpReg, Fpr::q;
-    VReg: |register| register.q().untyped(), FpReg, Fpr::v;
+    XReg = X0, Gpr::untyped, Reg, Gpr::x;
+    WReg = W0, Gpr::untyped, Reg, Gpr::w;
+    BReg = B0, Fpr::untyped, FpReg, Fpr::b;
+    HReg = H0, Fpr::untyped, FpReg, Fpr::h;
+    SReg = S0, Fpr::untyped, FpReg, Fpr::s;
+    DReg = D0, Fpr::untyped, FpReg, Fpr::d;
+    QReg = Q0, Fpr::untyped, FpReg, Fpr::q;
+    VReg = V0, |register| register.q().untyped(), FpReg, Fpr::v;
 }
 
-pinnable!(Reg, FpReg, Vector, Lane, Mem, Extended, ZReg, PReg, PnReg);
+pinnable! {
+    Reg = X0.untyped();
+    FpReg = D0.untyped();
+    Vector = V0.b16();
+    Lane = V0.b().lane(0);
+    Mem = X0.at(0);
+    Extended = W0.uxtw().into();
+    ZReg = Z0;
+    PReg = P0;
+    PnReg = PN0;
+}
 
 impl Pinnable for Source {
     fn erase(self) -> Operand {
@@ -61,6 +82,10 @@ impl Pinnable for Source {
 
     fn restore(operand: Operand) -> Option<Self> {
         Self::of_operand(operand)
+    }
+
+    fn placeholder() -> Self {
+        X0.into()
     }
 }
 
@@ -71,6 +96,10 @@ impl Pinnable for AnyReg {
 
     fn restore(operand: Operand) -> Option<Self> {
         (Reg::restore(operand).map(Self::from)).or(FpReg::restore(operand).map(Self::from))
+    }
+
+    fn placeholder() -> Self {
+        X0.into()
     }
 }
 
@@ -91,12 +120,20 @@ pub trait Pins: Send + 'static {
     fn resolve(self, resolution: &mut Resolution<'_>) -> Self::Resolved;
 }
 
-/// The builder, while it takes pins. Other crates cannot name it, and so cannot implement [`Pins`].
+/// What some pins say. Other crates cannot name it, and so cannot implement [`Pins`].
 #[derive(Debug)]
 pub struct Declaration<'a> {
-    pub(crate) builder: &'a mut FunctionBuilder,
+    pub(crate) operands: &'a mut Vec<Declared>,
     pub(crate) clobbered: RegList,
     pub(crate) makes_stack_maps: bool,
+    pub(crate) asks_live: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Declared {
+    /// With the flags of its mentions.
+    Operand(Operand, u8),
+    Exit(Destination, Timing),
 }
 
 /// What the allocator has decided for some pins.
@@ -105,6 +142,8 @@ pub struct Resolution<'a> {
     /// Those that no pin has taken yet.
     pub(crate) operands: core::slice::Iter<'a, Operand>,
     pub(crate) live: RegList,
+    /// Whether the code has been told of those, and so may overwrite others.
+    pub(crate) knows_live: bool,
     pub(crate) references: &'a [LiveRef],
 }
 
@@ -127,7 +166,7 @@ impl Resolution<'_> {
 pub struct Pinned<T>(T, u8);
 
 /// Says that the code reads the registers of `operand`. The base of an address that has an update
-/// is also written.
+/// is also written. If another pin writes a virtual register, this one gets a copy.
 pub fn reads<T: Pinnable>(operand: T) -> Pinned<T> {
     Pinned(operand, Mention::READ)
 }
@@ -147,7 +186,7 @@ impl<T: Pinnable> Pins for Pinned<T> {
     type Resolved = T;
 
     fn declare(&self, declaration: &mut Declaration<'_>) {
-        declaration.builder.add_operand(self.0.erase(), self.1);
+        (declaration.operands).push(Declared::Operand(self.0.erase(), self.1));
     }
 
     fn resolve(self, resolution: &mut Resolution<'_>) -> T {
@@ -174,8 +213,7 @@ impl Pins for Exit {
     type Resolved = Label;
 
     fn declare(&self, declaration: &mut Declaration<'_>) {
-        declaration.builder.add_operand(self.0.into(), 0);
-        declaration.builder.add_edge(self.0, self.1);
+        declaration.operands.push(Declared::Exit(self.0, self.1));
     }
 
     fn resolve(self, resolution: &mut Resolution<'_>) -> Label {
@@ -208,7 +246,10 @@ impl Pins for Clobbers {
 pub struct LiveRegisters(());
 
 /// Asks which general and vector registers the code must keep: those of its operands, those with
-/// values that are needed later, and those that the function names or reserves.
+/// values that are needed later, and those that the function names or reserves. The code may
+/// then overwrite any other that a C function may.
+///
+/// It is an error in a function that has Z or P registers, which the list cannot describe.
 pub fn live_registers() -> LiveRegisters {
     LiveRegisters(())
 }
@@ -216,9 +257,12 @@ pub fn live_registers() -> LiveRegisters {
 impl Pins for LiveRegisters {
     type Resolved = RegList;
 
-    fn declare(&self, _: &mut Declaration<'_>) {}
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        declaration.asks_live = true;
+    }
 
     fn resolve(self, resolution: &mut Resolution<'_>) -> RegList {
+        resolution.knows_live = true;
         resolution.live
     }
 }

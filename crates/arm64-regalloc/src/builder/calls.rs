@@ -13,7 +13,7 @@ use arm64_asm::prelude::*;
 use arm64_masm::{AnyReg, Callee, Place, Value};
 
 use super::FunctionBuilder;
-use super::passing::Area;
+use super::passing::{Area, is_overaligned};
 use crate::analysis::Pool;
 use crate::convention::{Layout, Passing, is_in_memory};
 use crate::physical::{Physical, Set};
@@ -29,6 +29,9 @@ pub(super) struct Own {
     result_address: Option<XReg>,
     /// The values of the registers that the convention preserves, and that no frame saves.
     kept: Vec<(AnyReg, Physical)>,
+    /// Those that a return or a tail call has restored so far.
+    pub restored: Set,
+    pub first_live_pin: Option<&'static Location<'static>>,
     /// How many units the entry takes.
     pub entry_units: usize,
     /// What the callees overwrite.
@@ -155,6 +158,7 @@ impl FunctionBuilder {
         let layout = core::mem::take(&mut self.own.layout);
         self.own.arguments.clear();
         self.own.kept.clear();
+        (self.own.restored, self.own.first_live_pin) = (Set::EMPTY, None);
         self.own.fixed.clear();
         (self.own.lost, self.own.result_address) = (Set::EMPTY, None);
         self.own.stray.set(None);
@@ -258,7 +262,7 @@ impl FunctionBuilder {
             Some("the callee does not preserve all that this function must")
         } else if own.results != callee.results && !drops_results {
             Some("the callee's results are not this function's, in the same places")
-        } else if callee.stack_bytes > own.stack_bytes {
+        } else if callee.owned_bytes > own.owned_bytes {
             Some("the callee's arguments need more of the stack than this function's have")
         } else if callee.parameters.iter().any(is_copied) {
             Some("a large structure is passed as a copy in the frame, which is gone by then")
@@ -300,8 +304,12 @@ impl FunctionBuilder {
     }
 
     fn leave(&mut self, op: Op, callee: Option<Callee>) {
-        let kept = self.own.kept.iter();
-        (self.fixed).extend(kept.map(|&(value, register)| (value, register, Mention::READ)));
+        for &(value, register) in &self.own.kept {
+            if !self.settings.reserved.contains(register) {
+                self.fixed.push((value, register, Mention::READ));
+                self.own.restored.insert(register);
+            }
+        }
         self.close_bundle();
         self.open.flags |= Unit::ENDS;
         self.add_fixed(op, callee, Set::EMPTY);
@@ -471,8 +479,8 @@ impl FunctionBuilder {
     fn register_for(&mut self, passing: &Passing) -> AnyReg {
         match *passing {
             Passing::Pieces(location) if is_in_memory(location.ty()) => match location.address() {
-                Some(_) => self.new_x().into(),
-                None => self.slot_for(location.ty()).into(),
+                None if !is_overaligned(location.ty()) => self.slot_for(location.ty()).into(),
+                _ => self.new_x().into(),
             },
             Passing::Pieces(location) => self.temporary(location.ty()),
             Passing::Scalar(scalar) => self.temporary(scalar.ty),

@@ -291,7 +291,7 @@ impl FunctionBuilder {
     }
 
     /// Copies a variable to a new one, and gives that one's code.
-    fn copy_of_variable(&mut self, named: Named) -> u32 {
+    pub(super) fn copy_of_variable(&mut self, named: Named) -> u32 {
         let code = self.new_variable(named.bank, VariableKind::Plain);
         let [to, from]: [Operand; 2] = [code, named.code].map(|code| match named.bank {
             Bank::General => general_of(code).into(),

@@ -410,7 +410,7 @@ impl FunctionBuilder {
             reads(operand.untyped()),
             reads(address),
         );
-        self.sequence(
+        self.distinct_sequence(
             "atomic_update",
             pins,
             move |masm, (old, operand, address)| {
@@ -432,7 +432,7 @@ impl FunctionBuilder {
     ) {
         let values = [expected.untyped(), new.untyped()].map(reads);
         let pins = (writes(old.untyped()), values, reads(address));
-        self.sequence(
+        self.distinct_sequence(
             "compare_and_swap",
             pins,
             move |masm, (old, [expected, new], address)| {

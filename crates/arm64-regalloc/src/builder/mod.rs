@@ -28,6 +28,7 @@ use crate::analysis::Analysis;
 use crate::convention::{Layout, Prototype};
 use crate::emit::{self, Function};
 use crate::physical::{Physical, Set};
+use crate::pins::Declared;
 use crate::program::{LIMIT, Program, Refusal, Unit};
 
 /// Builds a function from instructions and macros on virtual registers.
@@ -57,6 +58,8 @@ pub struct FunctionBuilder {
     /// The callee's, during a call.
     layout: Layout,
     values: Vec<Value>,
+    /// The operands of the pinned code that is being recorded.
+    declared: Vec<Declared>,
     /// The variables that a call has in fixed registers, with the flags of their mentions.
     fixed: Vec<(AnyReg, Physical, u8)>,
     pub(crate) cold_units: Vec<Unit>,
@@ -105,6 +108,7 @@ impl FunctionBuilder {
             own: calls::Own::default(),
             layout: Layout::default(),
             values: Vec::new(),
+            declared: Vec::new(),
             fixed: Vec::new(),
             cold_units: Vec::new(),
             stubs: cold::Stubs::default(),
@@ -208,6 +212,7 @@ impl FunctionBuilder {
         self.masm.buffer_mut().check_scopes();
         let location = self.open.location;
         self.check_arguments();
+        self.check_live_pins();
         self.open.location = location;
         self.end_with_barrier("end");
         self.program.first_cold = self.program.units.len() as u32;
@@ -259,6 +264,11 @@ impl FunctionBuilder {
         let registers = registers.into();
         if registers.has_virtual() || !(Set::from(registers) & Set::SCRATCH).is_empty() {
             return self.refuse("x16, x17, v31 and virtual registers cannot be reserved");
+        }
+        if !(Set::from(registers) & self.own.restored).is_empty() {
+            return self.refuse(
+                "the function has a return that restores this register; `reserve` it before that",
+            );
         }
         self.settings.reserved |= registers.into();
     }

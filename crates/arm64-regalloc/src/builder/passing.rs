@@ -6,7 +6,7 @@
 use arm64_asm::abi::{CType, Location, Piece, Storage};
 use arm64_asm::operand::MemMode;
 use arm64_asm::prelude::*;
-use arm64_masm::{AnyReg, IntType, Place, Source, Value};
+use arm64_masm::{AnyReg, IntType, Place, STACK_ALIGNMENT, Source, Value};
 
 use super::FunctionBuilder;
 use super::registers::first_named;
@@ -45,6 +45,11 @@ fn piece_type(piece: Piece) -> CType {
         (Storage::Stack(_), 4) => CType::I32,
         _ => CType::I64,
     }
+}
+
+/// Whether it needs more alignment than sp has.
+pub(super) fn is_overaligned(ty: CType) -> bool {
+    ty.alignment() > STACK_ALIGNMENT
 }
 
 fn is_virtual(register: AnyReg) -> bool {
@@ -116,14 +121,17 @@ impl FunctionBuilder {
         }
     }
 
-    /// A stack slot for a value of type `ty`, with room for its last piece as a whole word.
+    /// The address of a stack slot for a value of type `ty`, with room for its last piece as a whole
+    /// word. That takes code if the type [`is_overaligned`].
     pub(super) fn slot_for(&mut self, ty: CType) -> XReg {
-        if ty.alignment() > 16 {
-            self.reject(format_args!(
-                "{ty} is aligned to more than 16 bytes, as no stack slot is"
-            ));
+        let (bytes, alignment) = (ty.size().next_multiple_of(8), ty.alignment());
+        if !is_overaligned(ty) {
+            return self.stack_slot(bytes);
         }
-        self.stack_slot(ty.size().next_multiple_of(8))
+        let (slot, address) = (self.stack_slot(bytes + alignment), self.new_x());
+        self.add(address, slot, alignment as i64);
+        self.and(address, address, -(alignment as i64));
+        address
     }
 
     pub(super) fn is_slot_address(&self, value: Value) -> bool {
@@ -167,6 +175,12 @@ impl FunctionBuilder {
             let register = self.temporary(ty);
             self.load(register, ty, copy.at(piece.offset));
             self.put(register, ty, piece.storage, area);
+        }
+        // Compiled code may copy it, which the simulator reports unless it has a value.
+        if let Some(padding) = location.padding() {
+            let zero = self.new_x();
+            self.mov(zero, 0);
+            self.fix(zero.into(), Storage::General(padding), Mention::READ);
         }
     }
 
@@ -341,6 +355,11 @@ impl FunctionBuilder {
             }
             Passing::Pieces(location) => {
                 let slot = match target {
+                    AnyReg::General(address) if is_overaligned(location.ty()) => {
+                        let slot = self.slot_for(location.ty());
+                        self.mov(address.x(), slot);
+                        slot
+                    }
                     AnyReg::General(slot) => slot.x(),
                     _ => self.slot_for(location.ty()),
                 };

@@ -183,15 +183,14 @@ impl FunctionBuilder {
     /// # f.return_value(());
     /// # f.finish().unwrap();
     /// ```
-    ///
-    /// # Panics
-    ///
-    /// If there is no member.
     #[track_caller]
     pub fn list<R: Pinnable>(&mut self, members: impl IntoIterator<Item = R>) -> R {
         self.open.location = Location::caller();
         let mut members = members.into_iter().peekable();
-        let first = *members.peek().expect("a list has at least one member");
+        let Some(&first) = members.peek() else {
+            self.reject(format_args!("a list needs at least one member"));
+            return R::placeholder();
+        };
         let start = self.program.members.len();
         for member in members {
             match self.variable_of(member.erase(), "list") {

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::effects::{Flow, Register};
 use arm64_asm::internal::{Sink, effects_of_word, reference_of_word};
 use arm64_asm::prelude::*;
@@ -38,10 +39,15 @@ impl Emission<'_> {
         let mut resolution = Resolution {
             operands: self.function.program.operands[operands.range()].iter(),
             live: live.list().without(FP).without(LR),
+            knows_live: false,
             references: &self.lists.references,
         };
         emit(self.masm, &mut resolution);
-        if let Some((constraints, start, depth)) = watch {
+        if let Some((mut constraints, start, depth)) = watch {
+            if resolution.knows_live {
+                let caller_saved = self.masm.allocatable_registers() - CALLEE_SAVED;
+                constraints.clobbered |= Set::from(caller_saved) - live;
+            }
             self.check_jumps(unit, start);
             self.check_writes(unit, &constraints, start);
             let depths = depth.zip(stack_depth(self.masm));
