@@ -35,6 +35,7 @@ const SAME_ON_MIDDLE_MODELS: [&str; 17] = [
     "masm_control",
     "masm_heap",
     "masm_operands",
+    "regalloc",
     "scripts",
     "specification",
     "wasm_command",

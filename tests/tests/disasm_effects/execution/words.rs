@@ -7,7 +7,6 @@ use arm64_disasm::operand::Operand;
 use arm64_disasm::{Instruction, decode, decode_without_aliases};
 use arm64_masm::asm::internal::SYSTEM_REGISTERS;
 
-use super::machine::is_semihosting;
 use crate::rows::{Identity, identity};
 
 /// Some rows exist for one value of a field alone, such as a register that is sp.
@@ -51,8 +50,13 @@ impl Sampler {
     }
 }
 
+/// QEMU takes `hlt #0xf000` as a request to the host, which its registers describe.
+pub fn is_semihosting(word: u32) -> bool {
+    word == 0xd45e_0000
+}
+
 /// The word with and without aliases.
-fn spellings(word: u32) -> impl Iterator<Item = Instruction> {
+pub fn spellings(word: u32) -> impl Iterator<Item = Instruction> {
     let decoders = [decode, decode_without_aliases].into_iter();
     let instructions = decoders.filter_map(move |decode| decode(word).ok());
     instructions.filter(move |one| !one.is_unpredictable() && !is_semihosting(word))

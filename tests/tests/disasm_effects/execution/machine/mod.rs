@@ -30,11 +30,6 @@ pub fn is_system_call(word: u32) -> bool {
     word & 0xffe0_001f == 0xd400_0001
 }
 
-/// QEMU takes `hlt #0xf000` as a request to the host, which its registers describe.
-pub fn is_semihosting(word: u32) -> bool {
-    word == 0xd45e_0000
-}
-
 #[derive(Clone, PartialEq)]
 pub struct Outcome {
     pub state: State,
@@ -69,7 +64,7 @@ impl Machine {
 
     /// Sets the word that is run, and the one before it.
     pub fn load(&mut self, preparation: u32, word: u32) {
-        assert!(!is_semihosting(word));
+        assert!(!super::words::is_semihosting(word));
         self.word = word;
         let words = pointer(WORD - 4).cast::<[u32; 2]>();
         // SAFETY: the page is mapped, and only the one machine uses it. QEMU sees a write through

@@ -1,0 +1,252 @@
+//! Each mistake is an error that names its cause and the caller's line.
+
+use arm64_masm::asm::UnwindStep;
+use arm64_regalloc::ErrorKind::{self, *};
+use arm64_regalloc::prelude::*;
+
+use crate::pools::Pool;
+use crate::{builder, finish, multiples};
+
+/// Asserts that the statements before `=>` are fine, and that the one after it is the error.
+macro_rules! refused {
+    ($kind:ident $words:literal, |$f:ident, $x:ident| $({ $($before:tt)* })? => $mistake:expr) => {{
+        let $f = &mut builder(1);
+        let $x = $f.argument(0);
+        let _ = $x;
+        $($($before)*;)?
+        let _ = $mistake;
+        $f.return_value(0);
+        expect($f, $kind, $words, stringify!($mistake));
+    }};
+}
+
+/// The error's line and column must be those of the method that `mistake` calls.
+#[track_caller]
+fn expect(f: &mut FunctionBuilder, kind: ErrorKind, words: &str, mistake: &str) {
+    let error = f.finish().expect_err(mistake);
+    assert!(
+        error.kind() == kind && error.message().contains(words),
+        "{:?}: {error}",
+        error.kind()
+    );
+    let at = error.location();
+    assert_eq!(at.file(), file!(), "{error}");
+    let line = include_str!("errors.rs")
+        .lines()
+        .nth(at.line() as usize - 1)
+        .unwrap();
+    let method = line[at.column() as usize - 1..].split('(').next().unwrap();
+    let is_near = at.line().abs_diff(std::panic::Location::caller().line()) < 8;
+    assert!(
+        is_near && mistake.split('(').next().unwrap().ends_with(method),
+        "{mistake}: {error}"
+    );
+}
+
+fn unary() -> Signature {
+    Signature::new([CType::I64], CType::I64)
+}
+
+const CALLEE: SymbolRef = SymbolRef::new("callee");
+
+#[test]
+fn a_register_of_another_function_is_an_error() {
+    let mut other = builder(1);
+    let (foreign, vector) = (other.argument(0), other.new_v());
+    refused!(ForeignRegister "another function", |f, x| => f.add(x, x, foreign));
+    refused!(ForeignRegister "another function", |f, x| => f.rbit(foreign, x));
+    refused!(ForeignRegister "another function", |f, x| => f.ldr(x, x.at(foreign.lsl(3))));
+    refused!(ForeignRegister "another function", |f, x| => f.dup(vector.d2(), x));
+    refused!(ForeignRegister "another function", |f, x| => f.mul(vector.h8(), vector.h8(), vector.h().lane(1)));
+    refused!(ForeignRegister "another function", |f, x| => f.list([vector]));
+    refused!(ForeignRegister "another function", |f, x| => f.undefined(foreign));
+    refused!(ForeignRegister "another function", |f, x| => f.declare_reference(foreign));
+    refused!(ForeignRegister "another function", |f, x| => f.call(CALLEE, unary(), foreign, x));
+    refused!(ForeignRegister "another function", |f, x| => f.call(CALLEE, unary(), x, foreign));
+    refused!(ForeignRegister "another function", |f, x| => f.call(foreign, unary(), x, x));
+    refused!(ForeignRegister "another function", |f, x| => f.return_value(foreign));
+    refused!(ForeignRegister "another function", |f, x| => f.udiv_by(x, foreign, 7));
+    refused!(ForeignRegister "another function", |f, x| => f.pinned(reads(foreign), |_, _| {}));
+    refused!(ForeignRegister "another function", |f, x| { f.reset(unary()) } => f.neg(x, x));
+}
+
+#[test]
+fn a_register_that_may_be_unset_is_an_error() {
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.add(x, x, y));
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.add(y, y, 1));
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_v() } => f.mla(y.s4(), y.s4(), y.s4()));
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.call(CALLEE, unary(), y, y));
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.pinned(changes(y), |_, _| {}));
+    refused!(UnsetRegister "set", |f, x| { let (y, l) = (f.new_x(), f.label());
+        f.checked_div(Signedness::Signed, y, x, x, l); f.bind(l) } => f.mov(x, y));
+    refused!(InvalidOperand "reference", |f, x| { let y = f.new_reference() } => f.undefined(y));
+}
+
+#[test]
+fn the_registers_of_the_frame_and_of_macros_cannot_be_taken() {
+    refused!(InvalidOperand "scratch", |f, x| => f.mov(x, X16));
+    refused!(InvalidOperand "scratch", |f, x| => f.ldr(x, x.at(X17)));
+    refused!(InvalidOperand "scratch", |f, x| => f.ld2(V30.s4().list(2), x.at(0)));
+    refused!(InvalidOperand "frame", |f, x| => f.mov(FP, x));
+    refused!(InvalidOperand "frame", |f, x| => f.str(x, SP.pre_index(-16)));
+    refused!(InvalidOperand "frame", |f, x| => f.inst(0xd100_43ff));
+    refused!(InvalidOperand "reserved", |f, x| => f.reserve([X16]));
+    refused!(InvalidOperand "reserved", |f, x| { f.reserve([X1]) } => f.call(CALLEE, Signature::new([CType::I64; 2], CType::Void), (x, x), ()));
+    refused!(InvalidOperand "before", |f, x| { f.reset(Convention::new().preserves([X9]).function([], [CType::I64]));
+        f.return_value(0) } => f.reserve([X9]));
+    refused!(InvalidOperand "physical", |f, x| => f.set_allocatable([x]));
+    refused!(InvalidOperand "configure", |f, x| => f.configure(|masm| masm.nop()));
+    refused!(InvalidOperand "unwind", |f, x| => f.unwind(UnwindStep::Begin));
+}
+
+#[test]
+fn stack_slots_and_lists_are_used_as_such() {
+    refused!(InvalidOperand "cannot be written", |f, x| { let slot = f.stack_slot(8) } => f.add(slot, slot, 8));
+    refused!(InvalidOperand "cannot be written", |f, x| { let slot = f.stack_slot(8) } => f.ldr(x, slot.post_index(8)));
+    refused!(InvalidOperand "outside", |f, x| { let slot = f.stack_slot(8) } => f.ldr(x, slot.at(8)));
+    refused!(InvalidOperand "outside", |f, x| { let slot = f.stack_slot(8) } => f.str(x, slot.at(-8)));
+    refused!(InvalidOperand "list", |f, x| { let v = f.new_v() } => f.ld2(v.s4().list(2), x.at(0)));
+    refused!(InvalidOperand "list", |f, x| { let v = [f.new_v(), f.new_v()]; let v = f.list(v) } => f.ld3(v.s4().list(3), x.at(0)));
+    refused!(InvalidOperand "twice", |f, x| { let v = f.new_v(); let v = f.list([v, v]) } => f.ld2(v.s4().list(2), x.at(0)));
+    refused!(InvalidOperand "virtual", |f, x| => f.list([V0, V1]));
+    refused!(InvalidOperand "list", |f, x| => f.list(Vec::<VReg>::new()));
+}
+
+#[test]
+fn what_the_macro_assembler_refuses_has_the_callers_line() {
+    refused!(InvalidOperand "lsl", |f, x| => f.lsl(x, x, 64));
+    refused!(InvalidOperand "ubfx", |f, x| => f.ubfx(x, x, 60, 8));
+    refused!(InvalidOperand "udiv_by", |f, x| => f.udiv_by(x, x, 0));
+    refused!(Unpredictable "ldp", |f, x| => f.ldp(x, x, x.at(0)));
+    refused!(Unpredictable "ldr", |f, x| => f.ldr(x, x.post_index(8)));
+    refused!(MissingFeature "FEAT_MOPS", |f, x| { *f = FunctionBuilder::new(Target::linux(), unary());
+        let x = f.argument(0); let [x, y, z] = multiples(f, x, 3)[..] else { panic!() } } => f.setp(x.advancing(), y.updated(), z));
+}
+
+#[test]
+fn control_stays_in_the_function() {
+    refused!(InvalidOperand "leave the function", |f, x| => f.cbz(x, CALLEE));
+    refused!(InvalidOperand "leave the function", |f, x| => f.checked_abs(x, x, Absolute(4096)));
+    refused!(InvalidOperand "tail_call", |f, x| => f.br(x));
+    refused!(InvalidOperand "return_value", |f, x| => f.ret());
+    refused!(InvalidOperand "prologue", |f, x| { let entry = f.entry() } => f.cbz(x, entry));
+    refused!(InvalidOperand "entry()", |f, x| { let l = f.label(); f.bind(l) } => f.bl(l));
+    refused!(InvalidOperand "entry()", |f, x| { let l = f.label(); f.bind(l) } => f.export("inside", l));
+    refused!(UnbalancedScope "data", |f, x| => f.data_u32(7));
+    refused!(UnboundLabel "never bound", |f, x| { let l = f.label() } => f.cbz(x, l));
+    refused!(UnboundLabel "never bound", |f, x| { let l = f.label() } => f.adr(x, l));
+    refused!(LabelBoundTwice "bound", |f, x| { let l = f.label(); f.bind(l) } => f.bind(l));
+    refused!(ForeignLabel "label", |f, x| { let l = builder(0).label() } => f.b(l));
+    refused!(UnbalancedScope "cold", |f, x| => f.begin_cold());
+
+    let mut f = builder(0);
+    f.nop();
+    let error = f.finish().unwrap_err();
+    assert!(
+        error.message().contains("end") && error.location().file() == file!(),
+        "{error}"
+    );
+    f.reset(unary());
+    let slow = f.cold(|f| f.nop());
+    f.b(slow);
+    assert!(f.finish().unwrap_err().message().contains("cold"));
+}
+
+#[test]
+fn calls_agree_with_their_prototypes() {
+    let many = |count| Signature::new(vec![CType::I64; count], CType::I64);
+    let own = |convention: Convention| convention.function([CType::I64], [CType::I64]);
+    refused!(InvalidOperand "argument 1", |f, x| => f.argument(1));
+    refused!(InvalidOperand "`argument`", |f, x| => f.vector_argument(0));
+    refused!(InvalidOperand "1 arguments", |f, x| => f.call(CALLEE, unary(), (x, x), x));
+    refused!(InvalidOperand "1 results", |f, x| => f.return_value(()));
+    refused!(InvalidOperand "type", |f, x| => f.call(CALLEE, unary(), x.w(), x));
+    refused!(InvalidOperand "type", |f, x| => f.call(CALLEE, unary(), 1.5, x));
+    refused!(InvalidOperand "type", |f, x| => f.call(CALLEE, unary(), x, 7));
+    refused!(InvalidOperand "type", |f, x| => f.call(CALLEE, Signature::new([CType::U8], CType::Void), 256, ()));
+    refused!(InvalidOperand "twice", |f, x| => f.call(CALLEE, own(Convention::new().general_arguments([X1, X1])), x, x));
+    refused!(InvalidOperand "preserves", |f, x| => f.call(CALLEE, own(Convention::new().preserves([X0])), x, x));
+    refused!(InvalidOperand "x16", |f, x| => f.call(CALLEE, own(Convention::new().general_results([X16])), x, x));
+    refused!(InvalidOperand "preserve", |f, x| => f.tail_call(CALLEE, own(Convention::new().preserves([X19])), x));
+    refused!(InvalidOperand "results", |f, x| => f.tail_call(CALLEE, own(Convention::new().general_results([X1])), x));
+    refused!(InvalidOperand "stack", |f, x| => f.tail_call(CALLEE, many(9), [x; 9]));
+    refused!(InvalidOperand "stack slot", |f, x| { let slot = f.stack_slot(8) } => f.tail_call(CALLEE, unary(), slot));
+    // A C caller may have a variable of its own right after the last argument.
+    refused!(InvalidOperand "stack", |f, x| { f.reset(many(9)) } => f.tail_call(CALLEE, many(10), [0; 10]));
+}
+
+#[test]
+fn pinned_code_keeps_to_its_pins() {
+    refused!(InvalidOperand "x9", |f, x| => f.pinned((), |masm, ()| masm.mov(X9, 1)));
+    refused!(InvalidOperand "v9", |f, x| => f.pinned((), |masm, ()| masm.fmov(D9, 1.0)));
+    refused!(InvalidOperand "writes", |f, x| => f.pinned(reads(x), |masm, x| masm.neg(x, x)));
+    refused!(InvalidOperand "sp", |f, x| => f.pinned((), |masm, ()| masm.claim(16)));
+    refused!(InvalidOperand "label", |f, x| { let l = f.label(); f.bind(l); f.nop() } => f.pinned((), move |masm, ()| masm.b(l)));
+    refused!(InvalidOperand "label", |f, x| { let l = f.cold(|f| f.return_value(1)) } => f.pinned((), move |masm, ()| masm.b(l)));
+    refused!(InvalidOperand "twice", |f, x| => f.pinned((writes(x), changes(x)), |_, _| {}));
+    refused!(InvalidOperand "x19", |f, x| => f.pinned(live_registers(), |masm, _| masm.mov(X19, 1)));
+    refused!(InvalidOperand "Z or P", |f, x| { f.new_p() } => f.pinned(live_registers(), |_, _| {}));
+    refused!(InvalidOperand "clobbers", |f, x| => f.pinned(clobbers([FP]), |_, ()| {}));
+    refused!(InvalidOperand "pinned_call", |f, x| => f.pinned(live_references(), |_, _| {}));
+}
+
+#[test]
+fn too_few_registers_are_an_error() {
+    refused!(TooFewRegisters "registers", |f, x| { f.set_allocatable([X0]); let y = f.new_x(); f.mov(y, 1) } => f.add(x, x, y));
+    refused!(TooFewRegisters "registers", |f, x| { f.set_allocatable([X0]); let v = f.new_d() } => f.fmov(v, x));
+    refused!(TooFewRegisters "registers", |f, x| { f.set_allocatable(RegList::from([V0, V2]).with(X0));
+        let v = [f.new_v(), f.new_v()]; let v = f.list(v) } => f.ld2(v.s4().list(2), x.at(0)));
+    refused!(TooFewRegisters "registers", |f, x| { Pool::ARGUMENTS.apply(f);
+        let all = multiples(f, x, 5) } => f.pinned(Vec::from_iter(all.into_iter().map(reads)), |_, _| {}));
+}
+
+#[test]
+fn the_limits_are_errors() {
+    refused!(TooLarge "512 MiB", |f, x| => f.stack_slot(usize::MAX));
+    refused!(TooLarge "512 MiB", |f, x| { f.stack_slot(300 << 20) } => f.stack_slot(300 << 20));
+
+    let mut f = builder(0);
+    (0..1 << 24).for_each(|_| _ = f.new_x());
+    assert_eq!(f.error(), None);
+    let last = f.new_x();
+    f.mov(last, 1);
+    assert_eq!(f.finish().unwrap_err().kind(), TooLarge);
+}
+
+#[test]
+fn a_builder_is_as_new_after_an_error_and_a_reset() {
+    let write = |f: &mut FunctionBuilder| {
+        let x = f.argument(0);
+        let all = multiples(f, x, 40);
+        f.call(CALLEE, unary(), x, x);
+        crate::add_all(f, x, &all);
+        f.return_value(x);
+    };
+    let mut f = builder(1);
+    write(&mut f);
+    let fresh = finish(&mut f);
+    assert_eq!(f.finish().unwrap_err().kind(), UnbalancedScope);
+    // An error while recording, one in the analysis, one in the allocation, and one in the emission.
+    let mistakes: [fn(&mut FunctionBuilder, XReg); 4] = [
+        |f, _| drop(f.begin_cold()),
+        |f, x| {
+            let unset = f.new_x();
+            f.mov(x, unset);
+        },
+        |f, x| {
+            let all = Vec::from_iter(multiples(f, x, 40).into_iter().map(reads));
+            f.pinned(all, |_, _| {});
+        },
+        |f, x| f.lsl(x, x, 64),
+    ];
+    for mistake in mistakes {
+        f.reset(unary());
+        let x = f.argument(0);
+        mistake(&mut f, x);
+        write(&mut f);
+        assert!(f.finish().is_err());
+        f.reset(unary());
+        write(&mut f);
+        assert_eq!(finish(&mut f).bytes(), fresh.bytes());
+    }
+}
