@@ -54,6 +54,10 @@ struct CallsGuide;
 struct MacroReference;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/virtual-registers.md")]
+struct VirtualRegistersGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/debugging-macros.md")]
 struct DebuggingMacros;
 

@@ -63,6 +63,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arm64-cpu", &["arm64-bits"]),
     ("arm64-asm", &["arm64-cpu"]),
     ("arm64-masm", &["arm64-asm"]),
+    ("arm64-regalloc", &["arm64-masm"]),
     ("arm64-link", &["arm64-asm"]),
     ("arm64-object", &["arm64-asm"]),
     ("arm64-jit", &["arm64-link", "arm64-object"]),
@@ -77,7 +78,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("seeded", &[]),
     ("bench", &["demo-grep", "demo-vm", "demo-wasm", "seeded"]),
     ("compile-errors", &[]),
-    ("no-std-user", &["arm64-masm", "arm64-move"]),
+    ("no-std-user", &["arm64-regalloc", "arm64-move"]),
     ("vectors", &["arm64-asm", "seeded"]),
     ("sweep", &["vectors", "arm64-parse"]),
     (
@@ -88,7 +89,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("xtask", &["seeded"]),
 ];
 
-const TOP_LIBRARIES: &[&str] = &["arm64-masm", "arm64-move", "arm64-parse", "arm64-sim"];
+const TOP_LIBRARIES: &[&str] = &["arm64-regalloc", "arm64-move", "arm64-parse", "arm64-sim"];
 
 fn directly_beneath(member: &str) -> Option<&'static [&'static str]> {
     let (_, beneath) = LAYERS.iter().find(|(name, _)| *name == member)?;
@@ -252,10 +253,11 @@ impl Member {
                 found.push(format!("must not depend on {}", used.name));
             }
             // Its hidden `internal` module may change in any release. A needless pin forces releases.
-            if used.name == "arm64-asm" && self.is_published {
-                match (self.uses_internal(), is_exact(&used.requirement)) {
-                    (true, false) => found.push("must pin arm64-asm with `=X.Y.Z`".into()),
-                    (false, true) => found.push("must not pin arm64-asm".into()),
+            if ["arm64-asm", "arm64-masm"].contains(&&*used.name) && self.is_published {
+                let name = &used.name;
+                match (self.uses_internal_of(name), is_exact(&used.requirement)) {
+                    (true, false) => found.push(format!("must pin {name} with `=X.Y.Z`")),
+                    (false, true) => found.push(format!("must not pin {name}")),
                     _ => {}
                 }
             }
@@ -267,8 +269,11 @@ impl Member {
         found
     }
 
-    fn uses_internal(&self) -> bool {
-        self.has_code("src", "internal::") || self.has_code("src", "::internal")
+    fn uses_internal_of(&self, name: &str) -> bool {
+        match name {
+            "arm64-masm" => self.has_code("src", "masm::internal"),
+            _ => self.has_code("src", "internal::") || self.has_code("src", "::internal"),
+        }
     }
 
     fn shape_violations(&self) -> Vec<String> {
