@@ -126,12 +126,15 @@ fn rows() -> Vec<(&'static str, String, &'static str)> {
 }
 
 #[test]
-fn each_fast_path_is_as_short_as_the_guide_says() {
+fn each_fast_path_is_as_long_as_the_guide_says_and_no_longer_than_by_hand() {
     let guide = include_str!("../../../../docs/barriers.md");
     for (name, actual, expected) in rows() {
         assert_eq!(actual, expected, "{name}");
-        let row = format!("| {name} | {} |", expected.split(' ').count());
-        assert!(guide.contains(&row), "the guide lacks {row}");
+        let count = expected.split(' ').count();
+        let start = format!("| {name} | {count} |");
+        let (_, rest) = guide.split_once(&start).expect(&start);
+        let by_hand: usize = rest.split('|').next().unwrap().trim().parse().unwrap();
+        assert!(count <= by_hand, "{name} takes {by_hand} by hand");
     }
 }
 
