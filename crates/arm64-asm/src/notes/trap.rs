@@ -118,7 +118,8 @@ impl Buffer {
             .iter()
             .filter(|mark| mark.kind == MarkKind::TrapSite);
         (notes.trap_candidates).extend(marked.map(|mark| (mark.offset, mark.tag as usize)));
-        notes.trap_candidates.sort_unstable();
+        // These are two runs, each nearly in order, which a stable sort takes in linear time.
+        notes.trap_candidates.sort();
         for index in 0..notes.trap_candidates.len() {
             let (offset, request) = self.notes.trap_candidates[index];
             // A macro may leave a mark on its first instruction, whatever that is.
@@ -153,8 +154,12 @@ impl Buffer {
             return self.refuse_trap_site(request, ErrorKind::UnboundLabel, cause);
         };
         let site = TrapSite { offset, resume };
-        let cause = match self.notes.trap_sites.last() {
-            _ if self.instruction_at(resume).is_none() => "its label must be at an instruction",
+        let last = self.notes.trap_sites.last();
+        let is_checked = last.is_some_and(|last| last.resume == resume);
+        let cause = match last {
+            _ if !is_checked && self.instruction_at(resume).is_none() => {
+                "its label must be at an instruction"
+            }
             Some(&last) if last == site => return,
             Some(last) if last.offset == offset => "the instruction already resumes elsewhere",
             _ => return self.notes.trap_sites.push(site),

@@ -13,6 +13,8 @@ use crate::words::NOP;
 pub(super) struct Arrival {
     /// An index into the remembered states.
     state: u32,
+    /// That of a state which is known to add nothing to it: the last branch's.
+    joined: u32,
     /// The offset of the first of them.
     at: u32,
     /// Whether they all have the same stack pointer selected. A call says nothing about that.
@@ -53,6 +55,7 @@ impl Flow {
             slot @ None => {
                 *slot = Some(Arrival {
                     state,
+                    joined: state,
                     at,
                     has_pointer: true,
                     is_call: false,
@@ -63,10 +66,19 @@ impl Flow {
                     self.frame_mut(id).waiting_labels += 1;
                 }
             }
-            Some(earlier) if earlier.state == state && !earlier.is_call => {
+            Some(earlier) if earlier.joined == state && !earlier.is_call => {
                 earlier.is_frameless &= is_frameless;
             }
-            Some(_) => self.note_arrival(label, at, self.state, false),
+            Some(_) => self.join_branch(label, at, state),
+        }
+    }
+
+    /// Adds a branch in the current state, which has the index `state`, to earlier ones.
+    #[inline(never)]
+    fn join_branch(&mut self, label: u32, at: u32, state: u32) {
+        self.note_arrival(label, at, self.state, false);
+        if let Some(arrival) = self.arrival_mut(label) {
+            arrival.joined = state;
         }
     }
 
@@ -83,7 +95,7 @@ impl Flow {
     pub(super) fn note_arrival(&mut self, label: u32, at: u32, mut state: State, is_call: bool) {
         let (mut first, mut has_pointer, mut are_calls) = (at, !is_call, is_call);
         let mut is_frameless = is_call || (!state.has_frame && !self.description.has_frame());
-        let mut has_unlike_frames = false;
+        let (mut has_unlike_frames, mut known) = (false, None);
         if let Some((earlier, before)) = self.take_arrival(label) {
             has_unlike_frames = earlier.has_unlike_frames;
             has_pointer &= earlier.has_pointer && before.pointer == state.pointer;
@@ -93,12 +105,15 @@ impl Flow {
                 has_unlike_frames |= are_unlike(before.frames, state.frames, &self.frames);
                 state = before.join(&state, &self.frames);
             }
+            known = Some(earlier.state).filter(|&index| self.states[index as usize] == state);
         }
         if let Some(id) = state.frame() {
             self.frame_mut(id).waiting_labels += 1;
         }
+        let state = known.unwrap_or_else(|| self.remember(state));
         *self.arrival_mut(label) = Some(Arrival {
-            state: self.remember(state),
+            state,
+            joined: state,
             at: first,
             has_pointer,
             is_call: are_calls,

@@ -40,6 +40,10 @@ impl Flow {
     pub(super) fn check_trap_sites(&mut self, buffer: &mut Buffer) {
         while let Some((resume, span)) = buffer.trap_request(self.trap_sites.checked) {
             self.trap_sites.checked += 1;
+            // Mostly the site is one instruction, so nothing comes before it.
+            if span.is_empty() {
+                continue;
+            }
             let Some(label) = buffer.index_of(resume) else {
                 continue;
             };
@@ -72,14 +76,26 @@ impl RawAssembler {
         let (Some(label), None) = (self.buffer.index_of(resume), self.error()) else {
             return;
         };
-        let (flow, buffer) = self.followed();
+        // This keeps the state's index, which most sites share.
+        if !self.buffer.is_followed() {
+            self.follow_to_cursor();
+        }
+        let (Some(flow), buffer) = (&mut self.flow, &mut self.buffer) else {
+            return;
+        };
+        flow.catch_up(buffer);
         flow.begin_instruction();
         match buffer.offset_of(resume) {
-            Some(behind) => flow.close_loop(buffer, behind),
+            Some(behind) => {
+                flow.state_index = None;
+                flow.close_loop(buffer, behind);
+            }
             None => {
                 flow.note_branch(label, buffer.cursor());
                 let is_resume = &mut flow.trap_sites.is_resume;
-                is_resume.resize(is_resume.len().max(label as usize + 1), false);
+                if is_resume.len() <= label as usize {
+                    is_resume.resize(label as usize + 1, false);
+                }
                 is_resume[label as usize] = true;
             }
         }
