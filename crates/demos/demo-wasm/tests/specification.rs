@@ -37,6 +37,17 @@ fn every_simd_assertion_of_the_specification_holds() {
     assert_eq!(count_assertions(proposal(&Proposal::Simd)), 25_506);
 }
 
+#[test]
+fn a_small_function_that_passes_too_many_values_is_refused() {
+    let (types, blocks) = ("i32 ".repeat(1000), "(block (type 0)) ".repeat(2100));
+    let values = "i32.const 0 ".repeat(1000);
+    let text = format!(
+        "(type (func (param {types}) (result {types}))) (func {values} {blocks} unreachable)"
+    );
+    let error = compile(&to_binary(text.as_bytes()).unwrap(), Target::host()).unwrap_err();
+    assert!(format!("{error:#}").contains("2^22 values"), "{error:#}");
+}
+
 /// The specification tests operators on parameters. Here an operand is a constant or both are one
 /// local, the next operator fuses with it, and the result must be the same.
 #[test]

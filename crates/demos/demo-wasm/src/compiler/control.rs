@@ -90,7 +90,7 @@ impl<'a> Compiler<'a> {
 
     pub fn begin_body(&mut self, results: &[ValType]) {
         self.truncate(0);
-        self.dead = 0;
+        (self.dead, self.passed) = (0, 0);
         self.open(Kind::Block, &[], results);
     }
 
@@ -114,6 +114,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn open(&mut self, kind: Kind, parameters: &'a [ValType], passed: &[ValType]) {
+        self.passed += parameters.len() + passed.len();
         self.blocks.push(Block {
             kind,
             label: self.f.label(),
@@ -206,6 +207,7 @@ impl<'a> Compiler<'a> {
         let index = self.blocks.len() - 1 - depth as usize;
         self.blocks[index].branched = Some(self.epoch);
         let (label, (first, count)) = (self.blocks[index].label, self.blocks[index].joins);
+        self.passed += count;
         for value in 0..count {
             let operand = self.stack[self.stack.len() - count + value];
             self.copy(self.joins[first + value], operand);
@@ -274,6 +276,7 @@ impl<'a> Compiler<'a> {
 
     fn call_code(&mut self, callee: Callee, type_index: usize) {
         let ty = &self.module.types[type_index];
+        self.passed += ty.params().len() + ty.results().len();
         self.pop_arguments(ty.params().len());
         self.push_results(ty.results());
         let prototype = &self.prototypes[type_index];

@@ -23,6 +23,8 @@ type F = FunctionBuilder;
 
 /// The most that the linker takes as one set.
 const MOST_CODE: usize = 128 << 20;
+/// Two bytes of a call or a branch may pass a thousand values, so a function has a limit on those.
+const MOST_PASSED: usize = 1 << 22;
 
 /// Validates a binary module, and compiles its functions on this thread. Nothing runs.
 pub fn compile(wasm: &[u8], target: Target) -> Result<Module<'_>> {
@@ -60,6 +62,8 @@ struct Compiler<'a> {
     blocks: Vec<Block<'a>>,
     /// The registers in which branches pass values to the open blocks.
     joins: Vec<AnyReg>,
+    /// How many values the function's blocks, branches and calls pass.
+    passed: usize,
     /// While code is unreachable: one more than the number of blocks that it has opened.
     dead: u32,
     /// Counts labels and calls. What was computed in this epoch is still in a register.
@@ -89,6 +93,7 @@ impl<'a> Compiler<'a> {
             settled: 0,
             blocks: Vec::new(),
             joins: Vec::new(),
+            passed: 0,
             dead: 0,
             epoch: 0,
             last_label: 0,
@@ -117,6 +122,7 @@ impl<'a> Compiler<'a> {
                 self.ahead = &body[body.len() - reader.bytes_remaining()..];
                 // Each topic passes on the operators that are not its own.
                 self.translate_control(&operator)?;
+                ensure!(self.passed <= MOST_PASSED, "it passes over 2^22 values");
             } else {
                 self.skip(&operator);
             }
