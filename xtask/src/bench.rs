@@ -25,7 +25,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut cargo = Cargo::host(Lockfile::MayUpdate).command("run");
     let has = |wanted| args.arguments.iter().any(|word| word == wanted);
-    let simulates = has("simulate") || args.arguments.iter().all(|word| word == "--json");
+    let simulates = args
+        .arguments
+        .iter()
+        .any(|word| word.starts_with("simulate"))
+        || args.arguments.iter().all(|word| word == "--json");
     // Without the AArch64 tools the workload looks for QEMU itself, and says how to get it.
     if simulates
         && let Ok(Toolchain {

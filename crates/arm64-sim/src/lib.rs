@@ -13,6 +13,7 @@ mod memory;
 mod options;
 mod semantics;
 mod simulator;
+mod threaded;
 
 /// The version of arm64-asm that this crate works with.
 #[doc(no_inline)]
@@ -35,7 +36,7 @@ pub use fault_kind::{Access, FaultKind, Register};
 pub use machine::{Entry, Function, Linked, Linker, Loader, Machine};
 pub use memory::Protection;
 pub use options::{Check, Options};
-pub use simulator::{Event, Simulator, Step};
+pub use simulator::{Event, HookContext, HookId, MemoryAccess, Simulator, Step};
 
 // Guest addresses are host addresses when memory is shared, and atomics work in place.
 static_assertions::assert_eq_size!(usize, u64);

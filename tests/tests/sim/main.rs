@@ -1,5 +1,6 @@
 //! The simulator: its semantics against the processor's, its checks, and its tools.
 
+mod blocks;
 mod by_value;
 mod calls;
 mod checks;

@@ -10,11 +10,13 @@ mod vectors;
 
 pub(crate) use convention::{InnerCalls, POISON, Preserved};
 pub use registers::Registers;
-pub(crate) use registers::{General, Mask};
+pub(crate) use registers::{General, Mask, Slot};
 pub(crate) use usage::Usage;
+pub(crate) use vectors::{Segment, VectorFile};
 
 use crate::Options;
 use crate::memory::Memory;
+use crate::threaded::Context;
 
 /// One processor and its memory.
 pub(crate) struct Cpu {
@@ -30,6 +32,7 @@ pub(crate) struct Cpu {
     pub inner_calls: InnerCalls,
     /// Whether the user has asked for a pause before the next instruction.
     pub must_pause: bool,
+    pub context: Context,
 }
 
 /// What an exclusive load has marked, and what it read there.
@@ -56,11 +59,11 @@ impl Cpu {
             has_stored: false,
             inner_calls: InnerCalls::default(),
             must_pause: false,
+            context: Context::default(),
         }
     }
 
     /// What a system call does to SVE's registers.
-    #[allow(dead_code, reason = "nothing completes an `svc` yet")]
     pub fn discard_scalable_state(&mut self) {
         #[cfg(feature = "sve")]
         (self.registers).set_vector_length(self.registers.vector_length());

@@ -25,6 +25,11 @@ pub(crate) struct General {
     destination: u8,
 }
 
+/// Where a general register is read, or where it is written. It takes one byte, for the operations
+/// that know their width by their type.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot(u8);
+
 impl General {
     pub const SP: Self = Self::x(SP_SLOT);
     pub const LR: Self = Self::x(30);
@@ -47,6 +52,14 @@ impl General {
         32 + (self.mask >> 32) as u32 % 2 * 32
     }
 
+    pub const fn source(self) -> Slot {
+        Slot(self.source)
+    }
+
+    pub const fn destination(self) -> Slot {
+        Slot(self.destination)
+    }
+
     pub const fn is_zero(self) -> bool {
         self.source == ZERO_SLOT
     }
@@ -66,7 +79,7 @@ impl<Size: GeneralSize> From<Gpr<Size>> for General {
 /// Sets of registers as bits: x0 to x30, the flags, and v0 to v31.
 ///
 /// The bits of v8 to v15 stand for their upper halves. Those of two callee-saved registers, which
-/// no call can clobber, are free to signal to the run loop, so that it makes one test an instruction.
+/// no call can clobber, are free to signal to the run loop, so that it makes one test a block.
 pub(crate) struct Mask;
 
 impl Mask {
@@ -74,9 +87,9 @@ impl Mask {
     pub const CALLER_SAVED: u64 = ((1 << 19) - 1) | 1 << 30;
     /// The registers that may hold an argument: x0 to x8, and v0 to v7.
     pub const ARGUMENTS: u64 = 0x1ff | 0xff << 32;
-    /// Always raised, and watched by instructions that are not decoded yet or have a breakpoint.
+    /// Always raised, and watched by the blocks that no branch may enter.
     pub const ALWAYS: u64 = 1 << 28;
-    /// Watched by every instruction, and raised while each must be run with care.
+    /// Raised by an access or a hook, to end the run before the next instruction.
     pub const ATTENTION: u64 = 1 << 29;
     pub const FLAGS: u64 = 1 << 31;
     pub const VECTORS: u64 = !0 << 32;
@@ -101,7 +114,8 @@ impl Mask {
 /// The registers of a simulated processor.
 #[derive(Clone)]
 pub struct Registers {
-    x: [u64; 64],
+    /// One for each value of a [`Slot`], so that none needs a test.
+    x: [u64; 256],
     pub(crate) vectors: VectorFile,
     /// N, Z, C and V in bits 3 to 0.
     pub(crate) flags: u8,
@@ -122,7 +136,7 @@ impl Registers {
     pub(crate) fn new(features: FeatureSet, sp: u64) -> Self {
         const UNLIKELY: u64 = 0xca11_ee00_5afe_0000;
         let mut registers = Self {
-            x: [0; 64],
+            x: [0; 256],
             vectors: VectorFile::new(),
             flags: 0,
             fpcr: 0,
@@ -217,13 +231,23 @@ impl Registers {
     /// All 64 bits, whatever the operand's width.
     #[inline(always)]
     pub(crate) fn whole(&self, register: General) -> u64 {
-        self.x[usize::from(register.source % 64)]
+        self.slot(register.source())
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot(&self, slot: Slot) -> u64 {
+        self.x[usize::from(slot.0)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_slot(&mut self, slot: Slot, value: u64) {
+        self.x[usize::from(slot.0)] = value;
     }
 
     /// Writes as much of `value` as the operand holds.
     #[inline(always)]
     pub(crate) fn write(&mut self, register: General, value: u64) {
-        self.x[usize::from(register.destination % 64)] = value & register.mask;
+        self.set_slot(register.destination(), value & register.mask);
     }
 
     #[inline(always)]

@@ -39,6 +39,12 @@ impl VectorFile {
         self.rows[0][usize::from(number % 32)]
     }
 
+    /// The same in place, for reading a few lanes.
+    #[inline(always)]
+    pub fn at(&self, number: u8) -> &Segment {
+        &self.rows[0][usize::from(number % 32)]
+    }
+
     /// Writes a V register, which zeroes the rest of its Z register.
     #[inline(always)]
     pub fn set(&mut self, number: u8, value: Segment) {

@@ -28,7 +28,7 @@ const INVALID: u32 = 1 << 0;
 const DIVISION_BY_ZERO: u32 = 1 << 1;
 const OVERFLOW: u32 = 1 << 2;
 const UNDERFLOW: u32 = 1 << 3;
-const INEXACT: u32 = 1 << 4;
+pub(crate) const INEXACT: u32 = 1 << 4;
 const INPUT_SUBNORMAL: u32 = 1 << 7;
 
 // FPCR's controls.
@@ -45,6 +45,10 @@ const DEFAULT_NAN: u32 = 1 << 25;
 const ALTERNATIVE_HALF: u32 = 1 << 26;
 /// Not the architecture's: this reserved bit is set with AH if the processor has FEAT_RPRES.
 const PRECISE_ESTIMATES: u32 = 1 << 31;
+
+/// The controls under which numbers differ from the host's.
+pub(crate) const UNLIKE_HOST: u32 =
+    ROUNDING_MODE | FLUSH_TO_ZERO | FLUSH_INPUTS | ALTERNATE_HANDLING | MERGES_SCALARS;
 
 /// The floating-point unit for the length of one instruction.
 pub(crate) struct Fpu {

@@ -11,6 +11,7 @@ mod layout;
 pub(crate) mod process;
 mod space;
 mod sparse;
+mod tlb;
 mod transfer;
 mod watch;
 
@@ -23,7 +24,8 @@ pub(crate) use coherence::{CACHE_LINE, Maintenance};
 pub(crate) use layout::HOST_FUNCTIONS;
 use space::Space;
 use sparse::SparseBytes;
-use transfer::Tlb;
+pub(crate) use tlb::Hint;
+use tlb::Tlb;
 use watch::Watchpoints;
 
 use crate::Access;

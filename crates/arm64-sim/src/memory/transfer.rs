@@ -4,12 +4,12 @@
 //! change, and the TLB, which remembers spans, is flushed whenever they do.
 
 use std::ops::Range;
-use std::ptr;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 use super::guarded::unguarded;
 use super::layout::GUARD;
 use super::space::gap_at;
+use super::tlb::{Hint, Span};
 use super::{Access, Backing, Memory, Protection, SparseBytes, process, untagged};
 use crate::FaultKind;
 use crate::fault_kind::{Trap, require_aligned, trap};
@@ -17,49 +17,6 @@ use crate::fault_kind::{Trap, require_aligned, trap};
 /// The part of the host's address space that can hold memory. Null pointers and poison are
 /// outside, so they are faults and not crashes.
 const HOST_MEMORY: Range<u64> = 0x1000..1 << 48;
-
-/// Guest addresses that are contiguous in the host.
-#[derive(Clone, Copy, Default)]
-struct Span {
-    start: u64,
-    size: u64,
-    host: u64,
-}
-
-impl Span {
-    /// Where `size` bytes at `address` are, if all are inside.
-    #[inline(always)]
-    fn find(&self, address: u64, size: usize) -> Option<*mut u8> {
-        let offset = address.wrapping_sub(self.start);
-        (offset < self.size && size as u64 <= self.size - offset)
-            .then(|| ptr::with_exposed_provenance_mut((self.host + offset) as usize))
-    }
-}
-
-const TLB_ENTRIES: usize = 32;
-
-/// The spans that were last used for reading and for writing, by a hash of the address. An access
-/// inside one needs no other check.
-#[derive(Default)]
-pub(super) struct Tlb([[Span; TLB_ENTRIES]; 2]);
-
-impl Tlb {
-    pub fn flush(&mut self) {
-        *self = Self::default();
-    }
-
-    #[inline(always)]
-    fn at(&mut self, address: u64, access: Access) -> &mut Span {
-        let hash =
-            (address >> 12).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - TLB_ENTRIES.ilog2());
-        &mut self.0[usize::from(access == Access::Write)][hash as usize]
-    }
-
-    #[inline(always)]
-    fn find(&mut self, address: u64, size: usize, access: Access) -> Option<*mut u8> {
-        self.at(address, access).find(address, size)
-    }
-}
 
 /// Evaluates `$body` with the `$size` bytes that the TLB has at `$place` as an atomic integer.
 macro_rules! with_atomic {
@@ -78,7 +35,45 @@ macro_rules! with_atomic {
     };
 }
 
+/// The bytes of `COUNT` registers, as they lie in memory.
+type Parts<const SIZE: usize, const COUNT: usize> = [[u8; SIZE]; COUNT];
+
 impl Memory {
+    /// Reads if the TLB has the address at hand, and that is not on the stack below `sp`.
+    #[inline(always)]
+    pub fn read_fast<const SIZE: usize, const COUNT: usize>(
+        &mut self,
+        hint: &Hint,
+        address: u64,
+        sp: u64,
+    ) -> Option<Parts<SIZE, COUNT>> {
+        let source = (self.tlb).guess(hint, address, SIZE * COUNT, sp, Access::Read)?;
+        // SAFETY: what the TLB has is valid memory, by the module's invariant.
+        Some(unsafe { source.cast::<Parts<SIZE, COUNT>>().read() })
+    }
+
+    /// Writes what `part` gives for each index, if the TLB has the address at hand.
+    #[inline(always)]
+    pub fn write_fast<const SIZE: usize, const COUNT: usize>(
+        &mut self,
+        hint: &Hint,
+        address: u64,
+        part: impl Fn(usize) -> [u8; SIZE],
+    ) -> Option<()> {
+        let target = (self.tlb).guess(hint, address, SIZE * COUNT, 0, Access::Write)?;
+        for index in 0..COUNT {
+            // SAFETY: as above.
+            unsafe { target.cast::<[u8; SIZE]>().add(index).write(part(index)) };
+        }
+        Some(())
+    }
+
+    /// Whether a fast access has just failed that may succeed if it is tried again.
+    #[inline(always)]
+    pub fn take_new_hint(&mut self) -> bool {
+        std::mem::take(&mut self.tlb.has_new_hint)
+    }
+
     /// Reads through the TLB, if it has the address.
     #[inline(always)]
     pub fn try_read(&mut self, address: u64, bytes: &mut [u8]) -> bool {
@@ -131,9 +126,16 @@ impl Memory {
         while next < end {
             let (span, protection) = self.permitted_span(next, access)?;
             let may_change_code = access == Access::Write && protection.allows(Access::Execute);
-            if !may_change_code && !self.watchpoints.cover(span.start..span.start + span.size) {
-                let start = span.start + tag;
-                *self.tlb.at(address, access) = Span { start, ..span };
+            let whole = span.start..span.start + span.size;
+            let free = self.watchpoints.unwatched_part(whole, next, access);
+            if let Some(Range { start, end }) = free.filter(|_| !may_change_code) {
+                let part = Span {
+                    start: start + tag,
+                    size: end - start,
+                    host: span.host + (start - span.start),
+                };
+                let is_stack = span.start == self.stack_start;
+                self.tlb.insert(next + tag, part, access, is_stack);
             }
             next = span.start + span.size;
         }

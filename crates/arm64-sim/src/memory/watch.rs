@@ -1,4 +1,5 @@
-//! Watchpoints. A watched region never enters the TLB, so other accesses cost nothing more.
+//! Watchpoints and the ranges of memory hooks. A watched region and a hooked range never enter the
+//! TLB, so other accesses cost nothing more.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -33,6 +34,9 @@ pub(crate) struct Watchpoints {
     writes: Ranges,
     /// The first hit of the current instruction.
     pub hit: Option<Event>,
+    hooked: Vec<(Range<u64>, Access)>,
+    /// The current instruction's accesses that overlap those, with adjacent ones joined.
+    pub hooked_accesses: Vec<(Range<u64>, Access)>,
 }
 
 impl Watchpoints {
@@ -44,11 +48,44 @@ impl Watchpoints {
         }
     }
 
-    pub(super) fn cover(&self, range: Range<u64>) -> bool {
-        self.reads.overlap(&range) || self.writes.overlap(&range)
+    /// The part of `span` around `address` in which nobody wants to know of an access.
+    pub(super) fn unwatched_part(
+        &self,
+        mut span: Range<u64>,
+        address: u64,
+        access: Access,
+    ) -> Option<Range<u64>> {
+        for (range, _) in self.hooked.iter().filter(|(_, kind)| *kind == access) {
+            if range.end <= address {
+                span.start = span.start.max(range.end);
+            } else if range.start > address {
+                span.end = span.end.min(range.start);
+            } else {
+                return None;
+            }
+        }
+        (!self.reads.overlap(&span) && !self.writes.overlap(&span)).then_some(span)
     }
 
-    /// Whether the access is watched.
+    /// Keeps an access for the hooks, and says whether any is on it.
+    fn note_for_hooks(&mut self, bytes: &Range<u64>, access: Access) -> bool {
+        let overlaps = |(range, kind): &(Range<u64>, Access)| {
+            *kind == access && range.start < bytes.end && bytes.start < range.end
+        };
+        if !self.hooked.iter().any(overlaps) {
+            return false;
+        }
+        let last = (self.hooked_accesses.iter_mut()).rfind(|(_, kind)| *kind == access);
+        match last {
+            Some((last, _)) if (last.start..=last.end).contains(&bytes.start) => {
+                last.end = last.end.max(bytes.end);
+            }
+            _ => self.hooked_accesses.push((bytes.clone(), access)),
+        }
+        true
+    }
+
+    /// Whether the access is watched or hooked.
     pub fn note(&mut self, address: u64, size: usize, access: Access) -> bool {
         let range = untagged(address)..untagged(address) + size as u64;
         let is_hit = (self.ranges(access)).is_some_and(|ranges| ranges.overlap(&range));
@@ -56,7 +93,7 @@ impl Watchpoints {
             self.hit
                 .get_or_insert(Event::Watchpoint { address, access });
         }
-        is_hit
+        self.note_for_hooks(&range, access) || is_hit
     }
 
     pub fn remove(&mut self, range: Range<u64>, access: Access) {
@@ -67,6 +104,20 @@ impl Watchpoints {
 }
 
 impl Memory {
+    pub fn hook(&mut self, range: Range<u64>, access: Access) {
+        if !range.is_empty() {
+            self.watchpoints.hooked.push((range, access));
+            self.tlb.flush();
+        }
+    }
+
+    pub fn unhook(&mut self, range: Range<u64>, access: Access) {
+        let (hooked, removed) = (&mut self.watchpoints.hooked, (range, access));
+        if let Some(index) = hooked.iter().position(|it| *it == removed) {
+            hooked.swap_remove(index);
+        }
+    }
+
     pub fn watch(&mut self, range: Range<u64>, access: Access) {
         if let Some(ranges) = (self.watchpoints.ranges(access)).and_then(|all| all.like(&range)) {
             ranges.insert((range.start, range.end));

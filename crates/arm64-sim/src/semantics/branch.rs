@@ -8,7 +8,7 @@ use arm64_disasm::{Instruction, Mnemonic};
 
 use super::authentication::{Key, authenticate};
 use super::operands::Condition;
-use super::{Distance, NEXT, Operation, Site};
+use super::{Operation, Site};
 use crate::cpu::{Cpu, General, Registers};
 use crate::fault_kind::{Trap, require_aligned, trap};
 use crate::{Check, FaultKind};
@@ -23,6 +23,12 @@ pub(crate) enum Branch {
     Return,
 }
 
+impl Branch {
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
 pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation> {
     use Mnemonic::*;
     use Operand::{Cond, Imm, Reg};
@@ -30,19 +36,17 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     let Some(target) = instruction.branch_target(site.pc) else {
         return indirect(mnemonic, operands, site);
     };
-    let distance = target.wrapping_sub(site.pc) / 4;
+    let next = site.pc + 4;
     Some(match (mnemonic, operands) {
-        (B, _) => branch_if(distance, |_| true),
-        (Bl, _) => {
-            let (next, is_tracked) = (site.pc + 4, site.options.checks(Check::InnerCalls));
-            Box::new(move |cpu| {
-                link(cpu, next, is_tracked);
-                Ok(distance)
-            })
-        }
+        (B, _) => Operation::jump(target, |_| {}),
+        (Bl, _) if site.options.checks(Check::InnerCalls) => Operation::indirect(move |cpu| {
+            link(cpu, next, true);
+            Ok(target)
+        }),
+        (Bl, _) => Operation::jump(target, move |r| r.write(General::LR, next)),
         (BCond | BcCond, &[Cond(cond), _]) => {
             let condition = Condition::from(cond);
-            branch_if(distance, move |r| condition.holds(r))
+            Operation::fork(target, next, move |r| condition.holds(r))
         }
         (Cbz | Cbnz | Tbz | Tbnz, &[Reg(register), second, ..]) => {
             let mut tested = General::from(register);
@@ -50,25 +54,14 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
                 tested.mask = 1 << bit.value();
             }
             match mnemonic {
-                Cbz | Tbz => branch_if(distance, move |r| r.read(tested) == 0),
-                _ => branch_if(distance, move |r| r.read(tested) != 0),
+                Cbz | Tbz => Operation::fork(target, next, move |r| r.read(tested) == 0),
+                _ => Operation::fork(target, next, move |r| r.read(tested) != 0),
             }
         }
         _ => return None,
     })
 }
 
-fn branch_if(distance: Distance, is_taken: impl Fn(&Registers) -> bool + 'static) -> Operation {
-    Box::new(move |cpu| {
-        Ok(if is_taken(&cpu.registers) {
-            distance
-        } else {
-            NEXT
-        })
-    })
-}
-
-#[inline(always)]
 fn link(cpu: &mut Cpu, next: u64, is_tracked: bool) {
     cpu.registers.write(General::LR, next);
     if is_tracked {
@@ -100,7 +93,7 @@ fn indirect(mnemonic: Mnemonic, operands: &[Operand], site: Site) -> Option<Oper
     let pc = site.pc;
     let is_guarded = site.options.guards_branches() && kind != Branch::Return;
     let is_tracked = site.options.checks(Check::InnerCalls);
-    Some(Box::new(move |cpu| {
+    let general = move |cpu: &mut Cpu| {
         let mut target = cpu.registers.whole(source);
         if let Some(key) = key {
             target = authenticate(cpu, target, cpu.registers.whole(modifier), key)?;
@@ -114,8 +107,31 @@ fn indirect(mnemonic: Mnemonic, operands: &[Operand], site: Site) -> Option<Oper
         } else if is_tracked && kind == Branch::Return {
             cpu.inner_calls.leave(target, &cpu.registers)?;
         }
-        Ok(target.wrapping_sub(pc) / 4)
-    }))
+        Ok(target)
+    };
+    let source = source.source();
+    let target = move |r: &Registers| r.slot(source);
+    Some(match kind {
+        _ if key.is_some() || is_tracked => Operation::indirect(general),
+        Branch::Call => {
+            let link = move |r: &mut Registers| r.write(General::LR, pc + 4);
+            Operation::predicted(kind.bit(), target, link, general)
+        }
+        // Returns get a handler of their own, which the host predicts by itself.
+        Branch::Return => Operation::predicted(kind.bit(), target, |_| {}, general),
+        _ => Operation::predicted(kind.bit(), target, |_| {}, general),
+    })
+}
+
+/// The bits of the kinds of branch that may land at `target`.
+pub(crate) fn landing_pad(cpu: &Cpu, target: u64) -> u8 {
+    let may_land = |&kind: &Branch| {
+        !cpu.options.guards_branches() || require_landing_pad(cpu, target, kind).is_ok()
+    };
+    let guarded = [Branch::Jump, Branch::TailCall, Branch::Call].into_iter();
+    (guarded.filter(may_land).chain([Branch::Return]))
+        .map(Branch::bit)
+        .sum()
 }
 
 /// The landing pads' words. Every indirect branch compares with them, which is quicker than decoding.

@@ -1,6 +1,6 @@
 //! What instructions do.
 //!
-//! Each word is decoded once, when it first runs, into an [`Operation`]: a closure that has
+//! Each word is decoded once, when its block first runs, into an [`Operation`]: a closure that has
 //! captured its operands in the form in which it needs them. So whatever can be decided from the
 //! instruction, its address and the options is decided here, outside the closure.
 //!
@@ -11,6 +11,7 @@
 mod authentication;
 mod branch;
 mod extensions;
+mod fast;
 mod integer;
 mod memory;
 mod operands;
@@ -22,10 +23,12 @@ use arm64_disasm::{Instruction, Undefined, decode, decode_without_aliases};
 
 #[cfg(feature = "traps")]
 pub(crate) use authentication::{sign_return_address, strip as strip_signature};
-pub(crate) use branch::{Branch, require_landing_pad};
+pub(crate) use branch::{Branch, landing_pad, require_landing_pad};
+pub(crate) use integer::fuse;
 
 use crate::cpu::{Cpu, Registers};
 use crate::fault_kind::{Trap, trap};
+use crate::threaded::Operation;
 use crate::{FaultKind, Options};
 
 /// The features whose instructions all have semantics.
@@ -79,33 +82,27 @@ pub(crate) const FEATURES: FeatureSet = FeatureSet::of(&[
     Feature::PAuth,
 ]);
 
-/// How many instructions further on execution continues, modulo 2^62.
-pub(crate) type Distance = u64;
-
-const NEXT: Distance = 1;
-
-/// An instruction, ready to run.
-pub(crate) type Operation = Box<dyn Fn(&mut Cpu) -> Result<Distance, Trap>>;
-
 /// An operation on registers alone.
 fn compute(run: impl Fn(&mut Registers) + 'static) -> Operation {
-    Box::new(move |cpu| {
-        run(&mut cpu.registers);
-        Ok(NEXT)
-    })
+    Operation::compute(run)
+}
+
+/// The same, for a closure of a few machine instructions that calls nothing.
+fn inline(run: impl Fn(&mut Registers) + 'static) -> Operation {
+    Operation::inline(run)
 }
 
 /// An operation that may reach memory, and fault.
 fn access(run: impl Fn(&mut Cpu) -> Result<(), Trap> + 'static) -> Operation {
-    Box::new(move |cpu| run(cpu).map(|()| NEXT))
+    Operation::access(run)
 }
 
 fn nothing() -> Operation {
-    compute(|_| {})
+    inline(|_| {})
 }
 
 fn fail(kind: FaultKind) -> Operation {
-    Box::new(move |_| trap(kind))
+    access(move |_| trap(kind))
 }
 
 /// Where an instruction is, and on what processor.
@@ -128,6 +125,11 @@ pub(crate) fn decode_for_execution(word: u32) -> Result<Instruction, Undefined> 
 
 /// The operation of an instruction that [`decode_for_execution`] gave, or why it cannot run.
 pub(crate) fn compile(instruction: &Instruction, site: Site) -> Result<Operation, FaultKind> {
+    compile_general(instruction, site).map(|general| fast::accelerate(general, instruction, site))
+}
+
+/// The same without a fast path.
+fn compile_general(instruction: &Instruction, site: Site) -> Result<Operation, FaultKind> {
     let requirement = instruction.requirement();
     if !requirement.is_met_by(site.options.target.features()) {
         return Err(FaultKind::MissingFeature(requirement));

@@ -2,7 +2,7 @@
 
 use arm64_asm::operand::{Cond, Extend, Nzcv, Operand, Shift};
 
-use crate::cpu::{General, Registers};
+use crate::cpu::{General, Registers, Slot};
 
 /// A condition, as a bit for each value of the flags.
 #[derive(Clone, Copy)]
@@ -51,10 +51,36 @@ impl Source for u64 {
     }
 }
 
+/// A constant that keeps its node small.
+impl Source for i32 {
+    #[inline(always)]
+    fn value(self, _: &Registers) -> u64 {
+        self as u64
+    }
+}
+
 impl Source for General {
     #[inline(always)]
     fn value(self, registers: &Registers) -> u64 {
         registers.whole(self)
+    }
+}
+
+impl Source for Slot {
+    #[inline(always)]
+    fn value(self, registers: &Registers) -> u64 {
+        registers.slot(self)
+    }
+}
+
+/// A register that is shifted left.
+#[derive(Clone, Copy)]
+pub(super) struct ShiftedLeft(Slot, u8);
+
+impl Source for ShiftedLeft {
+    #[inline(always)]
+    fn value(self, registers: &Registers) -> u64 {
+        registers.slot(self.0) << self.1
     }
 }
 
@@ -73,36 +99,48 @@ impl Source for Shifted {
 /// A register that is perhaps extended, and then shifted left.
 #[derive(Clone, Copy)]
 pub(super) struct Scaled {
-    register: General,
-    /// The sign bit of what the register's mask keeps, or zero if that is unsigned.
-    sign: u64,
-    amount: u32,
+    register: Slot,
+    /// How many of its upper bits the extension replaces.
+    unused: u8,
+    is_signed: bool,
+    amount: u8,
 }
 
 impl Scaled {
     pub fn new(register: impl Into<General>, extend: Extend, amount: i32) -> Self {
-        let mut register = register.into();
-        register.mask = u64::MAX >> (64 - extend.bits());
         Self {
-            register,
-            sign: u64::from(extend.is_signed()) << (extend.bits() - 1),
-            amount: amount as u32,
+            register: register.into().source(),
+            unused: 64 - extend.bits() as u8,
+            is_signed: extend.is_signed(),
+            amount: amount as u8,
         }
+    }
+
+    /// The same value, if there is no extension.
+    pub fn as_shift(self) -> Option<ShiftedLeft> {
+        (self.unused == 0).then_some(ShiftedLeft(self.register, self.amount))
     }
 }
 
 impl Source for Scaled {
     #[inline(always)]
     fn value(self, registers: &Registers) -> u64 {
-        (registers.read(self.register) ^ self.sign).wrapping_sub(self.sign) << self.amount
+        let top = registers.slot(self.register) << self.unused;
+        let extended = match self.is_signed {
+            true => (top as i64 >> self.unused) as u64,
+            false => top >> self.unused,
+        };
+        extended << self.amount
     }
 }
 
 /// The last operand of an arithmetic or logical instruction.
 #[derive(Clone, Copy)]
 pub(super) enum AnySource {
+    Small(i32),
     Constant(u64),
-    Plain(General),
+    Plain(Slot),
+    ShiftedLeft(ShiftedLeft),
     Scaled(Scaled),
     Shifted(Shifted),
 }
@@ -110,24 +148,34 @@ pub(super) enum AnySource {
 impl AnySource {
     pub fn new(operand: Operand) -> Option<Self> {
         Some(match operand {
-            Operand::Imm(constant) => Self::Constant(constant.value() as u64),
-            Operand::ShiftedImm(it) => Self::Constant((it.value() as u64) << it.amount()),
-            Operand::Reg(register) => Self::Plain(register.into()),
+            Operand::Imm(constant) => Self::constant(constant.value() as u64),
+            Operand::ShiftedImm(it) => Self::constant((it.value() as u64) << it.amount()),
+            Operand::Reg(register) => Self::Plain(General::from(register).source()),
             Operand::Extended(it) => {
                 Self::Scaled(Scaled::new(it.register(), it.extend(), it.amount()))
             }
             Operand::Shifted(it) => match it.shift() {
-                Shift::Lsl => Self::Scaled(Scaled::new(it.register(), Extend::Uxtx, it.amount())),
+                Shift::Lsl => {
+                    let register = General::from(it.register()).source();
+                    match it.amount() {
+                        0 => Self::Plain(register),
+                        amount => Self::ShiftedLeft(ShiftedLeft(register, amount as u8)),
+                    }
+                }
                 kind => Self::Shifted(Shifted(it.register().into(), kind, it.amount() as u32)),
             },
             _ => return None,
         })
     }
+
+    fn constant(value: u64) -> Self {
+        i32::try_from(value as i64).map_or(Self::Constant(value), Self::Small)
+    }
 }
 
 /// For the rarer instructions, which are not worth a closure for each kind of source.
 impl Source for AnySource {
-    #[inline]
+    #[inline(always)]
     fn value(self, registers: &Registers) -> u64 {
         specialize!(self, |source| source.value(registers))
     }
@@ -137,7 +185,9 @@ impl Source for AnySource {
 macro_rules! specialize {
     ($any:expr, |$source:ident| $body:expr) => {
         match $any {
+            AnySource::Small($source) => $body,
             AnySource::Constant($source) => $body,
+            AnySource::ShiftedLeft($source) => $body,
             AnySource::Plain($source) => $body,
             AnySource::Scaled($source) => $body,
             AnySource::Shifted($source) => $body,
@@ -145,4 +195,23 @@ macro_rules! specialize {
     };
 }
 
-pub(super) use specialize;
+/// Evaluates `$body` with the constant `$bits` as the width of `$register`.
+macro_rules! by_width {
+    ($register:expr, |$bits:ident| $body:expr) => {
+        if $register.bits() == 64 {
+            const $bits: u32 = 64;
+            $body
+        } else {
+            const $bits: u32 = 32;
+            $body
+        }
+    };
+}
+
+pub(super) use {by_width, specialize};
+
+/// The low `BITS` of `value`.
+#[inline(always)]
+pub(super) fn truncate<const BITS: u32>(value: u64) -> u64 {
+    value & u64::MAX >> (64 - BITS)
+}

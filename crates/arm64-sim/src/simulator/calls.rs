@@ -7,6 +7,7 @@ use std::rc::Rc;
 use arm64_asm::abi::{CType, Locator, Signature};
 
 use super::Simulator;
+use super::run::Position;
 use crate::call::{Callback, Medium, Request, check_length};
 use crate::cpu::{General, Mask, Preserved};
 use crate::fault_kind::Trap;
@@ -35,7 +36,7 @@ pub(super) struct Call {
     inside: Preserved,
     link: u64,
     pc: u64,
-    previous_pc: u64,
+    position: Position,
     inner_calls: usize,
     must_pause: bool,
     /// Where a result that is returned in memory goes.
@@ -228,7 +229,7 @@ impl Simulator {
             inside: outside,
             link: registers.read(General::LR),
             pc: registers.pc,
-            previous_pc: self.previous_pc,
+            position: self.position,
             inner_calls: self.cpu.inner_calls.depth(),
             must_pause: std::mem::take(&mut self.cpu.must_pause),
             result_address: 0,
@@ -238,7 +239,7 @@ impl Simulator {
         }
         registers.write(General::LR, RETURN_ADDRESS);
         registers.alerts = Mask::ALWAYS;
-        (registers.pc, self.previous_pc) = (address, address);
+        (registers.pc, self.position) = (address, Position::after(address));
         self.debugging.paused_at = None;
         self.cpu.reservation = None;
 
@@ -270,7 +271,7 @@ impl Simulator {
         call.outside.restore(registers);
         registers.write(General::LR, call.link);
         registers.alerts = Mask::ALWAYS;
-        (registers.pc, self.previous_pc) = (call.pc, call.previous_pc);
+        (registers.pc, self.position) = (call.pc, call.position);
         self.cpu.inner_calls.unwind_to(call.inner_calls);
         self.cpu.must_pause = call.must_pause;
     }

@@ -146,13 +146,13 @@ impl Simulator {
     /// Pauses before the instruction or the host function at `address` runs.
     pub fn add_breakpoint(&mut self, address: u64) {
         self.debugging.breakpoints.insert(address);
-        self.cache.invalidate(address);
+        self.cache.invalidate(address..address.saturating_add(1));
     }
 
     /// Removes the breakpoint at `address`, if there is one.
     pub fn remove_breakpoint(&mut self, address: u64) {
         self.debugging.breakpoints.remove(&address);
-        self.cache.invalidate(address);
+        self.cache.invalidate(address..address.saturating_add(1));
     }
 
     /// Pauses after an instruction reads, or writes, any byte of `range`.
@@ -228,7 +228,7 @@ impl Simulator {
 
     fn pause_fault(&self, event: Event) -> Fault {
         let pc = match event {
-            Event::Watchpoint { .. } => self.previous_pc,
+            Event::Watchpoint { .. } => self.position.previous_pc,
             _ => self.cpu.registers.pc,
         };
         Fault::new(

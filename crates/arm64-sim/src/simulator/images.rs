@@ -70,7 +70,11 @@ impl Simulator {
     pub(super) fn fault(&self, kind: FaultKind) -> Fault {
         let pc = self.cpu.registers.pc;
         let has_code = self.cpu.memory.fetch(pc).is_ok();
-        let location = self.location(if has_code { pc } else { self.previous_pc });
+        let location = self.location(if has_code {
+            pc
+        } else {
+            self.position.previous_pc
+        });
         Fault::new(kind, location, self.cpu.registers.clone())
     }
 }

@@ -1,8 +1,9 @@
 //! The simulator as its user sees it.
 
-mod cache;
 mod calls;
 mod debug;
+mod decoding;
+mod hooks;
 mod images;
 mod linking;
 mod run;
@@ -19,10 +20,12 @@ use std::sync::Arc;
 use arm64_asm::{Code, FeatureSet, Target};
 use arm64_link::SymbolTable;
 
-use cache::Cache;
 pub(crate) use calls::shared_function_address;
 use debug::Debugging;
 pub use debug::{Event, Step};
+use hooks::Hooks;
+pub use hooks::{HookContext, HookId, MemoryAccess};
+use run::Position;
 pub(crate) use sharing::HostFunctions;
 use sharing::Sharing;
 
@@ -31,6 +34,7 @@ use crate::cpu::Cpu;
 use crate::fault_kind::Trap;
 use crate::image::Image;
 use crate::memory::{Memory, process};
+use crate::threaded::Cache;
 use crate::{Error, FaultKind, Options, Protection, Registers, semantics};
 
 /// A simulated AArch64 processor with a stack, running one thread in user mode.
@@ -49,8 +53,8 @@ pub struct Simulator {
     host_functions: Vec<Rc<Callback>>,
     svc_hook: Option<svc::SvcHook>,
     debugging: Debugging,
-    /// The instruction that ran last, or the entry if none has in this call.
-    previous_pc: u64,
+    hooks: Hooks,
+    position: Position,
     executed: u64,
     /// The value of `executed` at which the fuel runs out.
     limit: u64,
@@ -104,16 +108,18 @@ impl Simulator {
         // SAFETY: the caller's promise.
         let memory = unsafe { Memory::new(options.stack_size, is_shared) };
         let memory = memory.unwrap_or_else(|error| panic!("{error}"));
+        let mut cpu = Cpu::new(options, memory);
         Self {
-            cpu: Cpu::new(options, memory),
-            cache: Cache::new(),
+            cache: Cache::new(&mut cpu),
+            cpu,
             images: BTreeMap::new(),
             symbols: SymbolTable::default(),
             sharing: None,
             host_functions: Vec::new(),
             svc_hook: None,
             debugging: Debugging::default(),
-            previous_pc: 0,
+            hooks: Hooks::default(),
+            position: Position::after(0),
             executed: 0,
             limit: u64::MAX,
             last_trap: None,
@@ -232,7 +238,7 @@ impl Simulator {
             }
         }
         let range = self.cpu.memory.unmap(address)?;
-        self.cache.remove(range);
+        self.cache.invalidate(range);
         self.images.remove(&address);
         Ok(())
     }
@@ -261,7 +267,7 @@ impl Simulator {
     /// Makes the instructions that were written in `range` safe to run.
     pub fn flush(&mut self, range: Range<u64>) {
         // In shared memory they may have been written unnoticed.
-        self.cache.invalidate_all(range.clone());
+        self.cache.invalidate(range.clone());
         self.cpu.memory.flush(range);
     }
 

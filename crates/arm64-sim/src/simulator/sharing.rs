@@ -28,6 +28,10 @@ impl Sharing {
         self.seen != process::changes()
     }
 
+    pub fn seen(&self) -> u64 {
+        self.seen
+    }
+
     /// Makes `code` the simulator's, and gives its address.
     pub fn keep(&mut self, code: Installed) -> u64 {
         let address = code.address();
@@ -60,7 +64,6 @@ impl Simulator {
         };
         let everything = || Vec::from([0..u64::MAX; 1]);
         for range in process::changed_since(&mut sharing.seen).unwrap_or_else(everything) {
-            self.cache.remove(range.clone());
             self.flush(range);
         }
     }

@@ -7,6 +7,7 @@ use arm64_disasm::{Mnemonic, decode};
 
 use super::Simulator;
 use super::calls::CallbackKind;
+use super::run::Position;
 use crate::{Fault, FaultKind};
 
 pub(super) type SvcHook = Rc<dyn Fn(&mut Simulator, u16) -> Result<(), Fault>>;
@@ -39,12 +40,13 @@ impl Simulator {
             return self.catch(fault);
         };
         let before = self.observe_before(pc);
-        (self.cpu.registers.pc, self.previous_pc) = (pc + 4, pc);
+        (self.cpu.registers.pc, self.position) = (pc + 4, Position::after(pc));
         self.executed += 1;
         let served = self.run_callback(CallbackKind::Interruption, |sim| hook(sim, number));
         served.inspect_err(|_| self.cpu.registers.pc = pc)?;
         // The return from an exception clears the exclusive monitor.
         self.cpu.reservation = None;
+        self.cpu.discard_scalable_state();
         if let Some(before) = before {
             self.observe_after(before);
         }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use arm64_asm::{Location, Trap, TrapKind};
 
 use super::Simulator;
+use super::run::Position;
 use crate::{Fault, FaultKind};
 
 thread_local! {
@@ -43,7 +44,7 @@ impl Simulator {
         }
         // The return from an exception clears the exclusive monitor.
         self.cpu.reservation = None;
-        (self.cpu.registers.pc, self.previous_pc) = (resume, pc);
+        (self.cpu.registers.pc, self.position) = (resume, Position::after(pc));
         // It takes fuel, or a site that is its own label would never run out.
         self.executed += 1;
         Ok(())

@@ -7,12 +7,13 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 const HOW_TO_INSTALL: &str =
-    "on Debian, run `apt-get install g++ pkg-config libvixl-dev libasmjit-dev`";
+    "on Debian, run `apt-get install g++ pkg-config libvixl-dev libasmjit-dev libunicorn-dev`";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Library {
     Vixl,
     AsmJit,
+    Unicorn,
 }
 
 impl Library {
@@ -20,6 +21,7 @@ impl Library {
         match self {
             Self::Vixl => "vixl",
             Self::AsmJit => "asmjit",
+            Self::Unicorn => "unicorn",
         }
     }
 
@@ -31,6 +33,7 @@ impl Library {
                     + " -fno-devirtualize"
             }
             Self::AsmJit => "-DASMJIT_STATIC -lasmjit".to_owned(),
+            Self::Unicorn => "-lunicorn".to_owned(),
         })
     }
 

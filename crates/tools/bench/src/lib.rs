@@ -36,6 +36,11 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("install", installing::install),
     ("link", installing::link),
     ("simulate", simulating::simulate),
+    ("simulate-calls", simulating::calls),
+    ("simulate-float", simulating::float),
+    ("simulate-f32x4", simulating::f32x4),
+    ("simulate-i8x16", simulating::i8x16),
+    ("simulate-hooked", simulating::hooked),
     ("build", build_time::build),
 ];
 

@@ -20,7 +20,7 @@ pub(in crate::semantics) fn merge_if_asked(
     let (d, upper_lanes) = (d.number(), u128::MAX << (8 * d.element().bytes()));
     access(move |cpu| {
         let kept = cpu.registers.v(source) & upper_lanes;
-        operation(cpu).map(drop)?;
+        operation.run(cpu)?;
         if cpu.registers.fpcr & MERGES_SCALARS != 0 {
             cpu.registers.set_v(d, cpu.registers.v(d) | kept);
         }

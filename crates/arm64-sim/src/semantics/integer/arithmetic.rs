@@ -3,10 +3,10 @@
 use arm64_disasm::Mnemonic::{self, *};
 
 use super::combine;
-use super::flags::{add_with_carry, logical};
+use super::flags::{self, add_with_carry, logical};
 use crate::cpu::General;
-use crate::semantics::operands::{AnySource, Source, sign_extend, specialize};
-use crate::semantics::{Operation, compute};
+use crate::semantics::operands::{AnySource, Source, by_width, sign_extend, specialize, truncate};
+use crate::semantics::{Operation, compute, inline};
 
 pub(super) fn binary(
     mnemonic: Mnemonic,
@@ -17,6 +17,15 @@ pub(super) fn binary(
     let (mask, bits) = (d.mask, d.bits());
     let signed = move |value| sign_extend(value, bits);
     Some(match mnemonic {
+        Orr if n.is_zero() => {
+            let to = d.destination();
+            match m {
+                AnySource::Plain(m) => by_width!(d, |BITS| inline(move |r| {
+                    r.set_slot(to, truncate::<BITS>(r.slot(m)));
+                })),
+                _ => combine(d, n, m, |_, b| b),
+            }
+        }
         Add => specialize!(m, |m| combine(d, n, m, u64::wrapping_add)),
         Sub => specialize!(m, |m| combine(d, n, m, u64::wrapping_sub)),
         And => specialize!(m, |m| combine(d, n, m, |a, b| a & b)),
@@ -26,16 +35,7 @@ pub(super) fn binary(
         Orn => combine(d, n, m, |a, b| a | !b),
         Eon => combine(d, n, m, |a, b| a ^ !b),
 
-        Adds => specialize!(m, |m| with_flags(d, n, m, |a, b, _, mask| {
-            add_with_carry(a, b, false, mask)
-        })),
-        Subs => specialize!(m, |m| with_flags(d, n, m, |a, b, _, mask| {
-            add_with_carry(a, !b, true, mask)
-        })),
-        Ands => specialize!(m, |m| with_flags(d, n, m, |a, b, _, mask| logical(
-            a & b,
-            mask
-        ))),
+        Adds | Subs | Ands => flags::setter(mnemonic, d, n, m, flags::Alone)?,
         Bics => with_flags(d, n, m, |a, b, _, mask| logical(a & !b, mask)),
         Adcs => with_flags(d, n, m, add_with_carry),
         Sbcs => with_flags(d, n, m, |a, b, carry, mask| {
@@ -88,8 +88,10 @@ fn with_flags(
 pub(super) fn multiply_add(mnemonic: Mnemonic, registers: [General; 4]) -> Option<Operation> {
     let signed = |value| sign_extend(value, 32) as u64;
     Some(match mnemonic {
-        Madd | Umaddl => accumulate(registers, |value| value, u64::wrapping_add),
-        Msub | Umsubl => accumulate(registers, |value| value, u64::wrapping_sub),
+        Madd => accumulate(registers, |value| value, u64::wrapping_add),
+        Msub => accumulate(registers, |value| value, u64::wrapping_sub),
+        Umaddl => accumulate(registers, truncate::<32>, u64::wrapping_add),
+        Umsubl => accumulate(registers, truncate::<32>, u64::wrapping_sub),
         Smaddl => accumulate(registers, signed, u64::wrapping_add),
         Smsubl => accumulate(registers, signed, u64::wrapping_sub),
         _ => return None,
@@ -101,8 +103,9 @@ fn accumulate(
     extend: impl Fn(u64) -> u64 + 'static,
     add: impl Fn(u64, u64) -> u64 + 'static,
 ) -> Operation {
-    compute(move |r| {
-        let product = extend(r.read(n)).wrapping_mul(extend(r.read(m)));
-        r.write(d, add(r.whole(a), product));
-    })
+    let (to, [n, m, a]) = (d.destination(), [n, m, a].map(General::source));
+    by_width!(d, |BITS| inline(move |r| {
+        let product = extend(r.slot(n)).wrapping_mul(extend(r.slot(m)));
+        r.set_slot(to, truncate::<BITS>(add(r.slot(a), product)));
+    }))
 }

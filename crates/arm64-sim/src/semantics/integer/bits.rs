@@ -6,7 +6,7 @@ use arm64_disasm::Mnemonic::{self, *};
 use super::combine;
 use crate::cpu::General;
 use crate::semantics::operands::{AnySource, shift, sign_extend};
-use crate::semantics::{Operation, compute};
+use crate::semantics::{Operation, compute, inline};
 
 pub(super) fn unary(mnemonic: Mnemonic, d: General, n: General) -> Option<Operation> {
     /// The function takes the value and its width.
@@ -46,10 +46,8 @@ pub(super) fn binary(
     const CRC32C: u64 = 0x82f6_3b78;
     let AnySource::Plain(m) = m else { return None };
     let (mask, bits) = (d.mask, d.bits());
-    let shifted = |kind| {
-        combine(d, n, m, move |value, amount| {
-            shift(value & mask, kind, amount as u32 & (bits - 1), bits)
-        })
+    let shifted = move |kind, value: u64, amount: u64| {
+        shift(value & mask, kind, amount as u32 & (bits - 1), bits)
     };
     let checksum = |polynomial: u64, count: u32| {
         combine(d, n, m, move |sum, data| {
@@ -59,10 +57,10 @@ pub(super) fn binary(
         })
     };
     Some(match mnemonic {
-        Lsl => shifted(Shift::Lsl),
-        Lsr => shifted(Shift::Lsr),
-        Asr => shifted(Shift::Asr),
-        Ror => shifted(Shift::Ror),
+        Lsl => combine(d, n, m, move |a, b| shifted(Shift::Lsl, a, b)),
+        Lsr => combine(d, n, m, move |a, b| shifted(Shift::Lsr, a, b)),
+        Asr => combine(d, n, m, move |a, b| shifted(Shift::Asr, a, b)),
+        Ror => combine(d, n, m, move |a, b| shifted(Shift::Ror, a, b)),
         Crc32b => checksum(CRC32, 8),
         Crc32h => checksum(CRC32, 16),
         Crc32w => checksum(CRC32, 32),
@@ -77,7 +75,7 @@ pub(super) fn binary(
 
 pub(super) fn extract([d, n, m]: [General; 3], lsb: u32) -> Operation {
     let bits = d.bits();
-    compute(move |r| {
+    inline(move |r| {
         let joined = u128::from(r.read(n)) << bits | u128::from(r.read(m));
         r.write(d, (joined >> lsb) as u64);
     })
@@ -96,19 +94,20 @@ pub(super) fn bitfield(
         None => (imms + 1, d.bits() - immr),
     };
     let field = u64::MAX >> (64 - width) << to;
+    let (result, n) = (d.destination(), n.source());
     let (up, down) = (63 - imms, 64 - width - to);
     let rotation = (up + 64 - down) % 64;
     Some(match mnemonic {
-        Ubfm => compute(move |r| r.write(d, r.whole(n).rotate_left(rotation) & field)),
-        Bfm => compute(move |r| {
+        Ubfm => inline(move |r| r.set_slot(result, r.slot(n).rotate_left(rotation) & field)),
+        Bfm => inline(move |r| {
             r.write(
                 d,
-                r.whole(d) & !field | r.whole(n).rotate_left(rotation) & field,
+                r.whole(d) & !field | r.slot(n).rotate_left(rotation) & field,
             );
         }),
         Sbfm => {
-            let kept = u64::MAX << to;
-            compute(move |r| r.write(d, ((r.whole(n) << up) as i64 >> down) as u64 & kept))
+            let kept = u64::MAX << to & d.mask;
+            inline(move |r| r.set_slot(result, ((r.slot(n) << up) as i64 >> down) as u64 & kept))
         }
         _ => return None,
     })

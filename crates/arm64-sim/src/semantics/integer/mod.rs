@@ -7,8 +7,10 @@ mod flags;
 use arm64_asm::operand::Operand;
 use arm64_disasm::{Instruction, Mnemonic};
 
-use super::operands::{AnySource, Condition, Source};
-use super::{Operation, Site, compute};
+pub(crate) use flags::fuse;
+
+use super::operands::{AnySource, Condition, Source, by_width, truncate};
+use super::{Operation, Site, inline};
 use crate::cpu::General;
 
 pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation> {
@@ -53,18 +55,25 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     }
 }
 
-/// `d = function(n, m)`. Both arguments may have any bits above the width.
+/// `d = function(n, m)`, which calls nothing. Both arguments may have any bits above the width.
 fn combine(
     d: General,
     n: General,
     m: impl Source,
     function: impl Fn(u64, u64) -> u64 + 'static,
 ) -> Operation {
-    compute(move |r| r.write(d, function(r.whole(n), m.value(r))))
+    let (to, n) = (d.destination(), n.source());
+    by_width!(d, |BITS| inline(move |r| {
+        r.set_slot(to, truncate::<BITS>(function(r.slot(n), m.value(r))));
+    }))
 }
 
 fn constant(d: General, value: u64) -> Operation {
-    compute(move |r| r.write(d, value))
+    let (to, value) = (d.destination(), value & d.mask);
+    match i32::try_from(value) {
+        Ok(small) => inline(move |r| r.set_slot(to, small as u64)),
+        Err(_) => inline(move |r| r.set_slot(to, value)),
+    }
 }
 
 fn move_wide(mnemonic: Mnemonic, d: General, operand: Operand) -> Option<Operation> {
@@ -77,20 +86,27 @@ fn move_wide(mnemonic: Mnemonic, d: General, operand: Operand) -> Option<Operati
     Some(match mnemonic {
         Mnemonic::Movz => constant(d, value),
         Mnemonic::Movn => constant(d, !value),
-        _ => compute(move |r| r.write(d, r.whole(d) & kept | value)),
+        _ => {
+            let (to, from, kept) = (d.destination(), d.source(), kept & d.mask);
+            inline(move |r| r.set_slot(to, r.slot(from) & kept | value))
+        }
     })
 }
 
 fn select(mnemonic: Mnemonic, [d, n, m]: [General; 3], condition: Condition) -> Option<Operation> {
     let (flipped, added) = match mnemonic {
-        Mnemonic::Csel => (0, 0),
+        Mnemonic::Csel => (0_i8, 0_u8),
         Mnemonic::Csinc => (0, 1),
         Mnemonic::Csinv => (!0, 0),
         Mnemonic::Csneg => (!0, 1),
         _ => return None,
     };
-    Some(compute(move |r| {
-        let (first, second) = (r.whole(n), (r.whole(m) ^ flipped).wrapping_add(added));
-        r.write(d, if condition.holds(r) { first } else { second });
-    }))
+    let (to, n, m) = (d.destination(), n.source(), m.source());
+    Some(by_width!(d, |BITS| inline(move |r| {
+        let second = (r.slot(m) ^ flipped as u64).wrapping_add(added.into());
+        // Code selects where it cannot predict, so the host should not branch either.
+        let first_mask = u64::from(condition.holds(r)).wrapping_neg();
+        let chosen = r.slot(n) & first_mask | second & !first_mask;
+        r.set_slot(to, truncate::<BITS>(chosen));
+    })))
 }

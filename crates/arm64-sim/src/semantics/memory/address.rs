@@ -1,18 +1,19 @@
 //! Addressing modes.
 
-use arm64_asm::operand::{Extend, Index, Mem, MemMode};
+use arm64_asm::operand::{Extend, Index, Mem, MemMode, Operand};
+use arm64_disasm::Instruction;
 
 use crate::cpu::{Cpu, General, Registers};
 use crate::fault_kind::{Trap, trap};
 use crate::semantics::operands::{Scaled, Source};
-use crate::semantics::{Operation, access};
+use crate::semantics::{Operation, Site, access};
 use crate::{Check, FaultKind, Options};
 
 /// A base register, and the bits that must be clear in it.
 #[derive(Clone, Copy)]
-pub(super) struct Base {
+pub(in crate::semantics) struct Base {
     pub register: General,
-    misalignment: u64,
+    pub misalignment: u64,
 }
 
 impl Base {
@@ -33,7 +34,7 @@ fn misaligned(sp: u64) -> Result<u64, Trap> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Mode {
+pub(in crate::semantics) enum Mode {
     Offset(u64),
     Indexed(Scaled),
     /// The access is at the base plus `offset`. The base then moves by `step` and a register.
@@ -45,12 +46,22 @@ pub(super) enum Mode {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub(in crate::semantics) struct Address {
     pub base: Base,
     pub mode: Mode,
 }
 
 impl Address {
+    /// The address that is an instruction's last operand, after the other operands.
+    pub fn of<'a>(instruction: &'a Instruction, site: Site) -> Option<(&'a [Operand], Self)> {
+        let (&last, data) = instruction.operands().split_last()?;
+        let address = match last {
+            Operand::Mem(address) => Self::new(address, site.options)?,
+            _ => Self::absolute(instruction.target(site.pc)?),
+        };
+        Some((data, address))
+    }
+
     pub fn new(address: Mem, options: &Options) -> Option<Self> {
         let moving = |offset: i64, step: i64, register| Mode::Moving {
             offset: offset as u64,

@@ -183,7 +183,7 @@ fn modify_pair(t: Value, combine: fn(u128, u128) -> u128, address: Address) -> O
 
 /// With LSE2, no other thread sees half of an aligned `ldp` or `stp` of X registers. Those that
 /// address the stack through sp are taken to be this thread's own, and stay fast.
-pub(super) fn is_indivisible_pair(
+pub(in crate::semantics) fn is_indivisible_pair(
     instruction: &Instruction,
     address: Address,
     options: &Options,

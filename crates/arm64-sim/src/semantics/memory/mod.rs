@@ -10,7 +10,9 @@ use arm64_asm::operand::Operand;
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::{Operation, Site, nothing};
-use address::Address;
+pub(super) use address::{Address, Mode};
+pub(super) use atomic::is_indivisible_pair;
+pub(super) use plain::Single;
 
 pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation> {
     use Mnemonic::*;
@@ -21,11 +23,7 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
     if let [Operand::Mem(_), _, _] = instruction.operands() {
         return blocks::compile(mnemonic, instruction.operands());
     }
-    let (&last, data) = instruction.operands().split_last()?;
-    let address = match last {
-        Operand::Mem(address) => Address::new(address, site.options)?,
-        _ => Address::absolute(instruction.target(site.pc)?),
-    };
+    let (data, address) = Address::of(instruction, site)?;
     match data {
         &[list @ (Operand::VectorList(_) | Operand::LaneList(_))] => {
             structure::compile(mnemonic, list, address)

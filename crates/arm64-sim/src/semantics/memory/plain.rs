@@ -101,23 +101,38 @@ pub(super) fn compile(mnemonic: Mnemonic, data: &[Operand], address: Address) ->
     }
 }
 
+/// A plain load or store of one general register.
+pub(in crate::semantics) struct Single {
+    pub size: usize,
+    pub is_signed: bool,
+}
+
+impl Single {
+    pub fn of(mnemonic: Mnemonic, t: General) -> Option<Self> {
+        let size = match mnemonic {
+            Ldr | Ldur | Ldtr | Str | Stur | Sttr => t.bits() as usize / 8,
+            Ldrb | Ldurb | Ldtrb | Ldrsb | Ldursb | Ldtrsb | Strb | Sturb | Sttrb => 1,
+            Ldrh | Ldurh | Ldtrh | Ldrsh | Ldursh | Ldtrsh | Strh | Sturh | Sttrh => 2,
+            Ldrsw | Ldursw | Ldtrsw => 4,
+            _ => return None,
+        };
+        let is_signed = mnemonic.as_str().contains("rs");
+        Some(Self { size, is_signed })
+    }
+}
+
 fn single(mnemonic: Mnemonic, t: General, address: Address) -> Option<Operation> {
-    let size = match mnemonic {
-        Ldr | Ldur | Ldtr | Str | Stur | Sttr => t.bits() as usize / 8,
-        Ldrb | Ldurb | Ldtrb | Ldrsb | Ldursb | Ldtrsb | Strb | Sturb | Sttrb => 1,
-        Ldrh | Ldurh | Ldtrh | Ldrsh | Ldursh | Ldtrsh | Strh | Sturh | Sttrh => 2,
-        Ldrsw | Ldursw | Ldtrsw => 4,
+    let Single { size, is_signed } = match mnemonic {
         Ldraa => return load_authenticated(t, address, Key::DataA),
         Ldrab => return load_authenticated(t, address, Key::DataB),
-        _ => return None,
+        _ => Single::of(mnemonic, t)?,
     };
-    let name = mnemonic.as_str();
-    if name.starts_with("st") {
+    if mnemonic.as_str().starts_with("st") {
         sized!(size, [1 2 4 8], store(t, address))
     } else if t.is_zero() {
         // A stack probe, which relies on nothing that it reads.
         Some(address.shared(move |cpu, address| cpu.probe(address, &mut [0; 8][..size])))
-    } else if name.contains("rs") {
+    } else if is_signed {
         sized!(size, [1 2 4], load(Signed(t), address))
     } else {
         sized!(size, [1 2 4 8], load(t, address))
@@ -125,7 +140,7 @@ fn single(mnemonic: Mnemonic, t: General, address: Address) -> Option<Operation>
 }
 
 fn load<const N: usize>(t: impl Data, address: Address) -> Operation {
-    let operation = address.specialized(move |cpu, address| {
+    let operation = address.shared(move |cpu, address| {
         let value = cpu.load::<N>(address)?;
         t.set(&mut cpu.registers, value, N);
         Ok(())
@@ -134,11 +149,11 @@ fn load<const N: usize>(t: impl Data, address: Address) -> Operation {
 }
 
 fn store<const N: usize>(t: impl Data, address: Address) -> Operation {
-    address.specialized(move |cpu, address| cpu.store::<N>(address, t.get(&cpu.registers)))
+    address.shared(move |cpu, address| cpu.store::<N>(address, t.get(&cpu.registers)))
 }
 
 fn load_pair<const N: usize>([t, u]: [impl Data; 2], address: Address) -> Operation {
-    let operation = address.specialized(move |cpu, address| {
+    let operation = address.shared(move |cpu, address| {
         let first = cpu.load::<N>(address)?;
         let second = cpu.load::<N>(address.wrapping_add(N as u64))?;
         t.set(&mut cpu.registers, first, N);
@@ -149,7 +164,7 @@ fn load_pair<const N: usize>([t, u]: [impl Data; 2], address: Address) -> Operat
 }
 
 fn store_pair<const N: usize>([t, u]: [impl Data; 2], address: Address) -> Operation {
-    address.specialized(move |cpu, address| {
+    address.shared(move |cpu, address| {
         cpu.store::<N>(address, t.get(&cpu.registers))?;
         cpu.store::<N>(address.wrapping_add(N as u64), u.get(&cpu.registers))
     })
@@ -159,9 +174,9 @@ fn store_pair<const N: usize>([t, u]: [impl Data; 2], address: Address) -> Opera
 fn check_below_sp(load: Operation, address: Address) -> Operation {
     match address.mode {
         Mode::Offset(offset) | Mode::Moving { offset, .. } if address.is_below_sp() => {
-            Box::new(move |cpu| {
+            access(move |cpu| {
                 cpu.require_above_sp(cpu.registers.sp().wrapping_add(offset))?;
-                load(cpu)
+                load.run(cpu)
             })
         }
         _ => load,
