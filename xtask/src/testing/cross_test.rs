@@ -17,7 +17,7 @@ const DEFAULT_MODELS: [&str; 4] = ["cortex-a53", "neoverse-n1", "a64fx", "max"];
 const MIDDLE_MODELS: [&str; 2] = ["neoverse-n1", "a64fx"];
 
 /// The test programs that the middle models leave out, with unit tests, examples and doctests.
-const SAME_ON_MIDDLE_MODELS: [&str; 17] = [
+const SAME_ON_MIDDLE_MODELS: [&str; 18] = [
     // These execute no generated code natively.
     "assembler",
     "disassembler",
