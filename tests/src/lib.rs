@@ -38,6 +38,10 @@ struct EffectsGuide;
 struct SimulatorGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/simulating-sve.md")]
+struct SimulatingSve;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/macro-assembler.md")]
 struct MacroAssemblerGuide;
 

@@ -79,6 +79,12 @@ impl Instruction {
             || encoding.rules.iter().any(|rule| !rule.holds(self.word))
     }
 
+    /// If this is a `movprfx` that the word `next` may not follow: what the next instruction must
+    /// do, such as "have the same destination". The architecture leaves such a pair unpredictable.
+    pub fn broken_prefix_rule(&self, next: u32) -> Option<&'static str> {
+        arm64_asm::internal::broken_prefix_rule(self.word, next)
+    }
+
     /// What it refers to if it lies at `address`: where a direct branch goes, what a literal load
     /// reads, or what `adr` and `adrp` give.
     #[inline]

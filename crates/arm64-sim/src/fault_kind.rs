@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use arm64_asm::operand::{VReg, XReg};
+use arm64_asm::operand::{PReg, VReg, XReg, ZReg};
 use arm64_asm::registers::LR;
 use arm64_disasm::Requirement;
 
@@ -163,6 +163,18 @@ pub enum FaultKind {
          processors then always fails (was a register spilled?)"
     )]
     StoreBetweenExclusives,
+    /// [`Check::Prefix`](crate::Check::Prefix) failed.
+    #[error("misused `movprfx`: the next instruction must {rule}")]
+    MisusedPrefix {
+        /// What the next instruction fails to do.
+        rule: &'static str,
+    },
+    /// [`Check::SystemCall`](crate::Check::SystemCall) failed.
+    #[error("use of {register}, which a system call was free to change")]
+    LostInSystemCall {
+        /// The register. Of a Z register the lowest 128 bits are kept.
+        register: Register,
+    },
     /// The limit of [`Simulator::set_fuel`](crate::Simulator::set_fuel) was reached.
     #[error("out of fuel")]
     OutOfFuel,
@@ -205,6 +217,12 @@ pub enum Register {
     Fpcr,
     /// The floating-point status register.
     Fpsr,
+    /// `z0` to `z31`.
+    Scalable(ZReg),
+    /// `p0` to `p15`.
+    Predicate(PReg),
+    /// The first-fault register.
+    Ffr,
 }
 
 impl Display for Register {
@@ -215,6 +233,9 @@ impl Display for Register {
             Self::Nzcv => f.write_str("nzcv"),
             Self::Fpcr => f.write_str("fpcr"),
             Self::Fpsr => f.write_str("fpsr"),
+            Self::Scalable(register) => Display::fmt(register, f),
+            Self::Predicate(register) => Display::fmt(register, f),
+            Self::Ffr => f.write_str("ffr"),
         }
     }
 }

@@ -41,6 +41,11 @@ pub enum Check {
     /// Nothing is stored between an exclusive load and its exclusive store. On some processors
     /// that makes the exclusive store fail every time.
     Exclusives,
+    /// A `movprfx` is followed by an instruction that it may prefix.
+    Prefix,
+    /// Nothing uses a predicate, FFR or a Z register above its lowest 128 bits, if it has not been
+    /// written since an `svc`.
+    SystemCall,
 }
 
 /// How to set up a [`Simulator`](crate::Simulator). A bare [`Target`] stands for its defaults.

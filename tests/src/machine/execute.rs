@@ -18,7 +18,8 @@ thread_local! {
 
 /// Natively the pages are not guarded either, and [`install`] takes code for any platform.
 fn options() -> Options {
-    Options::new(Target::new(Platform::HOST, Simulator::FEATURES))
+    let features = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+    Options::new(Target::new(Platform::HOST, features))
         .stack_size(STACK_BYTES)
         .without(Check::LandingPads)
         .without(Check::SamePlatform)

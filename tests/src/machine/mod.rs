@@ -2,6 +2,7 @@
 
 mod execute;
 mod state;
+mod vector_length;
 
 use std::cell::UnsafeCell;
 use std::mem::offset_of;
@@ -11,6 +12,7 @@ use arm64_masm::asm::Platform;
 use arm64_masm::prelude::*;
 pub use execute::{Check, HostFunction, host_function, install, machine, target, without_check};
 pub use state::State;
+pub use vector_length::{for_each_vector_length, request_vector_length};
 
 /// What the code around the body reads and writes.
 #[repr(C)]

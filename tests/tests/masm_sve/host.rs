@@ -1,8 +1,8 @@
-//! The vectors of the processor that runs the tests.
+//! The vectors of the machine that runs the tests.
 
 use arm64_masm::ErrorKind;
 use arm64_masm::prelude::*;
-use arm64_tests::machine::{Program, State, target};
+use arm64_tests::machine::{Program, State, for_each_vector_length, target};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, any};
 
@@ -11,40 +11,15 @@ pub const LONGEST: usize = 256;
 
 /// Runs `test` with several lengths of vector, in bytes. Without SVE, checks that it is refused.
 pub fn for_each_length(mut test: impl FnMut(i64)) {
+    if for_each_vector_length(|bytes| test(bytes as i64)) {
+        return;
+    }
     let assembled = Program::try_new(MacroAssembler::new(target()), |masm| masm.rdvl(X0, 1));
-    if !target().features().contains(Feature::Sve) {
-        // In streaming mode, which these tests do not enter, SME has the instruction too.
-        let expected =
-            (!target().features().contains(Feature::Sme)).then_some(ErrorKind::MissingFeature);
-        return assert_eq!(assembled.err().map(|error| error.kind()), expected);
-    }
-    let read_length = assembled.unwrap();
-    let mut lengths = Vec::new();
-    for wanted in [16, 48, LONGEST] {
-        request_length(wanted);
-        // SAFETY: the body only writes a register.
-        let length = unsafe { read_length.run(&State::zero()) }.x[0] as i64;
-        if !lengths.contains(&length) {
-            lengths.push(length);
-            test(length);
-        }
-    }
+    // In streaming mode, which these tests do not enter, SME has the instruction too.
+    let expected =
+        (!target().features().contains(Feature::Sme)).then_some(ErrorKind::MissingFeature);
+    assert_eq!(assembled.err().map(|error| error.kind()), expected);
 }
-
-/// Gives this thread the longest vectors of at most `bytes` that the processor has.
-#[cfg(target_os = "linux")]
-fn request_length(bytes: usize) {
-    const PR_SVE_SET_VL: i32 = 50;
-    unsafe extern "C" {
-        fn prctl(option: i32, ...) -> i32;
-    }
-    // SAFETY: the option takes one integer, and no Rust code holds a scalable vector.
-    assert!(unsafe { prctl(PR_SVE_SET_VL, bytes, 0_usize, 0_usize, 0_usize) } >= 0);
-}
-
-/// Other systems have one length.
-#[cfg(not(target_os = "linux"))]
-fn request_length(_: usize) {}
 
 /// The registers and the memory that a test starts from.
 #[derive(Clone)]

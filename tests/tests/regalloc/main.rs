@@ -4,7 +4,6 @@ mod c_calls;
 mod conventions;
 mod errors;
 mod every_row;
-#[cfg(target_arch = "aarch64")]
 #[allow(dead_code)]
 #[path = "../masm_sve/host.rs"]
 mod host;
@@ -18,7 +17,6 @@ mod recorded;
 mod references;
 #[path = "../disasm_effects/rows.rs"]
 mod rows;
-#[cfg(target_arch = "aarch64")]
 mod scalable;
 mod sequences;
 mod unset;

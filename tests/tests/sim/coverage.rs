@@ -11,8 +11,13 @@ use crate::rows::{instructions, rows};
 #[test]
 fn every_row_in_scope_has_semantics() {
     const CODE: u64 = 0x1000;
-    let target = Target::new(Platform::Linux, Simulator::FEATURES);
-    let mut sim = Simulator::new(Options::new(target).without(Check::LandingPads));
+    let features = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+    let target = Target::new(Platform::Linux, features);
+    let mut sim = Simulator::new(
+        Options::new(target)
+            .without(Check::LandingPads)
+            .without(Check::Prefix),
+    );
     sim.map(CODE, 4, Protection::ReadExecute).unwrap();
     let mut missing = BTreeSet::new();
     for row in rows(target.features()) {

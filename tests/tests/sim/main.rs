@@ -17,6 +17,7 @@ mod memory;
 mod processor;
 mod rows;
 mod signatures;
+mod sve;
 mod system;
 
 use arm64_masm::asm::{FeatureSet, Platform};

@@ -6,13 +6,11 @@ use std::ptr;
 use arm64_disasm::internal::{self, Candidate};
 use arm64_disasm::{Instruction, decode, decode_without_aliases};
 use arm64_masm::asm::FeatureSet;
-use arm64_sim::Simulator;
 
-/// Each encoding that the simulator has the features for, and so has `features`.
+/// Each encoding that a processor with `features` has.
 ///
 /// `ARM64_SIM_ROWS=fadd,fmul` narrows them to some mnemonics.
 pub fn rows(features: FeatureSet) -> Vec<Candidate> {
-    let features = features.intersection(Simulator::FEATURES);
     let wanted = std::env::var("ARM64_SIM_ROWS").ok();
     let mut seen = HashSet::new();
     let rows: Vec<_> = internal::candidates()
@@ -26,7 +24,7 @@ pub fn rows(features: FeatureSet) -> Vec<Candidate> {
         .filter(|row| !["dc", "ic", "at", "tlbi"].contains(&row.form.mnemonic))
         .filter(|row| seen.insert((ptr::from_ref(row.encoding), row.bits)))
         .collect();
-    assert!(!rows.is_empty());
+    assert!(!rows.is_empty() || wanted.is_some());
     rows
 }
 

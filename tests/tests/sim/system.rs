@@ -29,7 +29,7 @@ fn what_cannot_run_stops_with_its_reason() {
         (|asm| asm.brk(0x3e8), FaultKind::Trap(0x3e8)),
         (|asm| asm.hlt(0xf000), FaultKind::Trap(0xf000)),
         (|asm| asm.svc(0), FaultKind::NotSimulated),
-        (|asm| asm.rdvl(X0, 1), FaultKind::NotSimulated),
+        (|asm| asm.irg(X0, X0), FaultKind::NotSimulated),
     ];
     let everything = Options::new(Target::new(Platform::Linux, FeatureSet::ALL));
     for (body, kind) in cases {

@@ -177,6 +177,11 @@ impl Cpu {
         }
     }
 
+    /// Of a stack of the code's own, only what is just above sp is known.
+    pub fn is_on_a_stack(&self, address: u64) -> bool {
+        self.memory.is_on_stack(address) || address.wrapping_sub(self.registers.sp()) <= 1024
+    }
+
     /// Fails for a read of the simulator's stack below sp.
     fn require_live(&self, address: u64) -> Result<(), Trap> {
         if self.is_in_dead_stack(address) && self.memory.is_on_stack(self.registers.sp()) {

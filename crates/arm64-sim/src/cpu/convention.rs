@@ -37,7 +37,10 @@ impl Preserved {
             registers.write(General::x(number), value);
         }
         for (number, value) in (8..).zip(self.d) {
-            registers.set_v(number, registers.v(number) >> 64 << 64 | u128::from(value));
+            // A needless write would clear the rest of the Z register.
+            if registers.v(number) as u64 != value {
+                registers.set_v(number, registers.v(number) >> 64 << 64 | u128::from(value));
+            }
         }
         registers.write(General::SP, self.sp);
     }

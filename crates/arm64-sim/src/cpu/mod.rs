@@ -13,6 +13,8 @@ pub use registers::Registers;
 pub(crate) use registers::{General, Mask, Slot};
 pub(crate) use usage::Usage;
 pub(crate) use vectors::{Segment, VectorFile};
+#[cfg(feature = "sve")]
+pub(crate) use {usage::ignores_operand, vectors::Row};
 
 use crate::Options;
 use crate::memory::Memory;
@@ -61,11 +63,5 @@ impl Cpu {
             must_pause: false,
             context: Context::default(),
         }
-    }
-
-    /// What a system call does to SVE's registers.
-    pub fn discard_scalable_state(&mut self) {
-        #[cfg(feature = "sve")]
-        (self.registers).set_vector_length(self.registers.vector_length());
     }
 }

@@ -24,18 +24,19 @@ impl Usage {
     pub fn of(instruction: &Instruction) -> Self {
         let effects = instruction.effects();
         let is_store = (effects.memory()).is_some_and(|memory| !memory.loads());
-        // Code may build a value in pieces in a register that holds poison, and never look at the
-        // rest. A constant starts with another instruction than `movk`, though.
-        let fills_in_pieces = effects.merges() && instruction.mnemonic() != Mnemonic::Movk;
         let (mut named, mut reads, mut stores) = (0, 0, 0);
-        for (operand, role) in instruction.operands().iter().zip(effects.roles()) {
+        for (index, (operand, role)) in instruction
+            .operands()
+            .iter()
+            .zip(effects.roles())
+            .enumerate()
+        {
             let registers = mask(operand.registers());
             let clobberable = registers & !preserved_part(operand);
             match role {
                 Role::Write => continue,
                 Role::Read if is_store => stores |= clobberable,
-                Role::Read if cancels_sources(instruction) => {}
-                Role::ReadWrite if fills_in_pieces => {}
+                _ if ignores_operand(instruction, index) => {}
                 _ => reads |= clobberable,
             }
             named |= registers;
@@ -59,11 +60,18 @@ fn mask(registers: RegisterSet) -> u64 {
         | flags
 }
 
-/// Whether it is the idiom that clears or fills a register, whatever that held.
-fn cancels_sources(instruction: &Instruction) -> bool {
-    use Mnemonic::{Cmeq, Eor, Sub};
-    matches!(instruction.mnemonic(), Eor | Sub | Cmeq)
-        && matches!(instruction.operands(), [_, first, second] if first == second)
+/// Whether the operand with this index may hold poison, though the instruction reads it.
+pub(crate) fn ignores_operand(instruction: &Instruction, index: usize) -> bool {
+    use Mnemonic::{Cmeq, Eor, Movk, Sel, Sub};
+    match (instruction.mnemonic(), instruction.operands()) {
+        // The idiom that clears or fills a register, whatever that held.
+        (Eor | Sub | Cmeq, [_, first, second]) if first == second => true,
+        // Code may build a value in pieces in a register that holds poison, and never look at the
+        // rest. A constant starts with another instruction than `movk`, though.
+        (Movk, _) => false,
+        (Sel, [destination, _, _, kept]) => index == 3 && destination == kept,
+        _ => index == 0 && instruction.effects().merges(),
+    }
 }
 
 /// The registers that are read without being named, though what they hold does no harm.
@@ -88,6 +96,8 @@ fn preserved_part(operand: &Operand) -> u64 {
         Operand::VectorList(list) => list.first().arrangement().bytes() <= 8,
         Operand::Lane(lane) => lane_is_low(lane),
         Operand::LaneList(list) => lane_is_low(list.first()),
+        // How much of these is used depends on the predicate, so SVE's own check decides.
+        Operand::Z(_) | Operand::ZLane(_) | Operand::ZList(_) | Operand::VectorMem(_) => true,
         _ => false,
     };
     if is_low { HALF_PRESERVED } else { 0 }

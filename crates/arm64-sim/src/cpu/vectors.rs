@@ -1,7 +1,7 @@
 //! The vector registers.
 
 #[cfg(feature = "sve")]
-use super::scalable::{MOST_SEGMENTS, ScalableState};
+use super::scalable::{MOST_SEGMENTS, ScalableState, VectorLength};
 
 #[cfg(not(feature = "sve"))]
 const MOST_SEGMENTS: usize = 1;
@@ -29,7 +29,7 @@ impl VectorFile {
         Self {
             rows: [[[0; 16]; 32]; MOST_SEGMENTS],
             #[cfg(feature = "sve")]
-            scalable: ScalableState::new(),
+            scalable: ScalableState::new(VectorLength::DEFAULT),
         }
     }
 

@@ -26,7 +26,7 @@ impl Fpu {
     }
 
     /// `a × 2^exponent`
-    #[allow(dead_code, reason = "only SVE uses it")]
+    #[cfg(feature = "sve")]
     pub fn scale(&mut self, a: u64, exponent: i64) -> u64 {
         // Any more would overflow or vanish just the same.
         let exponent = exponent.clamp(-4096, 4096) as i32;

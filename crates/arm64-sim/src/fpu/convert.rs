@@ -89,7 +89,7 @@ impl Fpu {
     }
 
     /// `flogb`: the exponent of the highest bit, as a signed integer of the format's size.
-    #[allow(dead_code, reason = "only SVE uses it")]
+    #[cfg(feature = "sve")]
     pub fn logarithm(&mut self, a: u64) -> i64 {
         let (number, greatest) = (self.unpack(a), (self.format.sign() - 1) as i64);
         self.report_subnormals(&[a]);

@@ -53,7 +53,7 @@ impl Format {
 
     /// Also the mask of the exponent.
     #[inline(always)]
-    pub(super) const fn infinity(self) -> u64 {
+    pub const fn infinity(self) -> u64 {
         self.sign() - self.least_normal()
     }
 
@@ -77,7 +77,7 @@ impl Format {
     }
 
     #[inline(always)]
-    pub(super) const fn is_nan(self, bits: u64) -> bool {
+    pub const fn is_nan(self, bits: u64) -> bool {
         self.magnitude(bits) > self.infinity()
     }
 

@@ -42,7 +42,7 @@ const FLUSH_HALVES: u32 = 1 << 19;
 const ROUNDING_MODE: u32 = 0b11 << 22;
 const FLUSH_TO_ZERO: u32 = 1 << 24;
 const DEFAULT_NAN: u32 = 1 << 25;
-const ALTERNATIVE_HALF: u32 = 1 << 26;
+pub(crate) const ALTERNATIVE_HALF: u32 = 1 << 26;
 /// Not the architecture's: this reserved bit is set with AH if the processor has FEAT_RPRES.
 const PRECISE_ESTIMATES: u32 = 1 << 31;
 
@@ -154,7 +154,7 @@ impl Fpu {
         })
     }
 
-    fn default_nan(&self) -> u64 {
+    pub fn default_nan(&self) -> u64 {
         (self.format).with_sign(self.is_alternate(), self.format.default_nan())
     }
 

@@ -32,7 +32,7 @@ impl Fpu {
     }
 
     /// `fdot` of halves.
-    #[allow(dead_code, reason = "only SVE and SME use it")]
+    #[cfg(feature = "sve")]
     pub fn half_dot_add(&mut self, addend: u64, a: [u64; 2], b: [u64; 2]) -> u64 {
         let [a, b] = [a, b].map(|pair| pair.map(|it| self.widen(Format::HALF, it)));
         self.dot_add(addend, a, b)

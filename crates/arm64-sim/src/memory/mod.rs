@@ -115,6 +115,12 @@ impl Memory {
         address.wrapping_sub(self.stack_start) <= self.stack_size
     }
 
+    /// Whether `address` is in the host's own memory, of which it is not known what is mapped.
+    #[cfg(feature = "sve")]
+    pub fn is_foreign(&self, address: u64) -> bool {
+        self.shared_code.is_some() && self.region_at(untagged(address)).is_none()
+    }
+
     /// The region that holds `address`, and its start.
     fn region_at(&self, address: u64) -> Option<(u64, &Region)> {
         let (&start, region) = self.regions.range(..=address).next_back()?;

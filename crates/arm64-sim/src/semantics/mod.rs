@@ -15,6 +15,8 @@ mod fast;
 mod integer;
 mod memory;
 mod operands;
+#[cfg(feature = "sve")]
+pub(crate) mod sve;
 mod system;
 mod vector;
 
@@ -138,6 +140,10 @@ fn compile_general(instruction: &Instruction, site: Site) -> Result<Operation, F
         return Err(FaultKind::Unpredictable);
     }
     if !requirement.is_met_by(FEATURES) {
+        #[cfg(feature = "sve")]
+        if requirement.is_met_by(FEATURES.union(sve::FEATURES)) {
+            return sve::compile(instruction, site).ok_or(FaultKind::NotSimulated);
+        }
         return Err(FaultKind::NotSimulated);
     }
     // The architecture's top-level groups.

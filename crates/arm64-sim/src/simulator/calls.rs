@@ -238,6 +238,8 @@ impl Simulator {
             registers.write(General::SP, registers.sp().wrapping_sub(HOST_FRAME));
         }
         registers.write(General::LR, RETURN_ADDRESS);
+        #[cfg(feature = "sve")]
+        (registers.vectors).mark_intact(crate::cpu::scalable::ScalableMask::ALL);
         registers.alerts = Mask::ALWAYS;
         (registers.pc, self.position) = (address, Position::after(address));
         self.debugging.paused_at = None;
@@ -368,6 +370,8 @@ impl Simulator {
         if options.checks(Check::CallerSaved) {
             cpu.registers
                 .clobber_caller_saved(options.target.platform());
+            #[cfg(feature = "sve")]
+            cpu.clobber_scalable_state();
         } else {
             // The function may have written those that the host's call left without a value.
             cpu.registers.alerts &= !Mask::ARGUMENTS;

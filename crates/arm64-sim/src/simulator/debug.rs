@@ -72,10 +72,24 @@ impl<'a> Step<'a> {
         self.after
     }
 
-    /// The registers that it changed, with their new values.
+    /// The registers that it changed, with their new values. Of SVE's registers these are only the
+    /// lowest 128 bits of the vectors; the printed line has them all.
     pub fn changes(&self) -> impl Iterator<Item = (Register, u128)> + 'a {
         let pairs = self.before.values().zip(self.after.values());
         pairs.filter_map(|(before, after)| (before != after).then_some(after))
+    }
+
+    /// The scalable registers that it changed, with their new bytes.
+    fn scalable_changes(&self) -> Vec<(Register, Vec<u8>)> {
+        #[cfg(feature = "sve")]
+        return (self.instruction.effects().writes().into_iter())
+            .filter_map(|register| {
+                let after = self.after.scalable(register)?;
+                (self.before.scalable(register)? != after).then_some(after)
+            })
+            .collect();
+        #[cfg(not(feature = "sve"))]
+        Vec::new()
     }
 }
 
@@ -84,7 +98,16 @@ impl Display for Step<'_> {
         let text = self.instruction.to_string();
         write!(f, "{:#x}  {text}", self.pc())?;
         let mut padding = 36_usize.saturating_sub(text.len());
-        for (register, value) in self.changes() {
+        let scalable = self.scalable_changes();
+        let is_whole = |register: &Register| {
+            !(scalable.iter()).any(|(wide, _)| matches!(wide, Register::Scalable(z) if *register == Register::Vector(z.v())))
+        };
+        for (register, bytes) in &scalable {
+            write!(f, "{:padding$} {register}=0x", "")?;
+            padding = 0;
+            (bytes.iter().rev()).try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        }
+        for (register, value) in self.changes().filter(|(register, _)| is_whole(register)) {
             write!(f, "{:padding$} {register}=", "")?;
             padding = 0;
             if register != Register::Nzcv {

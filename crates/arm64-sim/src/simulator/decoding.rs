@@ -71,6 +71,8 @@ impl Simulator {
         }
         let instruction = self.instruction_at(pc)?;
         let operation = semantics::compile(&instruction, Site { pc, options })?;
+        #[cfg(feature = "sve")]
+        semantics::sve::check_prefix(&instruction, pc, &self.cpu)?;
         let mut usage = Usage::of(&instruction);
         if usage.writes & Mask::general(18) != 0
             && options.checks(Check::PlatformRegister)

@@ -69,6 +69,11 @@ impl Simulator {
     /// The features whose instructions are all simulated.
     pub const FEATURES: FeatureSet = semantics::FEATURES;
 
+    /// SVE, SVE2 and those of their extensions whose instructions are all simulated. They are not
+    /// among [`FEATURES`](Self::FEATURES), which no cargo feature changes.
+    #[cfg(feature = "sve")]
+    pub const SVE_FEATURES: FeatureSet = semantics::sve::FEATURES;
+
     /// A simulator with no memory but its stack, for a [`Target`] or [`Options`].
     ///
     /// # Panics

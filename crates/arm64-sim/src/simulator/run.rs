@@ -249,12 +249,8 @@ impl Simulator {
         let (instruction, registers) = (self.instruction_at(pc)?, &self.cpu.registers);
         let usage = Usage::of(&instruction);
         registers.require_intact(usage.reads)?;
-        // Of a stack of the code's own, only what is just above sp is known.
-        let is_on_stack = |address: u64| {
-            self.cpu.memory.is_on_stack(address) || address.wrapping_sub(registers.sp()) <= 1024
-        };
         match instruction.operands().last() {
-            Some(Operand::Mem(to)) if is_on_stack(registers.get(to.base())) => Ok(()),
+            Some(Operand::Mem(to)) if self.cpu.is_on_a_stack(registers.get(to.base())) => Ok(()),
             _ => registers.require_intact(usage.stores),
         }
     }

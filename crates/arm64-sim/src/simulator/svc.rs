@@ -42,11 +42,12 @@ impl Simulator {
         let before = self.observe_before(pc);
         (self.cpu.registers.pc, self.position) = (pc + 4, Position::after(pc));
         self.executed += 1;
+        #[cfg(feature = "sve")]
+        self.cpu.discard_scalable_state();
         let served = self.run_callback(CallbackKind::Interruption, |sim| hook(sim, number));
         served.inspect_err(|_| self.cpu.registers.pc = pc)?;
         // The return from an exception clears the exclusive monitor.
         self.cpu.reservation = None;
-        self.cpu.discard_scalable_state();
         if let Some(before) = before {
             self.observe_after(before);
         }

@@ -1,6 +1,6 @@
 //! Runs the function around an instruction, and the instruction alone.
 //!
-//! The simulator lacks SVE, so this adds what spill code needs of it, for vectors of 32 bytes.
+//! It has its own model of what spill code needs of SVE, for vectors of 32 bytes.
 
 use arm64_disasm::operand::{MemMode, Operand};
 use arm64_disasm::{Instruction, Mnemonic};

@@ -4,6 +4,8 @@
 //! of states.
 
 mod runners;
+#[cfg(target_os = "linux")]
+mod scalable;
 mod states;
 mod stub;
 
@@ -11,7 +13,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use arm64_masm::prelude::*;
-use arm64_sim::FaultKind;
+use arm64_sim::{FaultKind, Simulator};
 use arm64_tests::property::effort;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -35,7 +37,7 @@ fn every_row_agrees_with_the_processor() {
     let cases = cases();
     let mut variants = seeded::values(!seed, Variant::any());
     let mut differences = BTreeMap::new();
-    let mut rows = rows(Target::host().features());
+    let mut rows = rows(Target::host().features().intersection(Simulator::FEATURES));
     rows.retain(|row| !stub::is_incomparable(row.form.mnemonic));
 
     for rows in rows.chunks(ROWS_AT_ONCE) {

@@ -11,7 +11,7 @@ use proptest::sample::select;
 
 pub const MEMORY_BYTES: usize = 128;
 /// How many different values the vector registers have between them.
-const VECTORS: usize = 8;
+pub const VECTORS: usize = 8;
 
 /// All that an instruction can change.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,7 +63,7 @@ fn registers() -> impl Strategy<Value = State> {
         1 => vectors(32, integer(32)),
         1 => vectors(64, integer(64)),
         2 => vectors(16, float(16)),
-        1 => vectors(16, float(32).prop_map(|single| single >> 16).boxed()),
+        1 => vectors(16, bfloat()),
         2 => vectors(32, float(32)),
         2 => vectors(64, float(64)),
     ];
@@ -80,7 +80,7 @@ fn registers() -> impl Strategy<Value = State> {
 }
 
 /// Vectors whose lanes of `bits` draw from a dozen values.
-fn vectors(bits: u32, lane: BoxedStrategy<u64>) -> BoxedStrategy<[u128; VECTORS]> {
+pub fn vectors(bits: u32, lane: BoxedStrategy<u64>) -> BoxedStrategy<[u128; VECTORS]> {
     let indices = uniform::<_, VECTORS>(vec(0..12_usize, 128 / bits as usize));
     let parts = (indices, uniform::<_, 12>(lane));
     let vectors = parts.prop_map(move |(indices, lanes)| {
@@ -91,7 +91,7 @@ fn vectors(bits: u32, lane: BoxedStrategy<u64>) -> BoxedStrategy<[u128; VECTORS]
 }
 
 /// Near zero, the signed or unsigned limits, a power of two or the width; or any.
-fn integer(bits: u32) -> BoxedStrategy<u64> {
+pub fn integer(bits: u32) -> BoxedStrategy<u64> {
     let edge = prop_oneof![
         2 => select(vec![0, 1 << (bits - 1)]),
         1 => (0..bits).prop_map(|bit| 1 << bit),
@@ -104,7 +104,7 @@ fn integer(bits: u32) -> BoxedStrategy<u64> {
 }
 
 /// Zeros, subnormals, infinities, NaNs, the largest, ties, the limits of integers; or any.
-fn float(bits: u32) -> BoxedStrategy<u64> {
+pub fn float(bits: u32) -> BoxedStrategy<u64> {
     let fraction_bits = match bits {
         16 => 10,
         32 => 23,
@@ -131,6 +131,11 @@ fn float(bits: u32) -> BoxedStrategy<u64> {
             sign << (bits - 1) | exponent << fraction_bits | fraction
         })
         .boxed()
+}
+
+/// The upper halves of singles.
+pub fn bfloat() -> BoxedStrategy<u64> {
+    float(32).prop_map(|single| single >> 16).boxed()
 }
 
 /// What differs, and the state that led there.

@@ -1,15 +1,16 @@
 //! The scalable registers as the simulator's user sees them.
 
+use arm64_asm::effects;
 use arm64_asm::operand::{PReg, ZReg};
 
-use super::{FFR, VectorLength};
-use crate::Registers;
+use super::{FFR, Predicate, ScalableMask, VectorLength};
+use crate::{Register, Registers};
 
 /// Each scalable register is the bytes that `str` would store.
 impl Registers {
     /// The length of the Z registers.
     pub fn vector_length(&self) -> VectorLength {
-        self.vectors.scalable.length
+        self.vectors.length()
     }
 
     /// Changes the length of the Z registers. The V registers keep their values; the rest of the Z
@@ -39,12 +40,9 @@ impl Registers {
     #[track_caller]
     pub fn set_z(&mut self, register: ZReg, bytes: &[u8]) {
         let whole = padded::<256>(bytes, self.vector_length().bytes());
-        let number = usize::from(register.number() % 32);
         self.set_vector(register.v(), 0);
-        for (row, segment) in self.vectors.rows.iter_mut().zip(whole.chunks(16)) {
-            row[number].copy_from_slice(segment);
-        }
-        self.vectors.scalable.narrowed[number] = false;
+        self.vectors.settle();
+        (self.vectors).set_z(register.number(), |at| padded(&whole[16 * at..][..16], 16));
     }
 
     /// A predicate, which has a bit for each byte of a Z register.
@@ -77,16 +75,31 @@ impl Registers {
         self.set_predicate_bytes(FFR, bytes);
     }
 
+    /// The name and the bytes of `register`, if it is a scalable one.
+    pub(crate) fn scalable(&self, register: effects::Register) -> Option<(Register, Vec<u8>)> {
+        match register {
+            effects::Register::Z(number) => {
+                let register = ZReg::new(number).ok()?;
+                Some((Register::Scalable(register), self.z(register)))
+            }
+            effects::Register::P(number) => {
+                let register = PReg::new(number).ok()?;
+                Some((Register::Predicate(register), self.predicate(register)))
+            }
+            effects::Register::Ffr => Some((Register::Ffr, self.ffr())),
+            _ => None,
+        }
+    }
+
     fn predicate_bytes(&self, number: u8) -> Vec<u8> {
-        let words = self.vectors.scalable.predicates[usize::from(number)];
-        words.map(u64::to_le_bytes).as_flattened()[..self.vector_length().bytes() / 8].to_vec()
+        self.vectors.predicate(number).to_bytes()[..self.vector_length().bytes() / 8].to_vec()
     }
 
     #[track_caller]
     fn set_predicate_bytes(&mut self, number: u8, bytes: &[u8]) {
         let whole = padded::<32>(bytes, self.vector_length().bytes() / 8);
-        self.vectors.scalable.predicates[usize::from(number)] =
-            std::array::from_fn(|word| u64::from_le_bytes(padded(&whole[8 * word..][..8], 8)));
+        (self.vectors).set_predicate(number, Predicate::from_bytes(whole));
+        self.vectors.mark_intact(ScalableMask::predicate(number));
     }
 }
 

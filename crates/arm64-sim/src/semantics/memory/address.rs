@@ -1,6 +1,6 @@
 //! Addressing modes.
 
-use arm64_asm::operand::{Extend, Index, Mem, MemMode, Operand};
+use arm64_asm::operand::{Extend, Index, Mem, MemMode, Operand, XReg};
 use arm64_disasm::Instruction;
 
 use crate::cpu::{Cpu, General, Registers};
@@ -17,6 +17,14 @@ pub(in crate::semantics) struct Base {
 }
 
 impl Base {
+    pub fn new(register: XReg, options: &Options) -> Self {
+        let is_checked = register.is_sp() && options.checks(Check::StackAlignment);
+        Self {
+            register: register.into(),
+            misalignment: if is_checked { 15 } else { 0 },
+        }
+    }
+
     #[inline(always)]
     pub fn value(self, registers: &Registers) -> Result<u64, Trap> {
         let value = registers.whole(self.register);
@@ -83,11 +91,7 @@ impl Address {
             }
             _ => return None,
         };
-        let is_checked = address.base().is_sp() && options.checks(Check::StackAlignment);
-        let base = Base {
-            register: address.base().into(),
-            misalignment: if is_checked { 15 } else { 0 },
-        };
+        let base = Base::new(address.base(), options);
         Some(Self { base, mode })
     }
 

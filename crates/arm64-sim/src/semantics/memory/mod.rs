@@ -10,6 +10,8 @@ use arm64_asm::operand::Operand;
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::{Operation, Site, nothing};
+#[cfg(feature = "sve")]
+pub(super) use address::Base;
 pub(super) use address::{Address, Mode};
 pub(super) use atomic::is_indivisible_pair;
 pub(super) use plain::Single;

@@ -13,7 +13,7 @@ use crate::semantics::{Operation, compute};
 
 /// Runs `body` under FPCR, and collects its exceptions in FPSR.
 #[inline(always)]
-pub(super) fn with_fpu(
+pub(in crate::semantics) fn with_fpu(
     registers: &mut Registers,
     format: Format,
     body: impl FnOnce(&mut Registers, &mut Fpu),
@@ -140,7 +140,7 @@ fn comparison(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operation> {
 }
 
 /// The rounding that the instruction's name asks for.
-pub(super) fn named_rounding(mnemonic: Mnemonic) -> Option<Rounding> {
+pub(in crate::semantics) fn named_rounding(mnemonic: Mnemonic) -> Option<Rounding> {
     Some(match mnemonic {
         Frintn | Fcvtns | Fcvtnu => Rounding::TiesToEven,
         Frinta | Fcvtas | Fcvtau => Rounding::TiesAway,

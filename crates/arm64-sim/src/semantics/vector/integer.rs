@@ -15,23 +15,23 @@ use crate::semantics::{Operation, compute};
 const SATURATED: u32 = 1 << 27;
 
 /// One lane of the destination.
-struct Lane {
-    bits: u32,
-    is_signed: bool,
+pub(in crate::semantics) struct Lane {
+    pub bits: u32,
+    pub is_signed: bool,
     /// What it held.
-    old: i128,
-    has_saturated: bool,
+    pub old: i128,
+    pub has_saturated: bool,
 }
 
 impl Lane {
-    fn saturate(&mut self, value: i128) -> i128 {
+    pub fn saturate(&mut self, value: i128) -> i128 {
         let least = -i128::from(self.is_signed) << (self.bits - 1);
         let clamped = value.clamp(least, least + self.ones());
         self.has_saturated |= clamped != value;
         clamped
     }
 
-    fn ones(&self) -> i128 {
+    pub fn ones(&self) -> i128 {
         ones(self.bits).into()
     }
 
@@ -46,7 +46,7 @@ impl Lane {
 }
 
 /// Whether the sources are signed. Where the name does not say, it mostly makes no difference.
-pub(super) fn is_signed(mnemonic: Mnemonic) -> bool {
+pub(in crate::semantics) fn is_signed(mnemonic: Mnemonic) -> bool {
     match mnemonic {
         Cmhi | Cmhs | Suqadd => false,
         Usqadd => true,
@@ -54,7 +54,7 @@ pub(super) fn is_signed(mnemonic: Mnemonic) -> bool {
     }
 }
 
-fn has_signed_result(mnemonic: Mnemonic) -> bool {
+pub(in crate::semantics) fn has_signed_result(mnemonic: Mnemonic) -> bool {
     let changes_sign = matches!(
         mnemonic,
         Suqadd | Usqadd | Sqshlu | Sqxtun | Sqxtun2 | Sqshrun | Sqshrun2 | Sqrshrun | Sqrshrun2
@@ -62,12 +62,16 @@ fn has_signed_result(mnemonic: Mnemonic) -> bool {
     is_signed(mnemonic) != changes_sign
 }
 
-pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operation> {
-    let function = arithmetic(mnemonic)
+pub(in crate::semantics) fn function(mnemonic: Mnemonic) -> Option<Function> {
+    arithmetic(mnemonic)
         .or_else(|| multiplication(mnemonic))
         .or_else(|| comparison(mnemonic))
         .or_else(|| shift(mnemonic))
-        .or_else(|| bits(mnemonic))?;
+        .or_else(|| bits(mnemonic))
+}
+
+pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operation> {
+    let function = function(mnemonic)?;
     let [d, n, m, _] = Lanes::lined_up(operands)?;
     let work = Work {
         function,
@@ -125,7 +129,7 @@ impl Work {
 }
 
 /// The destination's lane, from those of the two sources. A missing source is zero.
-type Function = fn(&mut Lane, i128, i128) -> i128;
+pub(in crate::semantics) type Function = fn(&mut Lane, i128, i128) -> i128;
 
 fn arithmetic(mnemonic: Mnemonic) -> Option<Function> {
     Some(match mnemonic {
@@ -224,7 +228,7 @@ fn bits(mnemonic: Mnemonic) -> Option<Function> {
 }
 
 /// Shifts right by at least one, with halves rounded up.
-fn round_right(value: i128, amount: i128) -> i128 {
+pub(in crate::semantics) fn round_right(value: i128, amount: i128) -> i128 {
     ((value >> (amount - 1)) + 1) >> 1
 }
 

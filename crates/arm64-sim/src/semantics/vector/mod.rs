@@ -6,13 +6,16 @@
 mod bitwise;
 mod float;
 mod float_scalar;
-mod integer;
+pub(super) mod integer;
 mod lanes;
 mod moves;
 mod permute;
 mod reduce;
 
 use arm64_disasm::Instruction;
+
+#[cfg(feature = "sve")]
+pub(super) use float::{named_rounding, with_fpu};
 
 use super::Operation;
 
