@@ -2,8 +2,8 @@
 
 use arm64_disasm::{Instruction, decode};
 
-use crate::error::Locator;
-use crate::syntax::{self, Diagnostic, Scope, Statements};
+use crate::input::Input;
+use crate::syntax::{self, Diagnostic, Scope, Statements, Syntax};
 use crate::{Error, instruction};
 
 /// The word of one instruction, whatever features it needs. It allocates only to fail.
@@ -29,19 +29,19 @@ pub fn encode_at(text: &str, address: u64) -> Result<u32, Error> {
 /// As [`encode`], but gives what the word decodes to, under the alias that disassemblers prefer.
 pub fn parse(text: &str) -> Result<Instruction, Error> {
     decode(encode(text)?)
-        .map_err(|undefined| Locator::new(&[]).locate(&Diagnostic::new(0, undefined.to_string())))
+        .map_err(|undefined| Input::root(&[]).error(&Diagnostic::new(0, undefined.to_string())))
 }
 
 fn encode_in(text: &str, scope: Scope<'_>) -> Result<u32, Error> {
     let source = syntax::without_byte_order_mark(text.as_bytes());
-    only_instruction(source, &scope).map_err(|diagnostic| Locator::new(source).locate(&diagnostic))
+    only_instruction(source, &scope).map_err(|diagnostic| Input::root(source).error(&diagnostic))
 }
 
 fn only_instruction(source: &[u8], scope: &Scope<'_>) -> Result<u32, Diagnostic> {
     if let Some((_, diagnostic)) = syntax::long_lines(source).next() {
         return Err(diagnostic);
     }
-    let mut statements = Statements::new(source);
+    let mut statements = Statements::new(source, Syntax::Gnu);
     let Some(first) = statements.next() else {
         return Err(Diagnostic::new(0, "expected an instruction"));
     };
@@ -51,8 +51,8 @@ fn only_instruction(source: &[u8], scope: &Scope<'_>) -> Result<u32, Diagnostic>
         let message = "expected an instruction; labels and directives need `TextAssembler`";
         return Err(Diagnostic::new(0, message));
     }
-    let word = instruction::read(name, cursor, scope, |_, _, word| word)?;
-    if scope.uses_pages() {
+    let word = instruction::read(name, cursor, scope)?.word;
+    if scope.uses_pages.get() && scope.origin.is_none() {
         let message = "this depends on the instruction's address; use `encode_at`";
         return Err(Diagnostic::new(0, message));
     }

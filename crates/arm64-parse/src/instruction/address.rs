@@ -11,7 +11,7 @@ use crate::syntax::{Cursor, Diagnostic, Scope};
 pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<Operand, Diagnostic> {
     cursor.expect(b'[')?;
     let before = *cursor;
-    match cursor.word_as(Register::named) {
+    match Register::read(cursor, scope) {
         Some(Register::General(base)) if base.width() == Width::W64 => {
             with_scalar_base(base.x(), cursor, scope)
         }
@@ -33,7 +33,7 @@ fn with_scalar_base(
         return Err(cursor.expected("`,` or `]`"));
     }
     let before = *cursor;
-    let address = match cursor.word_as(Register::named) {
+    let address = match Register::read(cursor, scope) {
         Some(Register::General(index)) => base.at(modified(index, cursor, scope)?).into(),
         Some(Register::Z(index)) => base.at_each(vector_index(index, cursor, scope)?).into(),
         Some(_) => return Err(before.expected(OFFSET)),
@@ -67,7 +67,7 @@ fn after_bare_base(
         return Ok(base.at(0));
     }
     let before = *cursor;
-    match cursor.word_as(Register::named) {
+    match Register::read(cursor, scope) {
         Some(Register::General(step)) => Ok(base.post_index(whole(step, before)?)),
         Some(_) => Err(before.expected("a number or an X register")),
         None => Ok(base.post_index(cursor.immediate(scope)?)),
@@ -89,7 +89,7 @@ fn with_vector_base(
     let mut address = base.at(0);
     if cursor.eat(b',') {
         let before = *cursor;
-        address = match cursor.word_as(Register::named) {
+        address = match Register::read(cursor, scope) {
             Some(Register::General(index)) => base.at(whole(index, before)?),
             Some(Register::Z(index)) => base.at(vector_index(index, cursor, scope)?),
             Some(_) => return Err(before.expected(OFFSET)),

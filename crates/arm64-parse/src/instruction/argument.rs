@@ -50,6 +50,14 @@ impl Argument {
         }
     }
 
+    /// Another operand of the same kind in the same place.
+    pub fn with(&self, operand: Operand) -> Self {
+        Self {
+            operand: Some(operand),
+            ..self.clone()
+        }
+    }
+
     /// Fills in an empty argument, and says whether a comma follows.
     #[inline]
     pub fn read(&mut self, cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<bool, Diagnostic> {
@@ -59,7 +67,7 @@ impl Argument {
             b'{' => Some(list::read(cursor, scope)?),
             b'#' => None,
             0x80.. => return Err(cursor.expected("an operand")),
-            _ => match cursor.word_as(Register::named) {
+            _ => match Register::read(cursor, scope) {
                 // Alone, it is the keyword of `smstart za`.
                 Some(Register::Za(None)) if cursor.peek() != b'[' => None,
                 Some(register) => Some(after_register(register, cursor, scope)?),
@@ -76,6 +84,12 @@ impl Argument {
             }
             self.scale = scale(cursor, scope)?;
         }
+        self.finish(cursor)
+    }
+
+    /// Notes the argument's end, and says whether a comma follows.
+    #[inline]
+    pub fn finish(&mut self, cursor: &mut Cursor<'_>) -> Result<bool, Diagnostic> {
         self.end = cursor.at();
         Ok(cursor.eat(b',') || cursor.expect_end().map(|()| false)?)
     }

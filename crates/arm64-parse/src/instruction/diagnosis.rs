@@ -23,7 +23,8 @@ pub fn unknown(name: Word<'_>, cursor: Cursor<'_>) -> Diagnostic {
              lt, gt, le, al or nv"
         }
         name if name.contains(&b'.') => {
-            "is not an instruction; an arrangement goes on each register, as in `v0.4s`"
+            "is not an instruction; outside Apple's dialect an arrangement goes on each register, \
+             as in `v0.4s`"
         }
         _ if cursor.is_at_end() => {
             "is not an instruction (a label ends with `:`, and a comment starts with `//`)"
@@ -124,7 +125,7 @@ impl Line<'_> {
     fn misfit(&self, argument: &Argument) -> &'static str {
         let mut text = self.cursor.within(argument.span.clone());
         let is_name = argument.operand.is_none() && text.peek().is_ascii_alphabetic();
-        match is_name && self.scope.value_of(text.word()).is_err() {
+        match is_name && !self.scope.knows(text.word()) {
             true => "is neither a register nor a defined name",
             false => "does not fit",
         }

@@ -59,6 +59,8 @@ pub fn find(name: &[u8]) -> Option<(&'static [Shape], Option<Cond>)> {
         [b'b' | b'B', b'c' | b'C', b'.', suffix @ ..] => (b"bc.cond", suffix),
         _ => match (shapes_of(name), name) {
             (None, [b'b' | b'B', _, _]) => (b"b.cond", &name[1..]),
+            // GNU as has this earlier name.
+            (None, _) if name.eq_ignore_ascii_case(b"clearbhb") => return find(b"clrbhb"),
             (shapes, _) => return Some((shapes?, None)),
         },
     };

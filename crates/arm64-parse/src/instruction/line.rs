@@ -3,7 +3,8 @@
 use super::argument::Argument;
 use crate::syntax::{Cursor, Scope, Word};
 
-/// An inpub struction whose form is not known yet.
+/// An instruction whose form is not known yet.
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub name: Word<'a>,
     /// At the end of the statement.

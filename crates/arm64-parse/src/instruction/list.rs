@@ -14,7 +14,7 @@ pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<(Kind, Operand
         return Ok((Kind::Matrix, TileList::EMPTY.into()));
     }
     let before = *cursor;
-    let list = match cursor.word_as(Register::named) {
+    let list = match Register::read(cursor, scope) {
         Some(first @ (Register::Slices(..) | Register::Zt0)) => {
             after_register(first, cursor, scope)?
         }
@@ -22,7 +22,7 @@ pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<(Kind, Operand
         Some(Register::Tile(first)) => {
             let mut tiles = TileList::from(first);
             while cursor.eat(b',') {
-                let tile = cursor.word_as(|word| match Register::named(word)? {
+                let tile = cursor.word_as(|word| match Register::of(word, scope)? {
                     Register::Tile(tile) => Some(tile),
                     _ => None,
                 });
@@ -57,9 +57,13 @@ fn member(register: Register) -> Option<(Family, u8)> {
 
 /// Reads the next member, and gives how far it is from `first`. After the last register of a bank
 /// comes the first.
-fn distance_from(first: Register, cursor: &mut Cursor<'_>) -> Result<u32, Diagnostic> {
+fn distance_from(
+    first: Register,
+    cursor: &mut Cursor<'_>,
+    scope: &Scope<'_>,
+) -> Result<u32, Diagnostic> {
     let distance = cursor.word_as(|word| {
-        let ((family, from), (other, to)) = (member(first)?, member(Register::named(word)?)?);
+        let ((family, from), (other, to)) = (member(first)?, member(Register::of(word, scope)?)?);
         let bank = if let Family::P(_) = family { 16 } else { 32 };
         (family == other).then_some(u32::from(to.wrapping_sub(from)) % bank)
     });
@@ -67,17 +71,21 @@ fn distance_from(first: Register, cursor: &mut Cursor<'_>) -> Result<u32, Diagno
 }
 
 /// The count and the stride of the list that starts with `first`.
-fn extent(first: Register, cursor: &mut Cursor<'_>) -> Result<(u32, u32), Diagnostic> {
+pub fn extent(
+    first: Register,
+    cursor: &mut Cursor<'_>,
+    scope: &Scope<'_>,
+) -> Result<(u32, u32), Diagnostic> {
     let at = cursor.at();
     if cursor.eat(b'-') {
-        return match distance_from(first, cursor)? {
+        return match distance_from(first, cursor, scope)? {
             0 => Err(Diagnostic::new(at, "a range needs two different registers")),
             distance => Ok((distance + 1, 1)),
         };
     }
     let (mut count, mut stride) = (1, 1);
     while cursor.eat(b',') {
-        let (at, distance) = (cursor.at(), distance_from(first, cursor)?);
+        let (at, distance) = (cursor.at(), distance_from(first, cursor, scope)?);
         if count == 1 && !matches!(first, Register::Vector(..)) {
             stride = distance;
         }
@@ -99,7 +107,7 @@ fn registers(
     cursor: &mut Cursor<'_>,
     scope: &Scope<'_>,
 ) -> Result<(Kind, Operand), Diagnostic> {
-    let (count, stride) = extent(first, cursor)?;
+    let (count, stride) = extent(first, cursor, scope)?;
     cursor.expect(b'}')?;
     let lane = match cursor.peek() {
         b'[' => Some(index(cursor, scope)?),

@@ -4,9 +4,7 @@ use std::ops::RangeInclusive;
 
 use arm64_asm::Width;
 use arm64_asm::operand::bank::PredicateBank;
-use arm64_asm::operand::{
-    Element, Governing, Index, Operand, Reg, Scalable, WReg, ZaVectors, mul_vl,
-};
+use arm64_asm::operand::{Element, Governing, Index, Operand, Scalable, WReg, ZaVectors, mul_vl};
 use arm64_asm::registers::{ZA, ZT0};
 
 use super::address;
@@ -46,7 +44,7 @@ pub fn after_register(
         Register::Z(z) if is_indexed => (Kind::Scalable, z.lane(index(cursor, scope)?).into()),
         Register::Z(z) => (Kind::Scalable, z.into()),
         Register::P(p) if is_indexed => {
-            let select = select_register(cursor)?;
+            let select = select_register(cursor, scope)?;
             let offset = cursor.immediate(scope)?;
             cursor.expect(b']')?;
             (Kind::Predicate, p.at(select, offset).into())
@@ -57,7 +55,7 @@ pub fn after_register(
         Register::Za(element) => (Kind::Matrix, za_vectors(element, cursor, scope)?.into()),
         Register::Tile(tile) => (Kind::Matrix, tile.into()),
         Register::Slices(tile, direction) => {
-            let (select, offsets) = (select_register(cursor)?, offsets(cursor, scope)?);
+            let (select, offsets) = (select_register(cursor, scope)?, offsets(cursor, scope)?);
             cursor.expect(b']')?;
             (Kind::Matrix, tile.slice(direction, select, offsets).into())
         }
@@ -100,10 +98,12 @@ where
 }
 
 /// `[w12,`
-fn select_register(cursor: &mut Cursor<'_>) -> Result<WReg, Diagnostic> {
+fn select_register(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<WReg, Diagnostic> {
     cursor.expect(b'[')?;
-    let is_w = |register: &Reg| register.width() == Width::W32;
-    let register = cursor.word_as(|word| Register::general(word).filter(is_w));
+    let register = cursor.word_as(|word| match Register::of(word, scope)? {
+        Register::General(register) if register.width() == Width::W32 => Some(register),
+        _ => None,
+    });
     let register = register.ok_or_else(|| cursor.expected("a W register"))?;
     cursor.expect(b',').map(|()| register.w())
 }
@@ -129,7 +129,7 @@ fn za_vectors(
     scope: &Scope<'_>,
 ) -> Result<ZaVectors, Diagnostic> {
     let array = element.map_or(ZA, |element| ZA.with_element(element));
-    let mut vectors = array.at(select_register(cursor)?, offsets(cursor, scope)?);
+    let mut vectors = array.at(select_register(cursor, scope)?, offsets(cursor, scope)?);
     if cursor.eat(b',') {
         vectors = match () {
             () if cursor.eat_word("vgx2") => vectors.vgx(2),

@@ -7,7 +7,8 @@ use arm64_asm::operand::{
 };
 use arm64_asm::registers::{FP, IP0, IP1, LR, SP, WSP, WZR, XZR};
 
-use crate::syntax::{Word, small_number};
+use crate::symbols::RegisterName;
+use crate::syntax::{Cursor, Scope, Word, small_number};
 
 /// What follows the dot in a vector register's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,20 @@ pub enum Suffix {
 }
 
 impl Suffix {
+    /// From text such as `.4s`, which may be empty.
+    #[inline]
+    pub fn named(text: &[u8]) -> Option<Self> {
+        Some(match text {
+            [_, letter] => Self::Element(element(*letter)?),
+            [_, lanes @ .., letter] => {
+                let lanes = small_number(lanes)?.into();
+                Self::Arrangement(Arrangement::new(element(*letter)?, lanes)?)
+            }
+            [_] => return None,
+            [] => Self::None,
+        })
+    }
+
     pub fn lane(self, register: VReg, index: i64) -> Lane {
         match self {
             Self::None => register.lane(index),
@@ -43,8 +58,31 @@ pub enum Register {
 }
 
 impl Register {
+    /// Takes the next word, if it names a register.
     #[inline]
-    pub fn named(word: Word<'_>) -> Option<Self> {
+    pub fn read(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Option<Self> {
+        cursor.word_as(|word| Self::of(word, scope))
+    }
+
+    /// The register that has this name of its own, or through `.req`.
+    #[inline]
+    pub fn of(word: Word<'_>, scope: &Scope<'_>) -> Option<Self> {
+        Self::named(&word).or_else(|| Self::aliased(word, scope))
+    }
+
+    fn aliased(word: Word<'_>, scope: &Scope<'_>) -> Option<Self> {
+        let (alias, suffix) = split_suffix(&word);
+        let name = scope.register(word, alias)?;
+        let length = name.iter().take_while(|&&letter| letter != 0).count();
+        let mut text = [0; 2 * size_of::<RegisterName>()];
+        text[..length].copy_from_slice(&name[..length]);
+        let whole = text.get_mut(..length + suffix.len())?;
+        whole[length..].copy_from_slice(suffix);
+        Self::named(whole)
+    }
+
+    #[inline]
+    pub fn named(word: &[u8]) -> Option<Self> {
         let (first, rest) = word.split_first()?;
         let general = |width| Reg::new(small_number(rest)?, width).ok();
         match first.to_ascii_lowercase() {
@@ -60,16 +98,16 @@ impl Register {
         }
         .or_else(|| special(word).map(Self::General))
     }
-
-    pub fn general(word: Word<'_>) -> Option<Reg> {
-        match Self::named(word)? {
-            Self::General(register) => Some(register),
-            _ => None,
-        }
-    }
 }
 
-fn special(word: Word<'_>) -> Option<Reg> {
+/// What comes before the first dot, and the rest.
+#[inline]
+pub fn split_suffix(word: &[u8]) -> (&[u8], &[u8]) {
+    let dot = word.iter().position(|&letter| letter == b'.');
+    word.split_at(dot.unwrap_or(word.len()))
+}
+
+fn special(word: &[u8]) -> Option<Reg> {
     let lower = |letter: u8| letter.to_ascii_lowercase();
     let name = match *word {
         [a, b] => [lower(a), lower(b), b' '],
@@ -116,17 +154,8 @@ fn split_element(text: &[u8]) -> Option<(&[u8], Option<Element>)> {
 }
 
 fn vector(text: &[u8]) -> Option<Register> {
-    let dot = text.iter().position(|&letter| letter == b'.');
-    let (digits, suffix) = text.split_at(dot.unwrap_or(text.len()));
-    let suffix = match suffix {
-        [_, letter] => Suffix::Element(element(*letter)?),
-        [_, lanes @ .., letter] => {
-            let lanes = small_number(lanes)?.into();
-            Suffix::Arrangement(Arrangement::new(element(*letter)?, lanes)?)
-        }
-        [_] => return None,
-        [] => Suffix::None,
-    };
+    let (digits, suffix) = split_suffix(text);
+    let suffix = Suffix::named(suffix)?;
     let register = VReg::new(small_number(digits)?).ok()?;
     Some(Register::Vector(register, suffix))
 }

@@ -1,11 +1,12 @@
 //! Operands that are a number or a word, read as the kind that a form takes.
 
+use arm64_asm::Width;
 use arm64_asm::internal::name;
 use arm64_asm::operand::{Cr, Destination, ImmShift, Name, Nzcv, Operand, Pattern, SysReg, imm};
-use arm64_asm::{Reference, Width};
 
 use super::argument::Scale;
 use super::condition::condition;
+use super::destination::distance;
 use super::line::Line;
 use super::shape::{Kind, Shape};
 use crate::generated::keywords::KEYWORDS;
@@ -85,7 +86,8 @@ impl Line<'_> {
 fn integer(cursor: &mut Cursor<'_>, scope: &Scope<'_>) -> Result<Option<i64>, Diagnostic> {
     if cursor.peek().is_ascii_alphabetic() {
         let mut ahead = *cursor;
-        if scope.value_of(ahead.word()).is_err() && ahead.is_at_end() {
+        let word = ahead.word();
+        if ahead.is_at_end() && !scope.knows(word) {
             return Ok(None);
         }
     }
@@ -116,60 +118,6 @@ fn float(cursor: &mut Cursor<'_>) -> Result<Option<f64>, Diagnostic> {
         (true, true) => -value,
         (true, false) => value,
     }))
-}
-
-/// The distance to a destination, as `reference` counts it.
-fn distance(
-    reference: Reference,
-    cursor: &mut Cursor<'_>,
-    scope: &Scope<'_>,
-) -> Result<i64, Diagnostic> {
-    let start = cursor.at();
-    let whole = start..start + cursor.rest().len();
-    let refuse = |predicate| Err(Diagnostic::about(whole.clone(), predicate));
-    if cursor.peek() == b'=' {
-        return refuse(
-            "asks for a literal pool, which is not supported: load from a label that has the \
-             value as data",
-        );
-    }
-    let has_hash = cursor.eat(b'#');
-    let mut ahead = *cursor;
-    let first = ahead.word();
-    if !has_hash && ahead.is_at_annotation() {
-        if !scope.has_address() {
-            return refuse("is an address as objdump prints it, so the code needs an address too");
-        }
-        *cursor = cursor.within(whole.end..whole.end);
-        return Ok(reference.distance(scope.here(), first.hexadecimal()?));
-    }
-    let value = cursor.expression(scope)?;
-    let is_hex = matches!(*first, [b'0', b'x' | b'X', ..]);
-    let is_address = match value.labels {
-        1 => true,
-        0 if value.is_named => return refuse("is a constant, not a place in the code"),
-        0 if !scope.has_address() => false,
-        // Capstone prints an address this way, and LLVM reads it as a distance.
-        0 if has_hash && is_hex => {
-            let number = value.number;
-            let predicate = format!(
-                "may be an address or a distance: write `{number:#x}` for the address, or \
-                 `. + {number:#x}` for the distance"
-            );
-            return Err(Diagnostic::about(whole, predicate));
-        }
-        0 if has_hash => false,
-        0 if is_hex => true,
-        0 => return refuse("may be a distance or an address: start it with `#` or with `0x`"),
-        _ => return refuse("is not a place in the code"),
-    };
-    if !is_address {
-        return Ok(value.number);
-    }
-    if reference == Reference::Page21 {
-        scope.use_pages();
-    }
-    Ok(reference.distance(scope.here(), value.number as u64))
 }
 
 fn keyword(word: Word<'_>) -> Option<Name> {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use super::statements::{character_end, comment_end};
+use super::statements::{character_end, comment_end, string_end};
 use super::{Diagnostic, Quoted};
 
 static IS_IN_WORD: [bool; 256] = {
@@ -14,6 +14,11 @@ static IS_IN_WORD: [bool; 256] = {
     }
     table
 };
+
+#[inline]
+pub fn is_in_word(byte: u8) -> bool {
+    IS_IN_WORD[usize::from(byte)]
+}
 
 /// A name, a register with its suffix, or a number. It may be empty.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +33,7 @@ impl<'a> Word<'a> {
     }
 
     pub fn as_str(self) -> &'a str {
-        // A word is ASCII.
+        // A word is ASCII, and a quoted name has been checked.
         std::str::from_utf8(self.text).unwrap_or_default()
     }
 
@@ -38,6 +43,12 @@ impl<'a> Word<'a> {
 
     pub fn is(self, lower_case: &str) -> bool {
         self.text.eq_ignore_ascii_case(lower_case.as_bytes())
+    }
+
+    /// The first so many bytes.
+    pub fn prefix(self, length: usize) -> Self {
+        let text = &self.text[..length];
+        Self { text, ..self }
     }
 
     pub fn starts_with_digit(self) -> bool {
@@ -163,10 +174,66 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn word(&mut self) -> Word<'a> {
         let (start, rest) = (self.at, self.rest());
-        let length = rest.iter().position(|&byte| !IS_IN_WORD[usize::from(byte)]);
+        let length = rest.iter().position(|&byte| !is_in_word(byte));
         let text = &rest[..length.unwrap_or(rest.len())];
         self.move_to(start + text.len());
         Word { text, start }
+    }
+
+    /// The name of a symbol: a word that is no number, or any text in double quotes.
+    pub fn name(&mut self) -> Result<Word<'a>, Diagnostic> {
+        if self.peek() != b'"' {
+            let is_name = |word: &Word<'_>| !word.is_empty() && !word.starts_with_digit();
+            let name = self.word_as(|word| Some(word).filter(is_name));
+            return name.ok_or_else(|| self.expected("a name"));
+        }
+        let (start, end) = (self.at + 1, string_end(self.source, self.at));
+        let is_valid = |text: &[u8]| {
+            let is_plain = |text: &str| !text.contains(|it: char| it == '\\' || it.is_control());
+            // These would be taken for the present place, and for a numbered label.
+            let is_special = text == b"." || super::scope::numbered_reference(text).is_some();
+            !text.is_empty() && !is_special && std::str::from_utf8(text).is_ok_and(is_plain)
+        };
+        match &self.source[start..end] {
+            [text @ .., b'"'] if is_valid(text) => {
+                self.move_to(end);
+                Ok(Word { text, start })
+            }
+            _ => Err(Diagnostic::about(
+                self.at..end,
+                "must be a name in double quotes: UTF-8 without `\\` or control characters",
+            )),
+        }
+    }
+
+    /// Moves past one word, string, character constant or other byte.
+    #[inline]
+    pub fn skip_token(&mut self) -> Range<usize> {
+        let start = self.at;
+        let end = match self.rest() {
+            [] => start,
+            [b'"', ..] => string_end(self.source, start),
+            [b'\'', ..] => character_end(self.source, start),
+            [byte, ..] if is_in_word(*byte) => return self.word().span(),
+            _ => start + 1,
+        };
+        self.move_to(end);
+        start..end
+    }
+
+    /// Moves to the end, and gives what it passed, without the spaces and comments that end it.
+    pub fn skip_rest(&mut self) -> Range<usize> {
+        let mut span = self.at..self.at;
+        while !self.is_at_end() {
+            span.end = self.skip_token().end;
+        }
+        span
+    }
+
+    /// A part of the statement.
+    #[inline]
+    pub fn text(&self, span: Range<usize>) -> &'a [u8] {
+        &self.source[span]
     }
 
     /// Takes the next word, if `read` makes something of it.
@@ -203,12 +270,36 @@ impl<'a> Cursor<'a> {
             match self.rest() {
                 [] | [b',', ..] => return start..self.at,
                 [b'\'', ..] => self.at = character_end(self.source, self.at),
+                [b'"', ..] => self.at = string_end(self.source, self.at),
                 [b'/', b'*', ..] => self.move_to(self.at),
                 // A C++ name may have commas.
                 [b'<', ..] if self.source.ends_with(b">") => self.at = self.source.len(),
                 _ => self.at += 1,
             }
         }
+    }
+
+    /// Calls `read` for each operand of a list with commas.
+    #[inline]
+    pub fn each(
+        &mut self,
+        mut read: impl FnMut(&mut Self) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        loop {
+            read(self)?;
+            if !self.eat(b',') {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes a comma and the operand that `read` reads, if there is a comma.
+    #[inline]
+    pub fn optional<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Diagnostic>,
+    ) -> Result<Option<T>, Diagnostic> {
+        self.eat(b',').then(|| read(self)).transpose()
     }
 
     #[cold]

@@ -10,6 +10,8 @@ use std::ops::Range;
 pub struct Diagnostic {
     subject: Range<usize>,
     message: Cow<'static, str>,
+    /// The subject's number among the operands, if the message says that.
+    operand: Option<u8>,
 }
 
 impl Diagnostic {
@@ -19,8 +21,22 @@ impl Diagnostic {
 
     /// A message that starts by quoting `subject`, and goes on with `predicate`.
     pub fn about(subject: Range<usize>, predicate: impl Into<Cow<'static, str>>) -> Self {
-        let message = predicate.into();
-        Self { subject, message }
+        Self {
+            subject,
+            message: predicate.into(),
+            operand: None,
+        }
+    }
+
+    pub fn in_operand(self, number: u8) -> Self {
+        let operand = Some(number);
+        Self { operand, ..self }
+    }
+
+    /// The same for a statement that starts `distance` bytes later.
+    pub fn moved(mut self, distance: usize) -> Self {
+        self.subject = self.subject.start + distance..self.subject.end + distance;
+        self
     }
 
     pub fn at(&self) -> usize {
@@ -28,9 +44,11 @@ impl Diagnostic {
     }
 
     pub fn message(&self, source: &[u8]) -> String {
-        match &source[self.subject.clone()] {
-            [] => self.message.to_string(),
-            subject => format!("{} {}", Quoted(subject), self.message),
+        let message = &self.message;
+        match (source.get(self.subject.clone()), self.operand) {
+            (None | Some([]), _) => message.to_string(),
+            (Some(text), None) => format!("{} {message}", Quoted(text)),
+            (Some(text), Some(number)) => format!("operand {number}, {}, {message}", Quoted(text)),
         }
     }
 }

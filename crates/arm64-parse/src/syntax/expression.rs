@@ -1,172 +1,159 @@
-//! Integer expressions, in 64 bits and with the precedence of GNU as and LLVM, which is not C's.
+//! Integer expressions. The two dialects differ in their precedence, and neither has C's.
 
 use super::scope::numbered_reference;
-use super::{Cursor, Diagnostic, Scope};
+use super::{Cursor, Diagnostic, Scope, Syntax};
+use crate::symbols::{Operator, Value};
 
 /// Keeps the recursion off the end of the stack.
 const MAX_DEPTH: u32 = 64;
 
-/// A number, or a place in the code.
-#[derive(Clone, Copy, Debug)]
-pub struct Value {
-    pub number: i64,
-    /// The labels added less those subtracted: 0 for a number, and 1 for a place.
-    pub labels: i64,
-    /// Whether a symbol had a part in it.
-    pub is_named: bool,
-}
+/// How tightly an operator binds in GNU's dialect, and in Apple's.
+#[inline]
+fn precedence(operator: Operator) -> (u8, u8) {
+    use Operator::*;
 
-impl Value {
-    const fn literal(number: i64) -> Self {
-        Self {
-            number,
-            labels: 0,
-            is_named: false,
-        }
-    }
-
-    pub const fn place(address: u64) -> Self {
-        Self {
-            labels: 1,
-            ..Self::literal(address as i64).by_name()
-        }
-    }
-
-    pub(super) const fn by_name(self) -> Self {
-        Self {
-            is_named: true,
-            ..self
-        }
-    }
-
-    fn apply(self, operator: u8, right: Self) -> Result<Self, &'static str> {
-        let (a, b) = (self.number, right.number);
-        let labels = match operator {
-            b'+' => self.labels + right.labels,
-            b'-' => self.labels - right.labels,
-            _ if self.labels == 0 && right.labels == 0 => 0,
-            _ => return Err("a label can only be added or subtracted"),
-        };
-        let number = match operator {
-            _ if labels.abs() > 1 => return Err("two labels cannot be added"),
-            b'+' => a.wrapping_add(b),
-            b'-' => a.wrapping_sub(b),
-            b'*' => a.wrapping_mul(b),
-            b'/' | b'%' if b == 0 => return Err("division by zero"),
-            b'/' => a.wrapping_div(b),
-            b'%' => a.wrapping_rem(b),
-            b'<' | b'>' if !(0..64).contains(&b) => return Err("a shift must be by 0 to 63"),
-            b'<' => a << b,
-            b'>' => (a as u64 >> b) as i64,
-            b'&' => a & b,
-            b'|' => a | b,
-            _ => a ^ b,
-        };
-        Ok(Self {
-            number,
-            labels,
-            is_named: self.is_named || right.is_named,
-        })
+    match operator {
+        Either => (1, 1),
+        Both => (2, 1),
+        Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => (3, 3),
+        Add | Subtract => (4, 5),
+        And | Or | Xor | OrNot => (5, 2),
+        ShiftLeft | ShiftRight => (6, 4),
+        Multiply | Divide | Remainder | Neither => (6, 6),
     }
 }
 
 impl Cursor<'_> {
     #[inline]
     pub fn expression(&mut self, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
-        self.binary(0, 0, scope)
+        self.binary(None, 0, scope)
     }
 
     /// An expression that does not depend on where the code lies.
     #[inline]
     pub fn constant(&mut self, scope: &Scope<'_>) -> Result<i64, Diagnostic> {
-        let start = self.at;
-        match self.expression(scope)? {
-            value if value.labels == 0 => Ok(value.number),
-            _ => Err(Diagnostic::about(
-                start..self.at,
-                "is a place in the code, but a number is needed here",
-            )),
+        let (start, value) = (self.at, self.expression(scope)?);
+        scope.number(value, start..self.at)
+    }
+
+    /// Reads what is added to `left` or subtracted from it.
+    pub(super) fn rest_of_sum(
+        &mut self,
+        left: Value,
+        scope: &Scope<'_>,
+    ) -> Result<Value, Diagnostic> {
+        match self.peek() {
+            b'+' | b'-' => self.operations(left, None, 0, scope),
+            _ => Ok(left),
         }
     }
 
-    /// A constant after an optional `#`, or `:lo12:` and a place.
+    /// The operator that comes next, and its length.
     #[inline]
-    pub fn immediate(&mut self, scope: &Scope<'_>) -> Result<i64, Diagnostic> {
-        self.eat(b'#');
-        let start = self.at;
-        if !self.eat(b':') {
-            return self.constant(scope);
-        }
-        if !(self.eat_word("lo12") && self.eat(b':')) {
-            let message = "the only relocation specifier that is supported is `:lo12:`";
-            return Err(Diagnostic::new(start, message));
-        }
-        let value = self.expression(scope)?;
-        if value.labels != 1 {
-            return Err(Diagnostic::new(start, "`:lo12:` needs a place in the code"));
-        }
-        scope.use_pages();
-        Ok(value.number & 0xfff)
+    fn operator(&self) -> Option<(Operator, usize)> {
+        use Operator::*;
+
+        Some(match self.rest() {
+            [b'+', ..] => (Add, 1),
+            [b'-', ..] => (Subtract, 1),
+            [b'*', ..] => (Multiply, 1),
+            [b'/', ..] => (Divide, 1),
+            [b'%', ..] => (Remainder, 1),
+            [b'|', b'|', ..] => (Either, 2),
+            [b'&', b'&', ..] => (Both, 2),
+            [b'|', ..] => (Or, 1),
+            [b'&', ..] => (And, 1),
+            [b'^', ..] => (Xor, 1),
+            [b'<', b'<', ..] => (ShiftLeft, 2),
+            [b'>', b'>', ..] => (ShiftRight, 2),
+            [b'=', b'=', ..] => (Equal, 2),
+            [b'!', b'=', ..] | [b'<', b'>', ..] => (NotEqual, 2),
+            [b'<', b'=', ..] => (LessOrEqual, 2),
+            [b'>', b'=', ..] => (GreaterOrEqual, 2),
+            [b'<', ..] => (Less, 1),
+            [b'>', ..] => (Greater, 1),
+            [b'!', ..] => (OrNot, 1),
+            _ => return None,
+        })
     }
 
-    /// The precedence and the length of the operator that comes next.
+    /// An expression whose operators all bind tighter than `outer`.
     #[inline]
-    fn operator(&self) -> Option<(u8, usize)> {
-        match self.rest() {
-            [b'+' | b'-', ..] => Some((1, 1)),
-            [b'|', b'|', ..] | [b'&', b'&', ..] => None,
-            [b'|' | b'&' | b'^', ..] => Some((2, 1)),
-            [b'*' | b'/' | b'%', ..] => Some((3, 1)),
-            [b'<', b'<', ..] | [b'>', b'>', ..] => Some((3, 2)),
-            _ => None,
+    fn binary(
+        &mut self,
+        outer: Option<Operator>,
+        depth: u32,
+        scope: &Scope<'_>,
+    ) -> Result<Value, Diagnostic> {
+        let left = self.unary(depth, scope)?;
+        match self.peek() {
+            0 | b',' => Ok(left),
+            _ => self.operations(left, outer, depth, scope),
         }
     }
 
-    /// An expression whose operators all bind tighter than `floor`.
-    fn binary(&mut self, floor: u8, depth: u32, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
-        let mut left = self.unary(depth, scope)?;
-        while let Some((precedence, length)) = self.operator().filter(|next| next.0 > floor) {
-            let (at, operator) = (self.at, self.peek());
+    fn operations(
+        &mut self,
+        mut left: Value,
+        outer: Option<Operator>,
+        depth: u32,
+        scope: &Scope<'_>,
+    ) -> Result<Value, Diagnostic> {
+        let floor = outer.map_or((0, 0), precedence);
+        while let Some((operator, length)) = self.operator() {
+            let (at, own) = (self.at, precedence(operator));
+            let is_tighter = match (scope.syntax, own.0 > floor.0, own.1 > floor.1) {
+                (Syntax::ImpliedApple, gnu, apple) if gnu != apple => {
+                    let predicate = "has another precedence in Apple's dialect than in GNU's: add \
+                        parentheses, or choose a dialect";
+                    return Err(Diagnostic::about(at..at + length, predicate));
+                }
+                (Syntax::Gnu, is_tighter, _) | (_, _, is_tighter) => is_tighter,
+            };
+            if !is_tighter {
+                break;
+            }
             self.move_to(at + length);
-            let right = self.binary(precedence, depth, scope)?;
-            left = (left.apply(operator, right)).map_err(|cause| Diagnostic::new(at, cause))?;
+            let right = self.binary(Some(operator), depth, scope)?;
+            left = (scope.apply(left, operator, right)).map_err(|it| Diagnostic::new(at, it))?;
         }
         Ok(left)
     }
 
-    fn unary(&mut self, depth: u32, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
-        let at = self.at;
-        if depth > MAX_DEPTH {
-            return Err(Diagnostic::new(
-                at,
-                "the expression is nested more than 64 deep",
-            ));
-        }
-        let (left, operator) = match self.peek() {
-            operator @ (b'-' | b'+') => (0, operator),
-            b'~' => (-1, b'^'),
-            b'(' => {
-                self.move_to(at + 1);
-                let value = self.binary(0, depth + 1, scope)?;
-                return self.expect(b')').map(|()| value);
-            }
-            b'\'' => return Ok(Value::literal(self.character()?.into())),
-            _ => return self.number_or_symbol(scope),
-        };
-        self.move_to(at + 1);
-        let right = self.unary(depth + 1, scope)?;
-        (Value::literal(left).apply(operator, right)).map_err(|cause| Diagnostic::new(at, cause))
-    }
-
     #[inline]
-    fn number_or_symbol(&mut self, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
+    fn unary(&mut self, depth: u32, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
         let word = self.word();
         if word.is_empty() {
-            Err(self.expected("a number or a name"))
+            self.punctuated(depth, scope)
         } else if word.starts_with_digit() && numbered_reference(&word).is_none() {
-            Ok(Value::literal(word.integer()? as i64))
+            Ok((word.integer()? as i64).into())
         } else {
             scope.value_of(word)
         }
+    }
+
+    fn punctuated(&mut self, depth: u32, scope: &Scope<'_>) -> Result<Value, Diagnostic> {
+        let at = self.at;
+        let operation = match self.peek() {
+            b'-' => Some((0, Operator::Subtract)),
+            b'+' => Some((0, Operator::Add)),
+            b'~' => Some((-1, Operator::Xor)),
+            b'!' => Some((0, Operator::Neither)),
+            b'(' => None,
+            b'\'' => return Ok(i64::from(self.character()?).into()),
+            b'"' => return scope.value_of(self.name()?),
+            _ => return Err(self.expected("a number or a name")),
+        };
+        self.move_to(at + 1);
+        if depth == MAX_DEPTH {
+            let message = "the expression is nested more than 64 deep";
+            return Err(Diagnostic::new(self.at, message));
+        }
+        let Some((left, operator)) = operation else {
+            let value = self.binary(None, depth + 1, scope)?;
+            return self.expect(b')').map(|()| value);
+        };
+        let right = self.unary(depth + 1, scope)?;
+        (scope.apply(left.into(), operator, right)).map_err(|cause| Diagnostic::new(at, cause))
     }
 }

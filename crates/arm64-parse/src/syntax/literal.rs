@@ -1,5 +1,6 @@
 //! Numbers, characters and strings.
 
+use super::scope::numbered_reference;
 use super::{Cursor, Diagnostic, Word};
 
 /// One or two digits without a leading zero, as in a register's name.
@@ -13,10 +14,23 @@ pub fn small_number(digits: &[u8]) -> Option<u8> {
 }
 
 impl Word<'_> {
-    /// The word as a number. As in C, LLVM and GNU as, a leading zero makes it octal.
+    /// The word as a number. As in C, a leading zero makes it octal, and it may end as `1UL` does.
     #[inline]
     pub fn integer(self) -> Result<u64, Diagnostic> {
-        match self.bytes() {
+        self.narrowed(self.wide_integer()?)
+    }
+
+    /// The same in 128 bits.
+    #[inline]
+    pub fn wide_integer(self) -> Result<u128, Diagnostic> {
+        let mut text = self.bytes();
+        for letter in *b"llu" {
+            match text {
+                [rest @ .., last] if last.eq_ignore_ascii_case(&letter) => text = rest,
+                _ => {}
+            }
+        }
+        match text {
             [b'0', b'x' | b'X', digits @ ..] => self.in_radix(digits, 16),
             [b'0', b'b' | b'B', digits @ ..] => self.in_radix(digits, 2),
             digits @ [b'0', ..] => self.in_radix(digits, 8),
@@ -26,16 +40,21 @@ impl Word<'_> {
 
     /// The word as hexadecimal, with or without `0x`.
     pub fn hexadecimal(self) -> Result<u64, Diagnostic> {
-        self.in_radix(self.strip_prefix(b"0x").unwrap_or(&self), 16)
+        self.narrowed(self.in_radix(self.strip_prefix(b"0x").unwrap_or(&self), 16)?)
     }
 
     #[inline]
-    fn in_radix(self, digits: &[u8], radix: u32) -> Result<u64, Diagnostic> {
+    fn narrowed(self, value: u128) -> Result<u64, Diagnostic> {
+        u64::try_from(value).map_err(|_| Diagnostic::about(self.span(), "does not fit in 64 bits"))
+    }
+
+    #[inline]
+    fn in_radix(self, digits: &[u8], radix: u32) -> Result<u128, Diagnostic> {
         let refuse = |predicate| Diagnostic::about(self.span(), predicate);
         if digits.is_empty() {
             return Err(refuse("has no digits"));
         }
-        digits.iter().try_fold(0u64, |value, &letter| {
+        digits.iter().try_fold(0u128, |value, &letter| {
             let digit = char::from(letter).to_digit(radix).ok_or_else(|| {
                 refuse(match (radix, letter) {
                     (8, b'8' | b'9') => "starts with 0, so it is octal and cannot have an 8 or a 9",
@@ -44,7 +63,7 @@ impl Word<'_> {
             })?;
             let shifted = value.checked_mul(radix.into());
             let sum = shifted.and_then(|shifted| shifted.checked_add(digit.into()));
-            sum.ok_or_else(|| refuse("does not fit in 64 bits"))
+            sum.ok_or_else(|| refuse("does not fit in 64 bits, nor in the 128 of `.octa`"))
         })
     }
 }
@@ -66,6 +85,57 @@ impl Decimal<'_> {
 }
 
 impl<'a> Cursor<'a> {
+    /// Takes an operand that is only a short decimal or hexadecimal number, as most are.
+    #[inline]
+    pub fn plain_number(&mut self) -> Option<i64> {
+        let (prefix, radix) = match self.rest() {
+            [b'0', b'x', first, ..] if first.is_ascii_hexdigit() => (2, 16),
+            [b'0', b'0'..=b'9', ..] => return None,
+            [b'0'..=b'9', ..] => (0, 10),
+            _ => return None,
+        };
+        let (mut number, mut end) = (0, self.at + prefix);
+        // So few cannot overflow.
+        for &letter in self.source[end..].iter().take(15) {
+            let Some(digit) = char::from(letter).to_digit(radix) else {
+                break;
+            };
+            (number, end) = (number * i64::from(radix) + i64::from(digit), end + 1);
+        }
+        let mut ahead = *self;
+        ahead.move_to(end);
+        (ahead.is_at_end() || matches!(ahead.peek(), b',' | b']')).then(|| {
+            *self = ahead;
+            number
+        })
+    }
+
+    /// Takes an operand that is only a number of up to 128 bits, perhaps negative.
+    pub fn wide_number(&mut self) -> Result<Option<u128>, Diagnostic> {
+        let mut ahead = *self;
+        let (is_negative, word) = (ahead.eat(b'-'), ahead.word());
+        let is_number = word.starts_with_digit() && numbered_reference(&word).is_none();
+        if !is_number || !ahead.is_at_end() && ahead.peek() != b',' {
+            return Ok(None);
+        }
+        *self = ahead;
+        match word.wide_integer()? {
+            number if !is_negative => Ok(Some(number)),
+            number if number <= 1 << 127 => Ok(Some(number.wrapping_neg())),
+            _ => Err(Diagnostic::about(word.span(), "does not fit in 128 bits")),
+        }
+    }
+
+    /// A string that must be UTF-8.
+    pub fn text_string(&mut self) -> Result<String, Diagnostic> {
+        let (start, mut bytes) = (self.at, Vec::new());
+        self.string(&mut bytes)?;
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|it| !it.contains('\0'));
+        text.ok_or_else(|| Diagnostic::about(start..self.at, "must be UTF-8 without a zero byte"))
+    }
+
     pub fn decimal(&mut self) -> Result<Decimal<'a>, Diagnostic> {
         let is_negative = self.eat(b'-');
         if !is_negative {
@@ -98,7 +168,6 @@ impl<'a> Cursor<'a> {
     /// `'a'` or `'\n'`.
     pub(super) fn character(&mut self) -> Result<u8, Diagnostic> {
         let (value, length) = match *self.rest() {
-            [_, b'\\', b'\'', b'\'', ..] => (Some(b'\''), 4),
             [_, b'\\', b'0'..=b'9', b'\'', ..] => {
                 let message = "assemblers disagree on a digit after `\\` here: write a number";
                 return Err(Diagnostic::new(self.at, message));
@@ -120,14 +189,17 @@ impl<'a> Cursor<'a> {
         }
         let mut at = self.at + 1;
         loop {
+            let rest = &self.source[at..];
+            let plain = memchr::memchr2(b'"', b'\\', rest).unwrap_or(rest.len());
+            bytes.extend_from_slice(&rest[..plain]);
+            at += plain;
             let (byte, length) = match &self.source[at..] {
                 [] => return Err(Diagnostic::new(self.at, "this string has no closing `\"`")),
                 [b'"', ..] => break,
-                [b'\\', rest @ ..] => escape_sequence(rest).ok_or(Diagnostic::new(
+                [_, rest @ ..] => escape_sequence(rest).ok_or(Diagnostic::new(
                     at,
                     r#"expected \b, \f, \n, \r, \t, \", \\, \0 to \377, or \x00 to \xff with no further hex digit"#,
                 ))?,
-                [byte, ..] => (*byte, 1),
             };
             bytes.push(byte);
             at += length;
@@ -144,7 +216,7 @@ fn escaped(letter: u8) -> Option<u8> {
         b'n' => b'\n',
         b'r' => b'\r',
         b't' => b'\t',
-        b'"' | b'\\' => letter,
+        b'"' | b'\'' | b'\\' => letter,
         _ => return None,
     })
 }

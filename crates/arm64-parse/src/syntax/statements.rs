@@ -1,39 +1,58 @@
-//! Dividing a source into statements.
+//! Dividing a text into statements.
 
 use std::ops::Range;
 
-use super::{Cursor, Diagnostic};
+use memchr::{memchr2, memmem, memrchr2};
+
+use super::{Cursor, Diagnostic, Syntax};
 use crate::MAX_LINE;
 
 pub fn without_byte_order_mark(source: &[u8]) -> &[u8] {
     source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source)
 }
 
-/// Whether this is the last byte of a line's end: LF, CR LF, or CR alone.
-pub fn line_ends_at(source: &[u8], at: usize) -> bool {
-    source[at] == b'\n' || source[at] == b'\r' && source.get(at + 1) != Some(&b'\n')
-}
-
 /// Each line that is over the limit, and the error for it.
 pub fn long_lines(source: &[u8]) -> impl Iterator<Item = (Range<usize>, Diagnostic)> {
-    let source = if source.len() > MAX_LINE { source } else { &[] };
-    let mut next = 0;
-    source.split(is_line_break).filter_map(move |line| {
-        let start = next;
-        next += line.len() + 1;
-        let diagnostic = Diagnostic::new(start, "the line is longer than 64 KiB");
-        (line.len() > MAX_LINE).then_some((start..start + line.len(), diagnostic))
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        loop {
+            // Short lines are passed a stretch at a time.
+            let stretch = source.get(start..start + MAX_LINE + 1)?;
+            if let Some(last) = memrchr2(b'\n', b'\r', stretch) {
+                start += last + 1;
+                continue;
+            }
+            let line = start..line_end(source, start);
+            start = line.end;
+            if length_outside_strings(&source[line.clone()]) > MAX_LINE {
+                let diagnostic = Diagnostic::new(line.start, "the line is longer than 64 KiB");
+                return Some((line, diagnostic));
+            }
+        }
     })
+}
+
+/// Compilers write a whole array as one string.
+fn length_outside_strings(line: &[u8]) -> usize {
+    let (mut at, mut length) = (0, 0);
+    while let Some(plain) = memchr::memchr(b'"', &line[at..]) {
+        (at, length) = (string_end(line, at + plain), length + plain + 2);
+    }
+    length + line.len() - at
 }
 
 fn is_line_break(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
+#[inline]
+fn line_end(source: &[u8], at: usize) -> usize {
+    memchr2(b'\n', b'\r', &source[at..]).map_or(source.len(), |length| at + length)
+}
+
 /// The end of the `/* */` comment that starts at `at`, if it has one.
 pub(super) fn comment_end(source: &[u8], at: usize) -> Option<usize> {
-    let length = source[at + 2..].windows(2).position(|pair| pair == b"*/")?;
-    Some(at + length + 4)
+    Some(at + memmem::find(&source[at + 2..], b"*/")? + 4)
 }
 
 /// Past the character constant at `at`, or else past its quote.
@@ -46,7 +65,7 @@ pub(super) fn character_end(source: &[u8], at: usize) -> usize {
 }
 
 /// Past the string at `at`, or the end of its line if it is not closed.
-fn string_end(source: &[u8], mut at: usize) -> usize {
+pub(super) fn string_end(source: &[u8], mut at: usize) -> usize {
     at += 1;
     loop {
         match &source[at..] {
@@ -60,7 +79,7 @@ fn string_end(source: &[u8], mut at: usize) -> usize {
 
 /// The bytes that may end a statement, or start something inside which nothing does.
 static IS_SPECIAL: [bool; 256] = {
-    let (mut table, mut special) = ([false; 256], b"\n\r;/\"'".as_slice());
+    let (mut table, mut special) = ([false; 256], b"\n\r;/\"'%".as_slice());
     while let [byte, rest @ ..] = special {
         table[*byte as usize] = true;
         special = rest;
@@ -72,50 +91,70 @@ static IS_SPECIAL: [bool; 256] = {
 pub struct Statements<'a> {
     source: &'a [u8],
     at: usize,
+    is_apple: bool,
+    /// The text of the comment that followed the latest statement, if `;` started it.
+    remark: Option<Range<usize>>,
 }
 
 impl<'a> Statements<'a> {
-    pub fn new(source: &'a [u8]) -> Self {
-        Self { source, at: 0 }
+    pub fn new(source: &'a [u8], syntax: Syntax) -> Self {
+        Self {
+            source,
+            at: 0,
+            is_apple: syntax.is_apple(),
+            remark: None,
+        }
     }
 
+    pub fn remark(&self) -> Option<Range<usize>> {
+        self.remark.clone()
+    }
+
+    /// Where the next statement is looked for.
+    pub fn at(&self) -> usize {
+        self.at
+    }
+
+    #[inline]
     fn skip_line(&mut self) {
-        let rest = &self.source[self.at..];
-        self.at += rest.iter().position(is_line_break).unwrap_or(rest.len());
+        self.at = line_end(self.source, self.at);
     }
 
     /// Moves past the next statement, and gives its end.
+    #[inline]
     fn advance(&mut self) -> Result<usize, Diagnostic> {
         let source = self.source;
+        self.remark = None;
         loop {
             let rest = &source[self.at..];
             let plain = rest.iter().position(|&byte| IS_SPECIAL[usize::from(byte)]);
             let at = self.at + plain.unwrap_or(rest.len());
             self.at = at;
             match &source[at..] {
-                [] => return Ok(at),
-                [b'/', b'/', ..] => {
+                [] | [b'\n' | b'\r', ..] => return Ok(at),
+                [b'/', b'/', ..] => self.skip_line(),
+                [b';', ..] if self.is_apple => {
                     self.skip_line();
-                    return Ok(at);
+                    self.remark = Some(at + 1..self.at);
                 }
-                [b'/', b'*', ..] => {
-                    let end = comment_end(source, at);
-                    self.at = end.unwrap_or(source.len());
-                    end.ok_or(Diagnostic::new(at, "this comment has no `*/`"))?;
-                }
-                [b'/', ..] => self.at += 1,
-                [b'"', ..] => self.at = string_end(source, at),
-                [b'\'', ..] => self.at = character_end(source, at),
                 // GNU objdump's remark on a word that is no instruction.
-                [b';', rest @ ..] if is_undefined_remark(rest) => {
-                    self.skip_line();
-                    return Ok(at);
-                }
-                _ => {
-                    self.at += 1;
-                    return Ok(at);
+                [b';', rest @ ..] if is_undefined_remark(rest) => self.skip_line(),
+                [b';', ..] => self.at += 1,
+                [b'%', b'%', ..] if self.is_apple => self.at += 2,
+                inside => {
+                    self.at = match inside {
+                        [b'"', ..] => string_end(source, at),
+                        [b'\'', ..] => character_end(source, at),
+                        [b'/', b'*', ..] => comment_end(source, at).ok_or_else(|| {
+                            self.at = source.len();
+                            Diagnostic::new(at, "this comment has no `*/`")
+                        })?,
+                        _ => at + 1,
+                    };
+                    continue;
                 }
             }
+            return Ok(at);
         }
     }
 }
@@ -128,9 +167,10 @@ fn is_undefined_remark(text: &[u8]) -> bool {
 impl<'a> Iterator for Statements<'a> {
     type Item = Result<Cursor<'a>, Diagnostic>;
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        while self.at < self.source.len() {
-            match self.source[self.at] {
+        loop {
+            match *self.source.get(self.at)? {
                 b' ' | b'\t' | b'\n' | b'\r' | b'\x0c' => self.at += 1,
                 b'#' => self.skip_line(),
                 _ => {
@@ -145,6 +185,5 @@ impl<'a> Iterator for Statements<'a> {
                 }
             }
         }
-        None
     }
 }

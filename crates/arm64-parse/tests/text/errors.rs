@@ -6,7 +6,7 @@ use crate::{assemble, refusal};
 
 #[test]
 fn every_bad_statement_is_reported_in_order() {
-    let source = "b nowhere\r\n.data\r\nnop; frob x0\r\n/* é\n é */ .byte 300\nok: ok:";
+    let source = "b .Lnowhere\r\n.frob\r\nnop; frob x0\r\n/* é\n é */ .byte 300\nok: ok:";
     let errors = assemble(source).unwrap_err();
     let places = errors
         .as_slice()
@@ -18,15 +18,17 @@ fn every_bad_statement_is_reported_in_order() {
     );
     let text = errors.in_file("a.s").to_string();
     assert_eq!(text.lines().count(), 5);
-    assert!(text.starts_with("a.s:1:3: error: `nowhere` is not defined\na.s:2:1: error: `.data`"));
+    assert!(
+        text.starts_with("a.s:1:3: error: `.Lnowhere` is not defined\na.s:2:1: error: `.frob`")
+    );
 }
 
 #[test]
 fn a_long_or_misaligned_line_hides_no_other() {
-    let long = format!("frob\n{}\nb nowhere\nnop", "a;".repeat(MAX_LINE));
+    let long = format!("frob\n{}\nb 1f\nnop", "a;".repeat(MAX_LINE));
     for (source, expected) in [
         (long.as_str(), [1, 2, 3]),
-        (".byte 1\nnop\nnop\nfrob\nb nowhere", [2, 4, 5]),
+        (".byte 1\nnop\nnop\nfrob\nb 1f", [2, 4, 5]),
     ] {
         let errors = assemble(source).unwrap_err();
         let lines: Vec<_> = errors.as_slice().iter().map(|one| one.line()).collect();
@@ -93,14 +95,15 @@ fn common_slips_are_named() {
         ("dmb all", "one of oshld, oshst"),
         ("msr ctr_el0, x0", "can be written"),
         ("mov x0, #09", "octal"),
-        ("ldr x0, =1", "literal pool"),
+        ("adr x0, =1", "needs `ldr`"),
         ("b b1", "register's name"),
         ("loop", "a label ends with `:`"),
         ("nop @ wait", "a comment starts with `//`"),
         ("nop ; wait", "a comment starts with `//`"),
         ("add.4s v0, v1, v2", "`v0.4s`"),
-        ("add x0, x0, :got:a", "`:lo12:`"),
-        (".section .rodata", "not a supported directive"),
+        ("add x0, x0, :got:a", "not for this instruction"),
+        ("adrp x0, a@PAGE", "Apple's dialect"),
+        (".altmacro", "not a supported directive"),
         ("mov\u{a0}x0, x1", r"`\u{a0}`"),
         ("mov x0, #\u{2212}1", r"`\u{2212}`"),
         (".ascii \u{201c}a\u{201d}", "outside ASCII"),
