@@ -3,6 +3,7 @@
 
 use crate::MacroAssembler;
 pub use crate::instructions::overloads::Operands;
+pub use crate::moves::parts_of_move;
 
 /// Where the stack pointer is from x29, if that is known.
 pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {

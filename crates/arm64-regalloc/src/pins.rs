@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use arm64_asm::internal::Erased;
 use arm64_asm::operand::*;
 use arm64_asm::registers::*;
-use arm64_masm::{AnyReg, LiveRef, Source};
+use arm64_masm::{AnyReg, LiveRef, Place, Source, Value};
 
 #[cfg(doc)]
 use crate::FunctionBuilder;
@@ -69,7 +69,7 @@ pinnable! {
     Vector = V0.b16();
     Lane = V0.b().lane(0);
     Mem = X0.at(0);
-    Extended = W0.uxtw().into();
+    Extended = W0.uxtw();
     ZReg = Z0;
     PReg = P0;
     PnReg = PN0;
@@ -218,6 +218,39 @@ impl Pins for Exit {
 
     fn resolve(self, resolution: &mut Resolution<'_>) -> Label {
         resolution.take_label()
+    }
+}
+
+/// Reads the register of a value, if it has one.
+pub(crate) struct ReadValue(pub Value);
+
+impl Pins for ReadValue {
+    type Resolved = Value;
+
+    fn declare(&self, declaration: &mut Declaration<'_>) {
+        match self.0 {
+            Value::Place(Place::Register(register)) => reads(register).declare(declaration),
+            Value::Place(Place::Memory(memory)) => reads(memory).declare(declaration),
+            // An address may lie outside its stack slot, as an access may not.
+            Value::Address(address) => reads(address.base()).declare(declaration),
+            _ => {}
+        }
+    }
+
+    fn resolve(self, resolution: &mut Resolution<'_>) -> Value {
+        match self.0 {
+            Value::Place(Place::Register(register)) => reads(register).resolve(resolution).into(),
+            Value::Place(Place::Memory(memory)) => reads(memory).resolve(resolution).into(),
+            Value::Address(address) => {
+                let base = reads(address.base()).resolve(resolution);
+                match address.mode() {
+                    MemMode::Offset(offset) => Value::Address(base.at(offset)),
+                    // The macro refuses it.
+                    _ => self.0,
+                }
+            }
+            constant => constant,
+        }
     }
 }
 

@@ -191,6 +191,17 @@ fn pinned_code_keeps_to_its_pins() {
 }
 
 #[test]
+fn moves_and_printing_check_their_operands() {
+    refused!(InvalidOperand "overlap", |f, x| => f.parallel_move([Move::new(x, 1), Move::new(x.w(), 2)]));
+    refused!(InvalidOperand "overlap", |f, x| => f.parallel_move([Move::new(x.at(7), 1), Move::new(x.at(0), 2)]));
+    refused!(InvalidOperand "sizes differ", |f, x| => f.parallel_move([Move::new(x, x.w())]));
+    refused!(InvalidOperand "mark", |f, x| { f.mark(1) } => f.parallel_move([Move::new(x, 1)]));
+    refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.parallel_move([Move::new(y, x), Move::new(x, y)]));
+    refused!(InvalidOperand "printf", |f, x| => f.printf(CALLEE, "%g", &[x.into()]));
+    refused!(InvalidOperand "Z or P", |f, x| { f.new_p() } => f.printf(CALLEE, "", &[]));
+}
+
+#[test]
 fn too_few_registers_are_an_error() {
     refused!(TooFewRegisters "registers", |f, x| { f.set_allocatable([X0]); let y = f.new_x(); f.mov(y, 1) } => f.add(x, x, y));
     refused!(TooFewRegisters "registers", |f, x| { f.set_allocatable([X0]); let v = f.new_d() } => f.fmov(v, x));

@@ -20,6 +20,7 @@ mod rows;
 mod scalable;
 mod sequences;
 mod unset;
+mod vm_macros;
 #[path = "../disasm_effects/execution/words.rs"]
 mod words;
 

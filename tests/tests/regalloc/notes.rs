@@ -86,7 +86,7 @@ fn notes_stay_with_their_instructions_among_spills() {
 }
 
 #[test]
-fn a_mark_on_a_copy_or_a_jump_that_needs_no_code_keeps_its_instruction() {
+fn marks_stay_in_order_where_a_copy_or_a_jump_needs_no_code() {
     let mut f = builder(1);
     let (x, copy, next) = (f.argument(0), f.new_x(), f.label());
     f.mark(1);
@@ -231,10 +231,8 @@ fn a_stack_overflow_goes_to_the_stub() {
     asm.blr(X0);
     let outer = install(&asm.finish().unwrap());
     // SAFETY: it has this type, and comes back through the stub.
-    assert_eq!(
-        unsafe { outer.call::<u64>((endless.address(),)) }.unwrap(),
-        77
-    );
+    let result = unsafe { outer.call::<u64>((endless.address(),)) };
+    assert_eq!(result.unwrap(), 77);
     let kind = machine().take_trap().unwrap().kind();
     assert!(matches!(kind, TrapKind::StackOverflow { .. }), "{kind:?}");
 }

@@ -195,8 +195,6 @@ fn a_function_that_writes_x30_still_returns() {
     f.add(LR, f.argument(0), 1);
     f.return_value(LR);
     // SAFETY: it has this type, and touches only its frame.
-    assert_eq!(
-        unsafe { install(&finish(&mut f)).call::<u64>((4_u64,)) }.unwrap(),
-        5
-    );
+    let result = unsafe { install(&finish(&mut f)).call::<u64>((4_u64,)) };
+    assert_eq!(result.unwrap(), 5);
 }

@@ -41,9 +41,8 @@ const SAME_ON_MIDDLE_MODELS: [&str; 18] = [
     "wasm_command",
 ];
 
-/// A part of the names of WebAssembly's tests. They are long, so only the first of the default
-/// models runs them.
-const ON_ONE_MODEL: &str = "assertion_of_the_specification";
+/// Parts of the names of long tests, which only the first of the default models runs.
+const ON_ONE_MODEL: [&str; 2] = ["assertion_of_the_specification", "every_row_is_allocated"];
 
 /// Tells the tests which model they run on.
 const CPU_VARIABLE: &str = "ARM64_TEST_CPU";
@@ -104,7 +103,7 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
             }
             command.args(&args.filter).args(["--no-fail-fast", "--"]);
             if is_whole_run && model.is_some_and(|model| model != DEFAULT_MODELS[0]) {
-                command.args(["--skip", ON_ONE_MODEL]);
+                command.args(ON_ONE_MODEL.iter().flat_map(|name| ["--skip", name]));
             }
             tally.run_program(&mut command)?;
         }

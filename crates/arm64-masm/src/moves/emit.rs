@@ -38,13 +38,23 @@ pub(crate) struct Step {
     pub(super) from_alias: Option<Alias>,
 }
 
+/// The destination, the source and the size of a move that may have virtual registers, or what is
+/// wrong with it.
+pub fn parts_of_move(request: Move) -> Result<(Place, Value, Element), &'static str> {
+    Step::with_any_registers(request, None).map(|step| (step.to, step.from, step.size))
+}
+
 impl Step {
     /// Checks `request`. If there is an `extend`, the request has the size that it takes.
     pub fn new(request: Move, extend: Option<Extend>) -> Result<Self, &'static str> {
-        let Move { to, from, size } = request;
-        if (to.registers() | from.registers()).has_virtual() {
+        if (request.to.registers() | request.from.registers()).has_virtual() {
             return Err("only the `FunctionBuilder` that made a virtual register takes it");
         }
+        Self::with_any_registers(request, extend)
+    }
+
+    fn with_any_registers(request: Move, extend: Option<Extend>) -> Result<Self, &'static str> {
+        let Move { to, from, size } = request;
         let own_sizes = [to.size(), from.size()];
         let is_given = size.is_some();
         let size = size.or(to.size()).or(from.size()).unwrap_or(Element::D);

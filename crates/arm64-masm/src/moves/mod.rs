@@ -7,4 +7,5 @@ mod order;
 mod waits;
 
 pub(crate) use emit::Step;
+pub use emit::parts_of_move;
 pub use operands::{Move, Place, Value};

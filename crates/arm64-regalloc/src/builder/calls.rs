@@ -31,7 +31,8 @@ pub(super) struct Own {
     kept: Vec<(AnyReg, Physical)>,
     /// Those that a return or a tail call has restored so far.
     pub restored: Set,
-    pub first_live_pin: Option<&'static Location<'static>>,
+    /// The first macro that saves only general and vector registers around a call.
+    pub first_saving_code: Option<&'static Location<'static>>,
     /// How many units the entry takes.
     pub entry_units: usize,
     /// What the callees overwrite.
@@ -158,7 +159,7 @@ impl FunctionBuilder {
         let layout = core::mem::take(&mut self.own.layout);
         self.own.arguments.clear();
         self.own.kept.clear();
-        (self.own.restored, self.own.first_live_pin) = (Set::EMPTY, None);
+        (self.own.restored, self.own.first_saving_code) = (Set::EMPTY, None);
         self.own.fixed.clear();
         (self.own.lost, self.own.result_address) = (Set::EMPTY, None);
         self.own.stray.set(None);

@@ -6,6 +6,7 @@ mod composite;
 mod emitter;
 mod forms;
 mod macros;
+mod moves;
 mod passing;
 mod pinned;
 mod record;
@@ -212,7 +213,7 @@ impl FunctionBuilder {
         self.masm.buffer_mut().check_scopes();
         let location = self.open.location;
         self.check_arguments();
-        self.check_live_pins();
+        self.check_saving_code();
         self.open.location = location;
         self.end_with_barrier("end");
         self.program.first_cold = self.program.units.len() as u32;
@@ -328,9 +329,9 @@ impl FunctionBuilder {
     /// workarounds for errata. It is an error to emit, or to choose other scratch registers or
     /// another stack pointer.
     #[track_caller]
-    pub fn configure(&mut self, configure: impl FnOnce(&mut MacroAssembler)) {
+    pub fn configure<T>(&mut self, configure: impl FnOnce(&mut MacroAssembler) -> T) -> T {
         let registers = self.masm.allocatable_registers();
-        configure(&mut self.masm);
+        let result = configure(&mut self.masm);
         self.masm.buffer_mut().close_window();
         let scratch = self.masm.free_scratch();
         let is_unchanged = self.masm.allocatable_registers() == registers
@@ -344,5 +345,6 @@ impl FunctionBuilder {
             self.masm.set_scratch_registers(Set::SCRATCH.list());
             self.masm.set_stack_pointer(SP);
         }
+        result
     }
 }

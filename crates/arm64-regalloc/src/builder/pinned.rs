@@ -161,7 +161,7 @@ impl FunctionBuilder {
             self.reject(format_args!("`live_references` is a pin for `pinned_call`"));
         }
         if pins.asks_live && author == Author::User {
-            self.own.first_live_pin.get_or_insert(self.open.location);
+            self.note_saving_code();
         }
         // The code may call a stub that keeps every register but x30.
         self.program.needs_frame = true;
@@ -172,9 +172,14 @@ impl FunctionBuilder {
         self.add_instruction(op, start, UnitKind::Constrained(constraints));
     }
 
-    /// Code that saves the [`live_registers`](crate::live_registers) would lose scalable values.
-    pub(super) fn check_live_pins(&mut self) {
-        let Some(location) = self.own.first_live_pin.take() else {
+    /// Notes that the open unit may call, and saves the general and vector registers itself.
+    pub(super) fn note_saving_code(&mut self) {
+        self.own.first_saving_code.get_or_insert(self.open.location);
+    }
+
+    /// Such code would lose scalable values.
+    pub(super) fn check_saving_code(&mut self) {
+        let Some(location) = self.own.first_saving_code.take() else {
             return;
         };
         let is_scalable = |variable: &Variable| {
@@ -183,7 +188,7 @@ impl FunctionBuilder {
         if self.program.variables.iter().any(is_scalable) {
             self.open.location = location;
             self.reject(format_args!(
-                "`live_registers` cannot list the function's Z or P registers; use `pinned_call`"
+                "this would not keep the function's Z or P registers; use `call` or `pinned_call`"
             ));
         }
     }

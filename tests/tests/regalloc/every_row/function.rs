@@ -108,6 +108,26 @@ struct Writer {
     is_scalable: bool,
 }
 
+/// Loads or stores the register of this bank and code.
+macro_rules! transfer {
+    ($w:ident.$method:ident($bank:ident, $code:ident, $cell:ident)) => {
+        match $bank {
+            RegisterBank::General => $w.f.$method(general_of($code), X28.at($cell)),
+            RegisterBank::Vector if !$w.is_scalable => {
+                $w.f.$method(vector_of($code).q(), X28.at($cell))
+            }
+            RegisterBank::Vector => {
+                let address = $w.pointer_to($cell);
+                $w.f.$method(vector_of($code).z(), address);
+            }
+            RegisterBank::Predicate => {
+                let address = $w.pointer_to($cell);
+                $w.f.$method(predicate_of($code), address);
+            }
+        }
+    };
+}
+
 impl Writer {
     fn loaded(&mut self, bank: RegisterBank, cell: usize) -> u32 {
         let f = &mut self.f;
@@ -117,23 +137,18 @@ impl Writer {
             RegisterBank::Vector => code_of(f.new_q()),
             RegisterBank::Predicate => code_of(f.new_p()),
         };
-        self.transfer(Mnemonic::Ldr, bank, code, cell);
+        transfer!(self.ldr(bank, code, cell));
         code
     }
 
     fn store(&mut self, bank: RegisterBank, code: u32, cell: usize) {
-        self.transfer(Mnemonic::Str, bank, code, cell);
+        transfer!(self.str(bank, code, cell));
     }
 
-    fn transfer(&mut self, mnemonic: Mnemonic, bank: RegisterBank, code: u32, cell: usize) {
-        let register: Operand = match bank {
-            RegisterBank::General => general_of(code).into(),
-            RegisterBank::Vector if !self.is_scalable => vector_of(code).q().into(),
-            RegisterBank::Vector => vector_of(code).z().into(),
-            RegisterBank::Predicate => predicate_of(code).into(),
-        };
+    /// The address of a cell, with no offset in vector lengths.
+    fn pointer_to(&mut self, cell: usize) -> Mem {
         self.f.add(X27, X28, imm(cell));
-        self.f.emit(mnemonic, &[register, X27.at(0).into()]);
+        X27.at(0)
     }
 
     fn list(&mut self, bank: RegisterBank, codes: Vec<u32>) -> u32 {

@@ -105,6 +105,11 @@ pub const STEPS: &[Kind] = kinds! { |w|
         w.assigns(rd, move |m| SHAPES[1].results_for(&[m.read(rn), 1, 2])[0]);
         w.has_flags = false;
     }
+    "printf" {
+        let (rn, address, callee) = (w.x(), w.plain_address(), destination(w, 0));
+        w.f.printf(callee, "%lld %lld", &[rn.into(), address.into()]);
+        w.then(|_| ());
+    }
     "pinned_call" {
         let (rd, rn, callee) = (w.exclusively(Writer::x), w.x(), callee(1));
         w.f.pinned_call((writes(rd), reads(rn)), move |masm, (rd, rn)| {

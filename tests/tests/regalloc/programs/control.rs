@@ -144,7 +144,10 @@ pub const STEPS: &[Kind] = kinds! { |w|
         w.then(move |m| match m.numbers(sign, rn, divisor.into()) {
             (_, 0) => Then::Jump(by_zero),
             (a, b) if number((a / b) as u64, rd.width(), sign) != a / b => Then::Jump(overflow),
-            (a, b) => m.set(rd, (a / b) as u64).into(),
+            (a, b) => {
+                m.set(rd, (a / b) as u64);
+                Then::Next
+            }
         });
     }
     "checked_div" {
@@ -153,7 +156,10 @@ pub const STEPS: &[Kind] = kinds! { |w|
         w.f.checked_div(sign, rd, rn, source, to);
         w.then(move |m| match m.numbers(sign, rn, source) {
             (a, b) if b == 0 || number((a / b) as u64, rd.width(), sign) != a / b => Then::Jump(to),
-            (a, b) => m.set(rd, (a / b) as u64).into(),
+            (a, b) => {
+                m.set(rd, (a / b) as u64);
+                Then::Next
+            }
         });
     }
     "checked_abs" {
@@ -170,7 +176,10 @@ pub const STEPS: &[Kind] = kinds! { |w|
         w.then(move |m| match m.double(rn).trunc() {
             value if value.is_nan() => Then::Jump(nan),
             value if f64::from(value as i32) != value => Then::Jump(overflow),
-            value => m.set(rd, value as i32 as u64).into(),
+            value => {
+                m.set(rd, value as i32 as u64);
+                Then::Next
+            }
         });
     }
     "jump_if_minus_zero" {

@@ -1,10 +1,12 @@
 //! The steps that compute in general registers.
 
-use arm64_masm::AnyReg;
+use arm64_masm::asm::operand::MemMode;
+use arm64_masm::{AnyReg, Place, Value};
 use arm64_regalloc::prelude::*;
 
 use super::model::{number, signed};
 use super::plan::{Kind, kinds};
+use super::writer::Writer;
 use Signedness::{Signed, Unsigned};
 
 /// Writes a method of two registers and a source, with its result for two numbers of that sign.
@@ -30,6 +32,55 @@ macro_rules! by_constant {
             result(number(m.get(rn), rd.width(), $sign), divisor) as u128
         });
     }};
+}
+
+/// Moves among a few registers and the words at one address, with a constant or an address as well.
+fn parallel_move(w: &mut Writer) {
+    let (class, memory) = (w.class(), w.plain_address());
+    let MemMode::Offset(offset) = memory.mode() else {
+        unreachable!()
+    };
+    let registers = [(); 3].map(|()| w.exclusively(class));
+    let words = [0, 16].map(|at| Place::from(memory.base().at(offset + at)));
+    let places = [&registers.map(Place::from)[..], &words].concat();
+    let bytes = registers[0].bytes() as usize;
+    let size = [Element::S, Element::D, Element::Q][bytes / 8];
+    let mut sources = Vec::from_iter(places.iter().map(|&place| Value::from(place)));
+    match size {
+        Element::S => sources.push(1.5_f32.into()),
+        Element::D => sources.extend([w.x().into(), Value::Double(-0.1)]),
+        _ => sources.push(Value::Vector(0x1234 << 100 | 5)),
+    }
+    if size == Element::D && memory.base() == w.base {
+        sources.push(Value::Address(memory));
+    }
+    let moves = Vec::from_iter(places.into_iter().map(|to| (to, w.one_of(&sources))));
+    w.f.parallel_move(
+        moves
+            .iter()
+            .map(|&(to, from)| Move::new(to, from).sized(size)),
+    );
+    // The rest of a register is unspecified.
+    for register in registers {
+        match register {
+            AnyReg::General(it) if bytes < 8 => w.f.orr(it, it, it),
+            AnyReg::Float(it) if bytes < 16 => w.f.fmov(it, it),
+            _ => {}
+        }
+    }
+    w.then(move |m| {
+        let values = Vec::from_iter(moves.iter().map(|&(_, from)| m.value(from, bytes)));
+        for (&(to, _), value) in moves.iter().zip(values) {
+            match to {
+                Place::Register(register) => m.write(register, value),
+                Place::Memory(address) => {
+                    let index = m.access(address);
+                    m.store(index, bytes, value);
+                }
+                _ => unreachable!(),
+            }
+        }
+    });
 }
 
 /// They keep the flags, and need three registers at most.
@@ -64,6 +115,7 @@ pub const COPIES: &[Kind] = kinds! { |w|
             w.assigns(to, move |m| m.read(from));
         }
     }
+    "parallel_move" { parallel_move(w) }
     "a step of a copy" {
         let (value, copy, step) = (w.x(), w.f.new_x(), w.choose(9) as u64);
         w.f.mov(copy, value);
