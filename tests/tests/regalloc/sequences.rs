@@ -3,7 +3,7 @@
 
 use arm64_disasm::{Listing, Mnemonic};
 use arm64_regalloc::prelude::*;
-use arm64_tests::machine::{install, target};
+use arm64_tests::machine::{Program, State, install, target};
 use arm64_tests::property::check;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -178,14 +178,44 @@ fn a_reserved_register_keeps_what_the_function_writes() {
         f.add(reserved, reserved, 1);
         f.return_value(());
         let function = install(&finish(&mut f));
-        let program = arm64_tests::machine::Program::new(|masm| {
+        let program = Program::new(|masm| {
             masm.set_has_frame(true);
             masm.call(Absolute(function.address()));
         });
-        let before = arm64_tests::machine::State::distinct();
+        let before = State::distinct();
         // SAFETY: the function touches only its frame.
         let after = unsafe { program.run(&before) };
         assert_eq!(after.get(reserved), before.get(reserved) + 1, "{reserved}");
+    }
+}
+
+#[test]
+fn a_callee_may_be_in_a_register_that_the_call_sets() {
+    let convention = Convention::new().preserves([X9]);
+    let unary = convention.function([CType::I64], [CType::I64]);
+    let mut asm = Assembler::new(target());
+    asm.bti(Bti::C);
+    asm.add(X0, X0, 1);
+    asm.ret();
+    let callee = install(&asm.finish().unwrap());
+    // One is for the argument, and a tail call restores the other.
+    for register in [X0, X9] {
+        let mut f = FunctionBuilder::new(target(), &unary);
+        f.set_landing_pad(true);
+        let x = f.argument(0);
+        f.mov(register, imm(callee.address()));
+        f.call(register, &unary, x, x);
+        f.mov(register, imm(callee.address()));
+        f.tail_call(register, &unary, x);
+        let function = install(&finish(&mut f));
+        let program = Program::new(|masm| {
+            masm.set_has_frame(true);
+            masm.call(Absolute(function.address()));
+        });
+        let before = State::distinct();
+        // SAFETY: the functions touch only a frame.
+        let after = unsafe { program.run(&before) };
+        assert_eq!([after.x[0], after.x[9]], [before.x[0] + 2, before.x[9]]);
     }
 }
 

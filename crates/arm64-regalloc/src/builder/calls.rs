@@ -201,7 +201,7 @@ impl FunctionBuilder {
     }
 
     #[track_caller]
-    fn record_call(&mut self, callee: Callee, arguments: usize) {
+    fn record_call(&mut self, mut callee: Callee, arguments: usize) {
         self.open.location = Location::caller();
         let layout = core::mem::take(&mut self.layout);
         let values = core::mem::take(&mut self.values);
@@ -216,6 +216,7 @@ impl FunctionBuilder {
             self.aside(|f| {
                 f.give_all(&layout.parameters, arguments, Area::Outgoing);
                 f.expect_results(&layout.results, results, &mut targets);
+                callee = f.out_of_the_way(callee);
             });
             let lost = Set::ALL - layout.preserved.into() - self.system_registers();
             self.own.lost |= lost;
@@ -231,7 +232,7 @@ impl FunctionBuilder {
     }
 
     #[track_caller]
-    fn record_tail_call(&mut self, callee: Callee) {
+    fn record_tail_call(&mut self, mut callee: Callee) {
         self.open.location = Location::caller();
         let layout = core::mem::take(&mut self.layout);
         let values = core::mem::take(&mut self.values);
@@ -244,9 +245,26 @@ impl FunctionBuilder {
             if let (Some(address), Some(register)) = (self.own.result_address, register) {
                 self.fix(address.into(), register, Mention::READ);
             }
+            self.aside(|f| callee = f.out_of_the_way(callee));
             self.leave(Op::TailCall, Some(callee));
         }
         (self.layout, self.values) = (layout, values);
+    }
+
+    /// `callee`, or a copy if it is in a physical register that the call may set first.
+    fn out_of_the_way(&mut self, callee: Callee) -> Callee {
+        let Callee::Register(register) = callee else {
+            return callee;
+        };
+        let physical = Physical::new(Bank::General, register.number().into());
+        let is_set = self.fixed.iter().any(|fixed| fixed.1 == physical)
+            || self.own.kept.iter().any(|kept| kept.1 == physical);
+        if register.is_virtual() || !is_set {
+            return callee;
+        }
+        let copy = self.new_x();
+        self.mov(copy, register);
+        copy.into()
     }
 
     fn objection_to_tail_call(&self, callee: &Layout, arguments: &[Value]) -> Option<&'static str> {
@@ -350,13 +368,7 @@ impl FunctionBuilder {
                     register.into()
                 }
                 Callee::Register(register) => {
-                    let named = Set::from(RegList::from([register]));
-                    if !(named & registers).is_empty() {
-                        self.reject(format_args!(
-                            "the callee is in {register}, which is for a value"
-                        ));
-                    }
-                    self.name_physical(named, false);
+                    self.name_physical(RegList::from([register]).into(), false);
                     register.into()
                 }
                 Callee::Label(label) => label.into(),
