@@ -45,6 +45,23 @@ pub fn named(instruction: &Instruction) -> RegisterSet {
     (all.chain(runs).filter(|&register| name(register).is_some())).collect()
 }
 
+/// Whether the function around it has Z registers in place of V registers.
+pub fn is_scalable(instruction: &Instruction) -> bool {
+    named(instruction)
+        .iter()
+        .any(|it| matches!(it, Register::Z(_)))
+}
+
+/// The bytes of a register in such a function, or in another.
+pub fn size_in(bank: RegisterBank, is_scalable: bool) -> usize {
+    match bank {
+        RegisterBank::General => 8,
+        RegisterBank::Vector if is_scalable => CELL,
+        RegisterBank::Vector => 16,
+        RegisterBank::Predicate => CELL / 8,
+    }
+}
+
 /// The operand of this index, as the registers that it stands for: `ld64b` names eight by the first.
 fn whole(instruction: &Instruction, index: usize, mention: Mention) -> Mention {
     use Mnemonic::{Ld64b, St64b, St64bv, St64bv0};
@@ -170,7 +187,7 @@ impl Function {
         f.reserve([X27, X28]);
         f.set_allocatable(RegList::from_masks(pool.0, pool.1));
         let registers = named(instruction);
-        let is_scalable = registers.iter().any(|it| matches!(it, Register::Z(_)));
+        let is_scalable = is_scalable(instruction);
         let mut w = Writer { f, is_scalable };
         let names = Vec::from_iter(registers.iter().filter_map(name));
         let codes = HashMap::<_, _>::from_iter(
@@ -235,14 +252,9 @@ impl Function {
         w.f.return_value(0);
         w.f.bind(literal);
         w.f.data_zeros(16);
-        let bytes = |bank| match bank {
-            RegisterBank::General => 8,
-            RegisterBank::Vector => 16 << usize::from(is_scalable),
-            RegisterBank::Predicate => CELL / 8,
-        };
         let ballast = others
             .iter()
-            .map(|&(it, _)| (BALLAST + cell(it), copy(it), bytes(it.0)));
+            .map(|&(it, _)| (BALLAST + cell(it), copy(it), size_in(it.0, is_scalable)));
         Ok(Self {
             code: w.f.finish()?,
             ballast: ballast.collect(),

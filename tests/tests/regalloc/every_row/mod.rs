@@ -122,5 +122,5 @@ fn every_row_is_allocated() {
     }
     println!("{tally:?}");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(tally.executed > 2000 && tally.forbidden < 100 * effort() as usize);
+    assert!(tally.executed > 4500 && tally.forbidden < 100 * effort() as usize);
 }

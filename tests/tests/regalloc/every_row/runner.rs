@@ -1,14 +1,12 @@
 //! Runs the function around an instruction, and the instruction alone.
-//!
-//! It has its own model of what spill code needs of SVE, for vectors of 32 bytes.
 
+use arm64_disasm::Instruction;
 use arm64_disasm::operand::{MemMode, Operand};
-use arm64_disasm::{Instruction, Mnemonic};
 use arm64_masm::asm::effects::{Flow, Register};
 use arm64_masm::asm::internal::RegisterBank::{General, Predicate, Vector};
-use arm64_masm::asm::internal::{general_of, vector_of};
+use arm64_masm::asm::internal::{general_of, predicate_of, vector_of};
 use arm64_regalloc::prelude::*;
-use arm64_sim::{Check, Event, Options, Protection, Simulator};
+use arm64_sim::{Check, Event, Options, Protection, Simulator, VectorLength};
 use proptest::prelude::any;
 
 use super::function::*;
@@ -23,9 +21,6 @@ type Bytes = [u8; CELL];
 
 pub struct Runner {
     sim: Simulator,
-    /// What Z registers have beyond 128 bits.
-    upper_halves: [u128; 32],
-    predicates: [u32; 16],
     table: u64,
     memory: u64,
     noise: Vec<u8>,
@@ -39,42 +34,25 @@ struct Outcome {
     flags: (Nzcv, u32),
 }
 
-fn size(register: Register) -> usize {
-    match register {
-        Register::X(_) => 8,
-        Register::V(_) => 16,
-        Register::Z(_) => CELL,
-        _ => CELL / 8,
-    }
+/// The bytes of a register that the function around `instruction` loads and stores.
+fn size(instruction: &Instruction, (bank, _): Name) -> usize {
+    size_in(bank, is_scalable(instruction))
 }
 
 fn padded(bytes: &[u8]) -> Bytes {
     std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
 }
 
-/// The name and size of a Z or P register.
-fn scalable(operand: &Operand) -> Option<(Name, usize)> {
-    let register = operand.registers().iter().next()?;
-    let is_scalable = matches!(operand, Operand::Z(_) | Operand::P(_));
-    Some((name(register)?, size(register))).filter(|_| is_scalable)
-}
-
-/// The destination and the source of a copy, which the allocator may leave out.
-fn scalable_copy(instruction: &Instruction) -> Option<[(Name, usize); 2]> {
-    match (instruction.mnemonic(), instruction.operands()) {
-        (Mnemonic::Mov, [to, from]) => Some([scalable(to)?, scalable(from)?]),
-        _ => None,
-    }
-}
-
 impl Runner {
     pub fn new() -> Self {
-        let target = Target::new(every_feature().platform(), Simulator::FEATURES);
+        let features = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+        let length = VectorLength::from_bits(8 * CELL as u32).unwrap();
+        let options = Options::new(Target::new(every_feature().platform(), features));
         let unchecked = [Check::Signature, Check::LandingPads, Check::CalleeSaved];
         let mut sim = Simulator::new(
             unchecked
                 .into_iter()
-                .fold(Options::new(target), Options::without),
+                .fold(options.vector_length(length), Options::without),
         );
         let mut allocate = |bytes| {
             sim.allocate(&vec![0; bytes], Protection::ReadWrite)
@@ -84,8 +62,6 @@ impl Runner {
             table: allocate(TABLE_BYTES),
             memory: allocate(MEMORY_BYTES),
             sim,
-            upper_halves: [0; 32],
-            predicates: [0; 16],
             noise: seeded::values(seeded::test_seed(), any::<u8>())
                 .take(2 * TABLE_BYTES)
                 .collect(),
@@ -125,6 +101,7 @@ impl Runner {
             if let Operand::Mem(address) = operand {
                 let offset = match address.mode() {
                     MemMode::Offset(offset) | MemMode::PreIndex(offset) => offset,
+                    MemMode::VectorLengths(count) => count * CELL as i64,
                     MemMode::Indexed(index) => {
                         set(index.register().x(), 16);
                         0
@@ -166,42 +143,29 @@ impl Runner {
     }
 
     fn get(&self, (bank, number): Name) -> Bytes {
-        let (registers, index) = (self.sim.registers(), number as usize);
+        let registers = self.sim.registers();
         match bank {
             General => padded(&registers.get(general_of(number)).to_le_bytes()),
-            Vector => {
-                let halves = [
-                    registers.vector(vector_of(number)),
-                    self.upper_halves[index],
-                ];
-                padded(halves.map(u128::to_le_bytes).as_flattened())
-            }
-            Predicate => padded(&self.predicates[index].to_le_bytes()),
+            Vector => padded(&registers.z(vector_of(number).z())),
+            Predicate => padded(&registers.predicate(predicate_of(number))),
         }
     }
 
     fn set(&mut self, (bank, number): Name, bytes: &[u8]) {
         let (bytes, registers) = (padded(bytes), self.sim.registers_mut());
-        let [low, high] =
-            [0, 16].map(|at| u128::from_le_bytes(bytes[at..][..16].try_into().unwrap()));
         match bank {
-            General => registers.set(general_of(number), low as u64),
-            Vector => {
-                registers.set_vector(vector_of(number), low);
-                self.upper_halves[number as usize] = high;
+            General => {
+                let low = bytes[..8].try_into().unwrap();
+                registers.set(general_of(number), u64::from_le_bytes(low));
             }
-            Predicate => self.predicates[number as usize] = low as u32,
+            Vector => registers.set_z(vector_of(number).z(), &bytes),
+            Predicate => registers.set_predicate(predicate_of(number), &bytes[..CELL / 8]),
         }
     }
 
     /// The outcome on physical registers, if it can be executed and depends on nothing else.
     fn run_alone(&mut self, instruction: &Instruction, table: &[u8]) -> Option<Outcome> {
         let (effects, registers) = (instruction.effects(), named(instruction));
-        if let Some([(to, size), (from, _)]) = scalable_copy(instruction) {
-            let mut outcome = self.pretended(instruction, table);
-            outcome.table[cell(to)..][..size].copy_from_slice(&table[cell(from)..][..size]);
-            return Some(outcome);
-        }
         let is_known = |it| matches!(it, Register::Flags | Register::Fpcr | Register::Fpsr);
         let is_system = |it: &Operand| matches!(it, Operand::SysReg(_) | Operand::Name(_));
         let has_address = effects.flow() == Flow::Next && instruction.target(0).is_some();
@@ -218,13 +182,14 @@ impl Runner {
         let address = self.begin(&asm.finish().unwrap(), table);
         for register in registers.iter() {
             let name = name(register).unwrap();
-            self.set(name, &table[cell(name)..][..size(register)]);
+            self.set(name, &table[cell(name)..][..size(instruction, name)]);
         }
         let stepped = self.sim.step().and_then(|_| self.sim.step());
         let mut outcome = self.end(address);
         stepped.ok()?;
         for register in registers.iter() {
-            let (name, size) = (name(register).unwrap(), size(register));
+            let name = name(register).unwrap();
+            let size = size(instruction, name);
             outcome.table[cell(name)..][..size].copy_from_slice(&self.get(name)[..size]);
         }
         if self.sim.registers().pc() == address + 8 {
@@ -254,15 +219,8 @@ impl Runner {
 
     fn pretended(&self, instruction: &Instruction, table: &[u8]) -> Outcome {
         let (mut table, written) = (table.to_vec(), Self::written(instruction));
-        let is_scalable = named(instruction)
-            .iter()
-            .any(|it| matches!(it, Register::Z(_)));
         for (name, bytes) in written {
-            let size = match name.0 {
-                General => 8,
-                Vector => 16 << usize::from(is_scalable),
-                Predicate => CELL / 8,
-            };
+            let size = size(instruction, name);
             table[cell(name)..][..size]
                 .copy_from_slice(&padded(&self.invented(name)[..bytes])[..size]);
         }
@@ -328,64 +286,21 @@ impl Runner {
         stand_in: Option<&Instruction>,
     ) -> Result<Outcome, String> {
         let (address, mark) = (self.begin(code, table), marked(code, 1));
-        let mut go = || loop {
-            let pc = self.sim.registers().pc();
-            let next = instruction_at(code, (pc - address) as usize);
-            match stand_in.filter(|_| pc == address + mark as u64) {
-                Some(original) => self.pretend(original, next.word(), table)?,
-                None if self.run_scalable(&next).is_some() => {}
-                None => match self.sim.step().map_err(|fault| fault.to_string())? {
-                    Event::Returned => return Ok::<_, String>(()),
-                    _ => {
-                        let written = next.effects().writes().vector_mask();
-                        (0..32)
-                            .filter(|it| written >> it & 1 == 1)
-                            .for_each(|it| self.upper_halves[it] = 0);
-                        continue;
-                    }
-                },
+        let mut go = || {
+            if let Some(original) = stand_in {
+                let marked = address + mark as u64;
+                while self.sim.registers().pc() != marked {
+                    self.sim.step().map_err(|fault| fault.to_string())?;
+                }
+                self.pretend(original, instruction_at(code, mark).word(), table)?;
+                self.sim.registers_mut().set_pc(marked + 4);
             }
-            self.sim.registers_mut().set_pc(pc + 4);
+            let event = self.sim.resume().map_err(|fault| fault.to_string())?;
+            assert_eq!(event, Event::Returned);
+            Ok::<_, String>(())
         };
         let ended = go();
         let outcome = self.end(address);
         ended.map(|()| outcome)
-    }
-
-    /// Runs an instruction of SVE's spill code.
-    fn run_scalable(&mut self, instruction: &Instruction) -> Option<()> {
-        use Mnemonic::{Addpl, Addvl, Ldr, Mov, Rdvl, Str};
-        match (instruction.mnemonic(), instruction.operands()) {
-            (mnemonic @ (Ldr | Str), [register, Operand::Mem(address)]) => {
-                let (name, size) = scalable(register)?;
-                let (MemMode::VectorLengths(count) | MemMode::Offset(count @ 0)) = address.mode()
-                else {
-                    return None;
-                };
-                let at = (self.sim.registers().get(address.base()))
-                    .wrapping_add_signed(count * size as i64);
-                let mut bytes = self.get(name);
-                match mnemonic {
-                    Ldr => self.sim.read(at, &mut bytes[..size]).ok()?,
-                    _ => self.sim.write(at, &bytes[..size]).ok()?,
-                }
-                self.set(name, &bytes);
-            }
-            (Mov, [to, from]) => self.set(scalable(to)?.0, &self.get(scalable(from)?.0)),
-            (
-                mnemonic @ (Addvl | Addpl | Rdvl),
-                &[Operand::Reg(to), ref from @ .., Operand::Imm(count)],
-            ) => {
-                let start = match from {
-                    &[Operand::Reg(from)] => self.sim.registers().get(from),
-                    _ => 0,
-                };
-                let unit = if mnemonic == Addpl { CELL / 8 } else { CELL };
-                (self.sim.registers_mut())
-                    .set(to, start.wrapping_add_signed(count.value() * unit as i64));
-            }
-            _ => return None,
-        }
-        Some(())
     }
 }

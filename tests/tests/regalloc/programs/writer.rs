@@ -313,6 +313,7 @@ impl<'a> Writer<'a> {
     pub fn nested(&mut self, kinds: &[Kind]) {
         self.excluded.clear();
         self.one_of(kinds).1(self);
+        self.excluded.clear();
     }
 
     fn takes_flags(&self, block: usize) -> bool {
