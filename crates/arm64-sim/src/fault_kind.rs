@@ -157,6 +157,15 @@ pub enum FaultKind {
         /// The modifier.
         modifier: u64,
     },
+    /// [`Check::ReturnAddress`](crate::Check::ReturnAddress) failed.
+    #[error(
+        "endless loop: the call at {call:#x} overwrites x30, and its function returns without \
+         restoring it (code that calls needs a frame to keep its return address)"
+    )]
+    LostReturnAddress {
+        /// The address of the call.
+        call: u64,
+    },
     /// [`Check::Exclusives`](crate::Check::Exclusives) failed.
     #[error(
         "a store came between the exclusive load and this exclusive store, which on some \

@@ -46,6 +46,9 @@ pub enum Check {
     /// Nothing uses a predicate, FFR or a Z register above its lowest 128 bits, if it has not been
     /// written since an `svc`.
     SystemCall,
+    /// A function that calls other generated code restores `x30` before it returns. Otherwise it
+    /// would return to itself for ever.
+    ReturnAddress,
 }
 
 /// How to set up a [`Simulator`](crate::Simulator). A bare [`Target`] stands for its defaults.

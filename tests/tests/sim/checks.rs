@@ -221,6 +221,47 @@ fn a_host_call_without_a_frame_loses_the_return_address() {
     assert_eq!(result.unwrap(), 5);
 }
 
+/// Calls a leaf unless x0 is zero, and returns by one of two ways.
+fn call_a_leaf(asm: &mut Assembler, before: Body, after: Body) {
+    let [leaf, skip, odd] = [(); 3].map(|()| asm.label());
+    asm.cbz(X0, skip);
+    before(asm);
+    asm.bl(leaf);
+    after(asm);
+    asm.bind(skip);
+    asm.tbnz(X0, 0, odd);
+    asm.ret();
+    asm.bind(odd);
+    asm.ret();
+    asm.bind(leaf);
+}
+
+#[test]
+fn a_call_without_a_frame_is_reported_and_does_not_loop() {
+    let frameless: Body = |asm| call_a_leaf(asm, |_| {}, |_| {});
+    // The code after the call may be reached by another way first, and rightly so.
+    for arguments in [&[1][..], &[0, 0, 2]] {
+        let mut sim = simulator();
+        sim.set_fuel(Some(100));
+        let function = install(&mut sim, frameless);
+        for &argument in arguments {
+            let fault = sim.call::<u64>(function, (argument as u64,)).err();
+            let call = function + 4;
+            let expected = (argument != 0).then_some(FaultKind::LostReturnAddress { call });
+            assert_eq!(fault.map(|it| it.kind()), expected);
+        }
+    }
+
+    let mut lenient = without(Check::ReturnAddress);
+    lenient.set_fuel(Some(100));
+    assert_eq!(
+        stop(run(&mut lenient, 1, frameless)).0,
+        FaultKind::OutOfFuel
+    );
+    let saving: Body = |asm| call_a_leaf(asm, |asm| asm.mov(X9, X30), |asm| asm.mov(X30, X9));
+    assert_eq!(run(&mut simulator(), 1, saving).unwrap(), 1);
+}
+
 #[test]
 fn a_rust_function_that_was_not_registered_is_explained() {
     extern "C" fn foreign() {}

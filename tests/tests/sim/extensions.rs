@@ -203,3 +203,22 @@ fn with_alternate_handling_a_nan_in_a_vector_keeps_its_sign() {
         }
     }
 }
+
+#[test]
+fn waits_end_at_once_and_timing_controls_are_kept() {
+    let mut sim = simulator();
+    let memory = sim.allocate(&[0; 16], Protection::ReadWrite).unwrap();
+    let controls = run(&mut sim, memory, |asm| {
+        asm.dc(Dc::Cvap, X0);
+        asm.dc(Dc::Cvadp, X0);
+        asm.movn(X1, 0);
+        asm.wfet(X1);
+        asm.wfit(X1);
+        asm.msr(SysReg::DIT, X1);
+        asm.msr(SysReg::SSBS, X1);
+        asm.mrs(X0, SysReg::DIT);
+        asm.mrs(X1, SysReg::SSBS);
+        asm.add(X0, X0, X1);
+    });
+    assert_eq!(controls.unwrap(), 1 << 24 | 1 << 12);
+}

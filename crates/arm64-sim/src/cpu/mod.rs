@@ -8,6 +8,8 @@ pub(crate) mod scalable;
 mod usage;
 mod vectors;
 
+use std::collections::BTreeSet;
+
 pub(crate) use convention::{InnerCalls, POISON, Preserved};
 pub use registers::Registers;
 pub(crate) use registers::{General, Mask, Slot};
@@ -32,6 +34,8 @@ pub(crate) struct Cpu {
     /// Whether there has been a store since the last exclusive load.
     pub has_stored: bool,
     pub inner_calls: InnerCalls,
+    /// Addresses after calls, whose code was found to return with x30 as the call left it.
+    pub endless_returns: BTreeSet<u64>,
     /// Whether the user has asked for a pause before the next instruction.
     pub must_pause: bool,
     pub context: Context,
@@ -59,6 +63,7 @@ impl Cpu {
             timing_controls: 0,
             reservation: None,
             has_stored: false,
+            endless_returns: BTreeSet::new(),
             inner_calls: InnerCalls::default(),
             must_pause: false,
             context: Context::default(),

@@ -8,6 +8,7 @@ use arm64_disasm::{Instruction, Mnemonic};
 
 use super::authentication::{Key, authenticate};
 use super::operands::Condition;
+use super::return_address::require_progress;
 use super::{Operation, Site};
 use crate::cpu::{Cpu, General, Registers};
 use crate::fault_kind::{Trap, require_aligned, trap};
@@ -104,8 +105,11 @@ fn indirect(mnemonic: Mnemonic, operands: &[Operand], site: Site) -> Option<Oper
         }
         if kind == Branch::Call {
             link(cpu, pc + 4, is_tracked);
-        } else if is_tracked && kind == Branch::Return {
-            cpu.inner_calls.leave(target, &cpu.registers)?;
+        } else if kind == Branch::Return {
+            require_progress(cpu, target)?;
+            if is_tracked {
+                cpu.inner_calls.leave(target, &cpu.registers)?;
+            }
         }
         Ok(target)
     };
@@ -129,7 +133,8 @@ pub(crate) fn landing_pad(cpu: &Cpu, target: u64) -> u8 {
         !cpu.options.guards_branches() || require_landing_pad(cpu, target, kind).is_ok()
     };
     let guarded = [Branch::Jump, Branch::TailCall, Branch::Call].into_iter();
-    (guarded.filter(may_land).chain([Branch::Return]))
+    let plain_return = (!cpu.endless_returns.contains(&target)).then_some(Branch::Return);
+    (guarded.filter(may_land).chain(plain_return))
         .map(Branch::bit)
         .sum()
 }

@@ -15,6 +15,7 @@ mod fast;
 mod integer;
 mod memory;
 mod operands;
+mod return_address;
 #[cfg(feature = "sve")]
 pub(crate) mod sve;
 mod system;
@@ -27,6 +28,7 @@ use arm64_disasm::{Instruction, Undefined, decode, decode_without_aliases};
 pub(crate) use authentication::{sign_return_address, strip as strip_signature};
 pub(crate) use branch::{Branch, landing_pad, require_landing_pad};
 pub(crate) use integer::fuse;
+pub(crate) use return_address::note_if_endless;
 
 use crate::cpu::{Cpu, Registers};
 use crate::fault_kind::{Trap, trap};

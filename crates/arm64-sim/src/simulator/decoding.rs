@@ -43,6 +43,7 @@ impl Simulator {
             }
             previous = Some(instruction);
         }
+        semantics::note_if_endless(&mut self.cpu, start);
         draft.landing_pad = semantics::landing_pad(&self.cpu, start);
         self.cache.insert(draft, Extent::Whole);
         Ok(())
@@ -53,6 +54,7 @@ impl Simulator {
         let mut draft = Draft::new(pc, self.cpu.memory.executable_range(pc)?.start);
         let (_, operation, usage) = self.decode(pc)?;
         draft.add_instruction(operation, usage);
+        semantics::note_if_endless(&mut self.cpu, pc);
         self.cache.insert(draft, Extent::Single);
         Ok(())
     }
