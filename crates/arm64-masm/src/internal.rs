@@ -1,6 +1,8 @@
 //! What arm64-regalloc needs of this crate's insides, so that its methods take the same operands.
 //! Any release may change it, so that crate pins its dependency to an exact version.
 
+use arm64_asm::Emitter;
+
 use crate::MacroAssembler;
 pub use crate::instructions::overloads::Operands;
 pub use crate::moves::parts_of_move;
@@ -8,6 +10,29 @@ pub use crate::moves::parts_of_move;
 /// Where the stack pointer is from x29, if that is known.
 pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
     masm.frame_state().stack.depth()
+}
+
+/// Appends instructions that go on to the next, need no feature, and leave sp, x29 and the frame's
+/// own slots as they are. So the frame state need not read them back.
+#[track_caller]
+pub fn put_plain_words(masm: &mut MacroAssembler, mut words: &[u32]) {
+    masm.raw.catch_up();
+    loop {
+        words = masm.raw.buffer.put_what_fits(words);
+        masm.raw.skip_to_cursor();
+        let Some((&word, rest)) = words.split_first() else {
+            return;
+        };
+        // This opens the next window, and may place an island, which must be followed.
+        masm.inst(word);
+        masm.raw.catch_up();
+        words = rest;
+    }
+}
+
+/// For each operation on a register and a source, the one word that does it, if there is one.
+pub mod operations {
+    pub use crate::instructions::binary::operation::*;
 }
 
 /// For each widened method, the type that stands for it in [`Operands`].

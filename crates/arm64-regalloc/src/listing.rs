@@ -9,7 +9,7 @@ use arm64_asm::operand::{Destination, Label, Operand};
 
 use crate::FunctionBuilder;
 use crate::analysis::Class;
-use crate::program::{Item, Mention, Op, Program, Unit, UnitKind, VariableKind};
+use crate::program::{Item, Mention, Op, Program, Span, UnitKind, VariableKind, Word};
 
 /// `operand` with its virtual registers numbered from 0, as the function has made them.
 pub(crate) fn numbered(operand: Operand, first_code: u32) -> Operand {
@@ -52,7 +52,9 @@ impl Display for Name {
 pub(crate) struct ItemText<'a> {
     name: &'static str,
     program: &'a Program,
-    unit: &'a Unit,
+    /// Those of its unit.
+    kind: UnitKind,
+    mentions: Span,
     item: &'a Item,
     buffer: &'a Buffer,
 }
@@ -61,31 +63,35 @@ impl<'a> ItemText<'a> {
     /// `None` for a label or a note.
     pub fn of_instruction(
         program: &'a Program,
-        unit: &'a Unit,
+        kind: UnitKind,
+        mentions: Span,
         item: &'a Item,
         buffer: &'a Buffer,
     ) -> Option<Self> {
         let name = match item.op {
             Op::Form(form) => form.mnemonic,
-            Op::Widened(method) | Op::Incoming(method) => method.name,
+            Op::Word(Word { method, .. }) | Op::Widened(method) | Op::Incoming(method) => {
+                method.name
+            }
             Op::Closure(index) => program.closures[index as usize].name,
             Op::Call => "call",
             Op::TailCall => "tail_call",
             Op::Return => "return",
-            Op::Nothing(name) if !matches!(unit.kind, UnitKind::Split | UnitKind::Barrier) => name,
+            Op::Nothing(name) if !matches!(kind, UnitKind::Split | UnitKind::Barrier) => name,
             _ => return None,
         };
         Some(Self {
             name,
             program,
-            unit,
+            kind,
+            mentions,
             item,
             buffer,
         })
     }
 
     fn mentions(&self, flag: u8) -> Vec<Name> {
-        let mentions = self.program.mentions[self.unit.mentions.range()].iter();
+        let mentions = self.program.mentions[self.mentions.range()].iter();
         let chosen = mentions.filter(|it| it.has(flag) && !it.has(Mention::CALLEE));
         Vec::from_iter(chosen.map(|it| Name::of(self.program, it.variable)))
     }
@@ -109,7 +115,7 @@ impl Display for ItemText<'_> {
         for (part, label) in parts.zip(&mut labels) {
             write!(f, "{}{part}", LabelText(self.buffer, label))?;
         }
-        if let UnitKind::Fixed(_) = self.unit.kind {
+        if let UnitKind::Fixed(_) = self.kind {
             let mut separator = if operands.is_empty() { " " } else { ", " };
             for name in self.mentions(Mention::READ) {
                 write!(f, "{}{name}", core::mem::replace(&mut separator, ", "))?;
@@ -174,7 +180,7 @@ impl Display for FunctionBuilder {
             for item in &program.items[unit.items.range()] {
                 match (
                     item.op,
-                    ItemText::of_instruction(program, unit, item, buffer),
+                    ItemText::of_instruction(program, unit.kind, unit.mentions, item, buffer),
                 ) {
                     (_, Some(text)) => writeln!(f, "    {text}")?,
                     (Op::Bind(label), _) => writeln!(f, "{}:", LabelText(buffer, label))?,

@@ -46,6 +46,17 @@ impl Physical {
         self.0 < Self::PRESERVED.0
     }
 
+    #[inline(always)]
+    pub const fn is_general(self) -> bool {
+        self.0 < 32
+    }
+
+    /// Its bit in a mask of `bank`, or 0 if it is of another.
+    #[inline(always)]
+    pub const fn bit_in(self, bank: Bank) -> u32 {
+        ((self.0 >> 5 == bank as u8) as u32) << self.number()
+    }
+
     pub const fn bank(self) -> Bank {
         match self.0 >> 5 {
             0 => Bank::General,
@@ -109,6 +120,11 @@ impl Set {
     #[inline(always)]
     pub fn insert(&mut self, register: Physical) {
         self.0[register.index() >> 5] |= 1 << register.number();
+    }
+
+    #[inline(always)]
+    pub fn insert_if(&mut self, register: Physical, condition: bool) {
+        self.0[register.index() >> 5] |= u32::from(condition) << register.number();
     }
 
     #[inline(always)]

@@ -4,6 +4,9 @@
 //! - An *item* is one call to the macro assembler, with its operands.
 //! - A *unit* is what the allocator takes as one instruction: usually one item. Nothing is put
 //!   between the items of a unit, so marks and `movprfx` share that of their instruction.
+//! - A *word* is an item that was encoded when it was recorded, but for its register fields.
+//! - A *run* is a unit of consecutive words. It has one mention for each of their variables, which
+//!   is a read if the first use is one, and a write if any is.
 //! - An *edge* is a way in which a unit may go to a label.
 
 use alloc::boxed::Box;
@@ -23,18 +26,35 @@ use crate::pins::Resolution;
 /// An index or a position that there is not.
 pub(crate) const NONE: u32 = u32::MAX;
 
-/// The most variables, and the most units, that a function may have.
+/// The most variables, and the most items, that a function may have.
 pub(crate) const LIMIT: usize = 1 << 24;
 
-/// The position at which the unit of this index reads and writes. Its edges are one later, and the
-/// way on to the next block is two later.
-#[inline(always)]
-pub(crate) const fn position(unit: u32) -> u32 {
-    4 * unit + 4
+/// How far apart the *positions* of items are. An instruction reads and writes at its position. Its
+/// edges are one later, and the way on to the next block is two later.
+pub(crate) const STRIDE: u32 = 4;
+
+/// An instruction that lacks only the numbers of its virtual registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Word {
+    pub method: &'static Widened,
+    pub bits: u32,
+    /// For each field, the index of its mention in the run. Only the first can be a result.
+    pub mentions: [u8; 4],
 }
 
-pub(crate) const fn unit_at(position: u32) -> usize {
-    position as usize / 4 - 1
+impl Word {
+    /// The lowest bits of the fields: Rd or Rt, Rn, Rm and Ra.
+    pub const SHIFTS: [u8; 4] = [0, 5, 16, 10];
+    /// Stands in a field that has no virtual register. A run has fewer mentions.
+    pub const UNUSED: u8 = 63;
+    /// The most words and notes in a run.
+    pub const MOST_ITEMS: usize = 64;
+
+    /// A bit for each of its mentions.
+    #[inline(always)]
+    pub fn mask(&self) -> u64 {
+        (self.mentions.iter()).fold(0, |mask, &mention| mask | 1 << (mention % 64))
+    }
 }
 
 /// A range of indices into one of the program's lists.
@@ -68,11 +88,27 @@ pub(crate) struct Variable {
     pub kind: VariableKind,
     /// The unit that first wrote it after the last label, counted in the order of recording.
     pub first_write: u32,
+    /// Its mention in the last run that has had one.
+    pub mention: u32,
     /// The most bytes that a mention touches.
     pub bytes: u16,
     pub bank: Bank,
     /// Whether some mention may read a value from before a label.
     pub may_be_global: bool,
+}
+
+impl Variable {
+    #[inline(always)]
+    pub fn new(bank: Bank, kind: VariableKind) -> Self {
+        Self {
+            kind,
+            first_write: 0,
+            mention: NONE,
+            bytes: 0,
+            bank,
+            may_be_global: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +129,9 @@ pub(crate) enum VariableKind {
     },
 }
 
+/// `next` and `until` lie as in a `Life`, so that one move copies both.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Mention {
     pub variable: u32,
     /// After the unit, the position of the value's next read, and the last one that needs it.
@@ -102,7 +140,7 @@ pub(crate) struct Mention {
     pub flags: u8,
     /// Where the unit has it. A call's is fixed from the start.
     pub register: Physical,
-    /// Where a value that is written would best go.
+    /// Where the value would best go, if it is written or reloaded.
     pub hint: Physical,
 }
 
@@ -117,6 +155,18 @@ impl Mention {
     pub const NARROW: u8 = 16;
     /// What is called. It may stay in any register that the arguments leave alone.
     pub const CALLEE: u8 = 32;
+
+    #[inline(always)]
+    pub const fn new(variable: u32, flags: u8) -> Self {
+        Self {
+            variable,
+            next: NONE,
+            until: 0,
+            flags,
+            register: Physical::NONE,
+            hint: Physical::NONE,
+        }
+    }
 
     #[inline(always)]
     pub const fn has(&self, flag: u8) -> bool {
@@ -150,6 +200,8 @@ pub(crate) struct Unit {
     /// In the order of their labels.
     pub edges: Span,
     pub kind: UnitKind,
+    /// That of its first item, once the analysis has found it.
+    pub position: u32,
     pub flags: u8,
 }
 
@@ -157,6 +209,8 @@ pub(crate) struct Unit {
 pub(crate) enum UnitKind {
     /// Its variables may be in any registers.
     Plain,
+    /// Its items are words, and their marks and trap sites.
+    Run,
     /// It copies so many bytes from its second mention to its first.
     Copy(u16),
     /// It has the constraints of this index.
@@ -187,6 +241,11 @@ impl Unit {
     pub const EXCLUSIVE_STORE: u8 = 32;
     /// The allocator has made its last item needless.
     pub const ELIDED: u8 = 64;
+
+    #[inline(always)]
+    pub const fn last_position(&self) -> u32 {
+        self.position + STRIDE * (self.items.end - self.items.start - 1)
+    }
 
     #[inline(always)]
     pub const fn has(&self, flag: u8) -> bool {
@@ -238,6 +297,7 @@ pub(crate) struct Item {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Op {
     Form(&'static Form),
+    Word(Word),
     Widened(&'static Widened),
     /// The same, with an address that counts from sp as it was on entry.
     Incoming(&'static Widened),
@@ -291,13 +351,15 @@ pub(crate) struct LabelUse {
     pub block: u32,
     pub is_bound: bool,
     pub is_target: bool,
+    /// Whether it is that of a trap stub, from which no path leads on.
+    pub is_dead_end: bool,
 }
 
-/// Why a function cannot be allocated, and the unit that shows it.
+/// Why a function cannot be allocated, and the position that shows it.
 #[derive(Debug)]
 pub(crate) struct Refusal {
     pub kind: ErrorKind,
-    pub unit: usize,
+    pub position: u32,
     pub message: String,
 }
 
@@ -358,6 +420,7 @@ impl Program {
             block: NONE,
             is_bound: false,
             is_target: false,
+            is_dead_end: false,
         };
         if self.labels.len() <= index as usize {
             self.labels.resize(index as usize + 1, UNUSED);
@@ -365,8 +428,29 @@ impl Program {
         &mut self.labels[index as usize]
     }
 
-    /// The line that asked for the unit of this index.
-    pub fn location(&self, unit: usize) -> &'static Location<'static> {
-        self.items[self.units[unit].items.end as usize - 1].location
+    fn unit_at(&self, position: u32) -> &Unit {
+        &self.units[self.units.partition_point(|it| it.position <= position) - 1]
+    }
+
+    /// The position of the first instruction that names `variable` in the unit at `position`.
+    pub fn first_use(&self, variable: u32, position: u32) -> u32 {
+        let unit = self.unit_at(position);
+        let mentions = &self.mentions[unit.mentions.range()];
+        let is_it = |&index: &u8| {
+            (mentions.get(usize::from(index))).is_some_and(|it| it.variable == variable)
+        };
+        let has_it = |it: &Item| matches!(it.op, Op::Word(word) if word.mentions.iter().any(is_it));
+        let item = self.items[unit.items.range()].iter().position(has_it);
+        position + STRIDE * item.unwrap_or(0) as u32
+    }
+
+    /// The line that asked for the instruction at `position`.
+    pub fn location(&self, position: u32) -> &'static Location<'static> {
+        let unit = self.unit_at(position);
+        let item = match unit.kind {
+            UnitKind::Run => unit.items.start + (position - unit.position) / STRIDE,
+            _ => unit.items.end - 1,
+        };
+        self.items[item as usize].location
     }
 }

@@ -169,6 +169,18 @@ impl Buffer {
         true
     }
 
+    /// Appends as many of `words` as the window has room for, and gives the others.
+    #[inline]
+    pub fn put_what_fits<'a>(&mut self, words: &'a [u32]) -> &'a [u32] {
+        let window = self.words.get_mut(self.filled..).unwrap_or_default();
+        let (fitting, rest) = words.split_at(window.len().min(words.len()));
+        for (place, word) in window.iter_mut().zip(fitting) {
+            *place = word.to_le_bytes();
+        }
+        self.filled += fitting.len();
+        rest
+    }
+
     /// Whether the window has room for so many bytes.
     #[inline(always)]
     pub fn has_room(&self, bytes: u32) -> bool {

@@ -79,7 +79,7 @@ impl Pass<'_> {
         let best = (starts.filter(|&first| registers(first).zip(variables).all(is_open)))
             .min_by_key(|&first| registers(first).zip(variables).map(cost).sum::<u32>());
         let Some(first) = best else {
-            self.shortage = Some(bank);
+            self.note_shortage(bank);
             return;
         };
 

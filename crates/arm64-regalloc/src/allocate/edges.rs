@@ -57,9 +57,7 @@ impl<'a> Pass<'a> {
         if !self.needs_values(target) {
             return;
         }
-        let mut steps = core::mem::take(&mut self.output.steps);
-        self.add_link_steps(target, Set::EMPTY, self.unstored, &mut steps);
-        self.output.steps = steps;
+        self.add_steps(|pass, steps| pass.add_link_steps(target, Set::EMPTY, pass.unstored, steps));
     }
 
     /// Brings values home before a unit that may branch.
@@ -171,7 +169,7 @@ impl<'a> Pass<'a> {
             self.add_transfers(steps);
         }
         if stays_in_loop && steps.len() > start {
-            self.shortage = Some(Bank::General);
+            self.note_shortage(Bank::General);
         }
     }
 

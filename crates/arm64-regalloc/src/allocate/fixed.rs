@@ -37,9 +37,7 @@ impl Pass<'_> {
             self.keep_across(lost, Set::EMPTY, true);
             self.list_references(constraints, Set::EMPTY);
         }
-        let mut steps = core::mem::take(&mut self.output.steps);
-        self.add_transfers(&mut steps);
-        self.output.steps = steps;
+        self.add_listed_transfers();
         self.add_unit_step();
         for mention in &*mentions {
             if self.lives[mention.variable as usize].until <= self.now {
@@ -117,13 +115,11 @@ impl Pass<'_> {
             let is_needed = mention.until > self.now || mention.has(Mention::STORE);
             let is_wide = self.variables[mention.variable as usize].bytes > 4;
             if is_needed && is_wide && mention.has(Mention::NARROW) {
-                self.output.steps.push(Step::ZeroExtend(mention.register));
+                self.add_step(Step::ZeroExtend(mention.register));
             }
             if mention.has(Mention::STORE) {
                 let stored = self.stored(mention.variable);
-                self.output
-                    .steps
-                    .push(Step::Spill(mention.register, stored));
+                self.add_step(Step::Spill(mention.register, stored));
             }
             if mention.until > self.now {
                 self.note_if_reference(mention.variable);
@@ -149,15 +145,17 @@ impl Pass<'_> {
                 None if mention.has(Mention::STORE) => {}
                 None => {
                     let stored = self.stored(mention.variable);
-                    self.output
-                        .steps
-                        .push(Step::Spill(mention.register, stored));
+                    self.add_step(Step::Spill(mention.register, stored));
                 }
             }
         }
-        let mut steps = core::mem::take(&mut self.output.steps);
-        self.add_transfers(&mut steps);
-        self.output.steps = steps;
+        self.add_listed_transfers();
+    }
+
+    fn add_listed_transfers(&mut self) {
+        if !self.lists.transfers.is_empty() {
+            self.add_steps(Self::add_transfers);
+        }
     }
 
     fn take_result(&mut self, mention: &Mention, to: Physical) {

@@ -1,8 +1,59 @@
 //! The backward pass over a block: how long each value is needed, and where it would best go.
 
 use super::Pass;
-use crate::physical::Physical;
-use crate::program::{Mention, NONE, Timing, Unit, UnitKind, position};
+use crate::analysis::Life;
+use crate::physical::{Physical, Set};
+use crate::program::{Mention, NONE, Timing, Unit, UnitKind};
+
+/// The positions of the block's next edge that carries values, and of its next call.
+#[derive(Clone, Copy)]
+struct Ahead<'a> {
+    edge: u32,
+    call: u32,
+    /// The registers that calls preserve.
+    safe: &'a Set,
+}
+
+impl Ahead<'_> {
+    /// Takes `life` back to before a mention at `now`. Decides whether a write is stored, and where it
+    /// would best go. `is_read` says whether the unit has read it in another mention.
+    ///
+    /// Reads and writes come in no order that a processor could predict, so masks choose between them.
+    #[inline(always)]
+    fn note_mention(self, life: &mut Life, mention: &mut Mention, now: u32, is_read: bool) {
+        let mask = |flag| 0_u32.wrapping_sub(u32::from(mention.has(flag)));
+        let (reads, writes) = (mask(Mention::READ), mask(Mention::WRITE));
+        if self.edge != NONE {
+            // One that is left over from an earlier block comes out as far away.
+            let is_next = life.next_write.wrapping_sub(now + 1) >= self.edge.saturating_sub(now);
+            mention.flags |=
+                (Mention::STORE * u8::from(is_next & life.lives_in_slot)) & writes as u8;
+        }
+        let is_across_call = self.call < mention.until & writes;
+        mention.hint = if is_across_call {
+            life.across_calls
+        } else {
+            life.home
+        };
+        if life.hint_at == mention.until && writes != 0 {
+            let is_lost = is_across_call && life.is_preservable && !self.safe.contains(life.hint);
+            mention.hint = if is_lost { mention.hint } else { life.hint };
+        }
+        life.next_write = now & writes | life.next_write & !writes;
+        life.until = (life.until & if is_read { !0 } else { !writes }).max(now & reads);
+    }
+
+    /// As for any unit, but no variable is mentioned twice, so one loop does.
+    #[inline(never)]
+    fn note_run(self, lives: &mut [Life], mentions: &mut [Mention], now: u32) {
+        for mention in mentions {
+            let life = &mut lives[mention.variable as usize];
+            (mention.next, mention.until) = (life.next, life.until);
+            self.note_mention(life, mention, now, false);
+            life.next = now;
+        }
+    }
+}
 
 impl Pass<'_> {
     /// Leaves in each mention what holds for its variable after its unit, and in each life what
@@ -13,14 +64,21 @@ impl Pass<'_> {
         units: &[Unit],
         mentions: &mut [Mention],
     ) {
-        let span = self.block.units;
-        let end = position(span.end - 1) + 2;
-        let (mut next_edge, mut next_call) = (NONE, NONE);
+        let (end, safe) = (self.block.end, self.pool.safe);
+        let mut ahead = Ahead {
+            edge: NONE,
+            call: NONE,
+            safe: &safe,
+        };
         if self.block.falls_through && self.need_entries(block as u32 + 1, end) {
-            next_edge = end;
+            ahead.edge = end;
         }
-        for (unit, index) in units[span.range()].iter().zip(span.start..span.end).rev() {
-            let (now, mentions) = (position(index), &mut mentions[unit.mentions.range()]);
+        for unit in units[self.block.units.range()].iter().rev() {
+            let (now, mentions) = (unit.position, &mut mentions[unit.mentions.range()]);
+            if unit.kind == UnitKind::Run {
+                ahead.note_run(self.lives, mentions, now);
+                continue;
+            }
             let mut has_edge = false;
             for edge in unit.edges.range() {
                 has_edge |= self.need_entries(self.edges[edge].target, now + 1);
@@ -31,30 +89,9 @@ impl Pass<'_> {
             }
             for mention in &mut *mentions {
                 let life = &mut self.lives[mention.variable as usize];
-                if mention.has(Mention::WRITE) {
-                    let next_write = if life.next_write > now {
-                        life.next_write
-                    } else {
-                        NONE
-                    };
-                    if life.lives_in_slot && next_edge < next_write {
-                        mention.flags |= Mention::STORE;
-                    }
-                    let is_across_call = next_call < mention.until && life.is_preservable;
-                    let is_hinted = life.hint_at == mention.until
-                        && (!is_across_call || self.pool.safe.contains(life.hint));
-                    mention.hint = match life.home {
-                        _ if is_hinted => life.hint,
-                        Physical::NONE if is_across_call => Physical::PRESERVED,
-                        home => home,
-                    };
-                    life.next_write = now;
-                    if life.next != now {
-                        life.until = 0;
-                    }
-                }
+                ahead.note_mention(life, mention, now, life.next == now);
                 if mention.has(Mention::READ) {
-                    (life.next, life.until) = (now, life.until.max(now));
+                    life.next = now;
                 }
             }
             match (unit.kind, &*mentions) {
@@ -69,17 +106,17 @@ impl Pass<'_> {
             }
             if has_edge {
                 // An edge that follows the writes gets them from its stub.
-                next_edge = now + 1;
+                ahead.edge = now + 1;
                 for edge in unit.edges.range() {
                     let edge = self.edges[edge];
                     if edge.timing != Timing::AfterWrites && self.need_entries(edge.target, now + 1)
                     {
-                        next_edge = now - 1;
+                        ahead.edge = now - 1;
                     }
                 }
             }
             if unit.has(Unit::CALL) {
-                next_call = now;
+                ahead.call = now;
             }
         }
         if self.block.exclusive != NONE {

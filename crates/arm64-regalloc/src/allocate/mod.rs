@@ -11,86 +11,30 @@ mod constrained;
 mod edges;
 mod fixed;
 mod lifetimes;
+mod output;
 mod registers;
+mod words;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::vec::Vec;
 
-use arm64_asm::internal::RegisterBank as Bank;
+use arm64_asm::internal::{RegisterBank as Bank, Sink, encode};
 use arm64_asm::operand::Label;
-use arm64_asm::{Emitter, ErrorKind};
+use arm64_asm::{Emitter, ErrorKind, Width};
 use arm64_masm::MacroAssembler;
+pub(crate) use output::{Allocation, SlotSize, Step, Stored, Transfer};
 
 use crate::analysis::{Analysis, Block, Class, Entry, Life, Pool, too_few_registers};
 use crate::physical::{Physical, Set};
 use crate::program::*;
-
-/// One thing to emit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Step {
-    /// The units of these indices.
-    Units(Span),
-    Move(Transfer),
-    Spill(Physical, Stored),
-    Reload(Physical, Stored),
-    /// Clears the upper half of a general register.
-    ZeroExtend(Physical),
-    Bind(Label),
-    Jump(Label),
-    /// `bti j`
-    LandingPad,
-}
-
-/// A variable, and its slot among those of its size.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stored {
-    pub variable: u32,
-    pub slot: u32,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Transfer {
-    pub to: Physical,
-    /// `NONE` stands for the variable's slot.
-    pub from: Physical,
-    pub variable: u32,
-}
-
-/// The sizes of spill slots.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum SlotSize {
-    Word,
-    Quad,
-    Scalable,
-}
-
-impl SlotSize {
-    pub fn of(class: Class) -> Self {
-        match class {
-            Class::General | Class::Double | Class::Address => Self::Word,
-            Class::Quad => Self::Quad,
-            Class::Scalable | Class::Predicate => Self::Scalable,
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Allocation {
-    pub steps: Vec<Step>,
-    /// The moves of edges, which follow the function.
-    pub stubs: Vec<Step>,
-    /// The stack maps of all calls.
-    pub references: Vec<Stored>,
-    /// How many slots there are of each size.
-    pub slots: [u32; 3],
-    pub used: Set,
-}
 
 /// The result, and lists that are kept for their memory.
 #[derive(Debug, Default)]
 pub(crate) struct Allocator {
     pub output: Allocation,
     lists: Lists,
+    tables: Box<words::Tables>,
 }
 
 #[derive(Debug, Default)]
@@ -100,6 +44,7 @@ struct Lists {
     /// The references that may be live.
     references: Vec<u32>,
     transfers: Vec<Transfer>,
+    steps: Vec<Step>,
 }
 
 /// The state of one function's allocation.
@@ -116,17 +61,23 @@ struct Pass<'a> {
     /// It makes the labels of stubs.
     masm: &'a mut MacroAssembler,
     pool: Pool,
+    annotates: bool,
+    has_references: bool,
+    /// The offset of the first spill slot from sp, if spills, reloads and moves may become words.
+    first_slot: Option<u32>,
     block: &'a Block,
     is_entry_block: bool,
-    /// The position of the unit.
+    /// The index of the unit, and the position of the instruction.
+    unit: u32,
     now: u32,
     owners: [u32; Physical::COUNT],
+    tables: &'a mut words::Tables,
     free: Set,
     dirty: Set,
     /// The dirty registers of globals that live in their slots, and that an edge must store.
     unstored: Set,
-    /// The bank that has had too few registers for the unit.
-    shortage: Option<Bank>,
+    /// The first bank that has had too few registers, and where.
+    shortage: Option<(Bank, u32)>,
 }
 
 impl Allocator {
@@ -136,8 +87,19 @@ impl Allocator {
         analysis: &mut Analysis,
         pool: &Pool,
         masm: &mut MacroAssembler,
+        annotates: bool,
     ) -> Result<(), Refusal> {
-        let Self { output, lists } = self;
+        let Self {
+            output,
+            lists,
+            tables,
+        } = self;
+        // Scalable slots lie below the others, and their number is not known yet. In an exclusive
+        // loop, steps show what must be refused.
+        let is_scalable = |life: &Life| matches!(life.class, Class::Scalable | Class::Predicate);
+        let needs_steps =
+            annotates || program.has_exclusive || analysis.lives.iter().any(is_scalable);
+        output.words.clear();
         output.steps.clear();
         output.stubs.clear();
         output.references.clear();
@@ -156,17 +118,27 @@ impl Allocator {
             lists,
             masm,
             pool: *pool,
+            annotates,
+            has_references: program.has_references,
+            first_slot: (!needs_steps).then_some(program.outgoing_bytes),
             block: &analysis.blocks[0],
             is_entry_block: true,
+            unit: 0,
             now: 0,
             owners: [NONE; Physical::COUNT],
+            tables,
             free: pool.allocatable,
             dirty: Set::EMPTY,
             unstored: Set::EMPTY,
             shortage: None,
         };
         for index in 0..pass.blocks.len() {
-            pass.allocate_block(index, &mut program.units, &mut program.mentions)?;
+            pass.allocate_block(
+                index,
+                &mut program.units,
+                &program.items,
+                &mut program.mentions,
+            )?;
         }
         Ok(())
     }
@@ -177,6 +149,7 @@ impl Pass<'_> {
         &mut self,
         block: usize,
         units: &mut [Unit],
+        items: &[Item],
         mentions: &mut [Mention],
     ) -> Result<(), Refusal> {
         (self.block, self.is_entry_block) = (&self.blocks[block], block == 0);
@@ -186,9 +159,10 @@ impl Pass<'_> {
         for index in self.block.units.start..self.block.units.end {
             let unit = &mut units[index as usize];
             let mentions = &mut mentions[unit.mentions.range()];
-            self.now = position(index);
+            (self.unit, self.now) = (index, unit.position);
             let first_step = self.output.steps.len();
             match unit.kind {
+                UnitKind::Run => self.allocate_words(unit, items, mentions),
                 UnitKind::Plain if unit.edges.is_empty() => {
                     self.assign(mentions, unit.has(Unit::EARLY), Set::EMPTY);
                     self.add_unit_step();
@@ -201,14 +175,14 @@ impl Pass<'_> {
             }
             let is_disturbed = is_exclusive && !unit.has(Unit::JUMP) && self.has_moved(first_step);
             if self.shortage.is_some() || is_disturbed {
-                return Err(self.refusal(index as usize));
+                return Err(self.refusal());
             }
         }
         if self.block.falls_through {
             self.go_to(block as u32 + 1);
         }
         match self.shortage {
-            Some(_) => Err(self.refusal(self.block.units.end as usize - 1)),
+            Some(_) => Err(self.refusal()),
             None => Ok(()),
         }
     }
@@ -227,7 +201,7 @@ impl Pass<'_> {
                 if target as usize == block + 1 && unit.items.range().len() == 1 {
                     unit.flags |= Unit::ELIDED;
                 }
-                self.add_unit_step();
+                self.add_step_unless_empty(unit);
                 return Ok(());
             }
             UnitKind::Copy(bytes) if !has_edges => {
@@ -309,11 +283,9 @@ impl Pass<'_> {
         for mention in mentions.iter().filter(|it| it.has(Mention::READ)) {
             let life = &self.lives[mention.variable as usize];
             if !life.register.exists() {
-                let hint = if mention.hint.exists() {
-                    mention.hint
-                } else {
-                    life.home
-                };
+                let hint = Some(mention.hint)
+                    .filter(|it| it.exists())
+                    .unwrap_or(life.home);
                 let register = self.take_register(mention.variable, hint, operands);
                 self.reload(mention.variable, register);
                 operands.insert(register);
@@ -359,10 +331,10 @@ impl Pass<'_> {
             if source.exists() && class(to) == class(from.variable) {
                 unit.flags |= Unit::ELIDED;
                 self.assign(&mut mentions[1..], true, Set::EMPTY);
-                self.add_unit_step();
+                self.add_step_unless_empty(unit);
                 if is_stored {
                     let stored = self.stored(to);
-                    self.output.steps.push(Step::Spill(source, stored));
+                    self.add_step(Step::Spill(source, stored));
                 }
                 return self.complete(&mentions[1..]);
             }
@@ -390,15 +362,29 @@ impl Pass<'_> {
         if is_whole && mentions[0].register == mentions[1].register {
             unit.flags |= Unit::ELIDED;
         }
-        self.add_unit_step();
+        match self.word_of_copy(unit, bytes, mentions[0].register, mentions[1].register) {
+            Some(word) => self.output.words.push(word),
+            None => self.add_step_unless_empty(unit),
+        }
         self.complete(mentions);
+    }
+
+    /// The word of a copy that is alone in its unit, between two general registers.
+    fn word_of_copy(&self, unit: &Unit, bytes: u16, to: Physical, from: Physical) -> Option<u32> {
+        let is_plain = unit.items.range().len() == 1 && !self.annotates;
+        if !is_plain || !to.is_general() || to == from {
+            return None;
+        }
+        let width = if bytes == 4 { Width::W32 } else { Width::W64 };
+        let [to, from] = [to, from].map(|register| register.x().with_width(width));
+        encode::mov_reg_reg(self.masm.buffer().features(), to, from)
     }
 
     fn leave_undefined(&mut self, mentions: &mut [Mention]) -> Result<(), Refusal> {
         if (mentions.iter()).any(|it| self.lives[it.variable as usize].is_reference) {
             return Err(Refusal {
                 kind: ErrorKind::InvalidOperand,
-                unit: unit_at(self.now),
+                position: self.now,
                 message: "a reference cannot be `undefined`, since a collector would read it"
                     .into(),
             });
@@ -413,23 +399,27 @@ impl Pass<'_> {
 
     #[inline(always)]
     fn add_unit_step(&mut self) {
-        let index = unit_at(self.now) as u32;
-        match self.output.steps.last_mut() {
-            Some(Step::Units(units)) => units.end = index + 1,
-            _ => self.output.steps.push(Step::Units(Span {
-                start: index,
-                end: index + 1,
-            })),
+        self.add_step(Step::Unit(self.unit));
+    }
+
+    #[inline(always)]
+    fn add_step_unless_empty(&mut self, unit: &Unit) {
+        if !unit.has(Unit::ELIDED) || unit.items.range().len() > 1 || self.annotates {
+            self.add_unit_step();
         }
     }
 
     /// Whether there is a spill, a reload or a move among the steps from `first` on.
     fn has_moved(&self, first: usize) -> bool {
-        self.output.steps[first..].iter().any(|step| match *step {
-            Step::Reload(_, stored) => self.lives[stored.variable as usize].class != Class::Address,
-            Step::Units(_) => false,
-            _ => true,
-        })
+        self.output.steps[first..]
+            .iter()
+            .any(|&(_, step)| match step {
+                Step::Reload(_, stored) => {
+                    self.lives[stored.variable as usize].class != Class::Address
+                }
+                Step::Unit(_) | Step::Item(_) => false,
+                _ => true,
+            })
     }
 
     fn new_label(&mut self) -> Label {
@@ -437,9 +427,14 @@ impl Pass<'_> {
     }
 
     #[cold]
-    fn refusal(&self, unit: usize) -> Refusal {
-        let Some(bank) = self.shortage.filter(|_| self.block.exclusive == NONE) else {
-            return too_few_registers(unit);
+    fn note_shortage(&mut self, bank: Bank) {
+        self.shortage.get_or_insert((bank, self.now));
+    }
+
+    #[cold]
+    fn refusal(&self) -> Refusal {
+        let Some((bank, position)) = self.shortage.filter(|_| self.block.exclusive == NONE) else {
+            return too_few_registers(self.now);
         };
         let name = match bank {
             Bank::General => "general",
@@ -448,7 +443,7 @@ impl Pass<'_> {
         };
         Refusal {
             kind: ErrorKind::TooFewRegisters,
-            unit,
+            position,
             message: format!(
                 "the {} {name} registers that may be allocated are too few for this instruction, or \
                  not those that it takes",

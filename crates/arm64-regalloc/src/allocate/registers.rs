@@ -53,9 +53,24 @@ impl Pass<'_> {
         Some(Physical::new(bank, choice.trailing_zeros()))
     }
 
+    /// A register that could be no better if more were free.
+    #[inline(always)]
+    pub(super) fn best_register(&self, bank: Bank, hint: Physical) -> Option<Physical> {
+        if hint.exists() {
+            return self.free.contains(hint).then_some(hint);
+        }
+        let spare = self.free.mask(bank) & !self.block.homes_out.mask(bank);
+        let safe = self.pool.safe.mask(bank);
+        if (hint == Physical::PRESERVED) & (spare & safe != 0) {
+            return self.free_register(bank, hint, 0);
+        }
+        let cheap = spare & !safe & !self.pool.costly.mask(bank);
+        Some(Physical::new(bank, cheap.checked_ilog2()?))
+    }
+
     /// Frees the register whose value is needed last, for what its eviction costs.
     #[inline(never)]
-    fn evict_one(&mut self, bank: Bank, taken: u32) -> Physical {
+    pub(super) fn evict_one(&mut self, bank: Bank, taken: u32) -> Physical {
         let owned = (self.pool.allocatable - self.free).mask(bank) & !taken;
         let merit = |&register: &Physical| {
             let life = &self.lives[self.owners[register.index()] as usize];
@@ -64,7 +79,7 @@ impl Pass<'_> {
         };
         let Some(register) = members(bank, owned).max_by_key(merit) else {
             // The unit is refused, so any register will do until then.
-            self.shortage = Some(bank);
+            self.note_shortage(bank);
             return Physical::new(bank, 31);
         };
         self.evict(register);
@@ -95,9 +110,7 @@ impl Pass<'_> {
             self.own(variable, to);
             return self.reload(variable, to);
         }
-        self.output
-            .steps
-            .push(Step::Move(Transfer { to, from, variable }));
+        self.add_step(Step::Move(Transfer { to, from, variable }));
         self.change_register(from, to);
     }
 
@@ -144,22 +157,25 @@ impl Pass<'_> {
     }
 
     /// Makes sure that the slot of the owner of `register` has its value.
+    #[inline(always)]
     pub(super) fn spill(&mut self, register: Physical) {
         if self.dirty.contains(register) {
             let stored = self.stored(self.owners[register.index()]);
-            self.output.steps.push(Step::Spill(register, stored));
+            self.add_step(Step::Spill(register, stored));
             self.dirty.remove(register);
             self.unstored.remove(register);
         }
     }
 
+    #[inline(always)]
     pub(super) fn reload(&mut self, variable: u32, register: Physical) {
         if let Some(step) = self.reload_step(variable, register) {
-            self.output.steps.push(step);
+            self.add_step(step);
         }
     }
 
     /// There is none for a variable that is known to have no value yet.
+    #[inline(always)]
     pub(super) fn reload_step(&mut self, variable: u32, register: Physical) -> Option<Step> {
         let life = &self.lives[variable as usize];
         if life.class == Class::Address {
@@ -176,6 +192,7 @@ impl Pass<'_> {
     }
 
     /// The slot of `variable`, which gets one if it has none.
+    #[inline(always)]
     pub(super) fn stored(&mut self, variable: u32) -> Stored {
         let life = &mut self.lives[variable as usize];
         if life.slot == NONE {

@@ -2,7 +2,7 @@
 
 use arm64_asm::ErrorKind;
 
-use super::{Analysis, Block, Link};
+use super::{Analysis, Block, Link, Visit};
 use crate::physical::Set;
 use crate::program::*;
 
@@ -16,6 +16,7 @@ impl Block {
         let at = |start| Span { start, end: start };
         Self {
             units: at(first_unit),
+            end: 0,
             links: at(first_link as u32),
             first_arrival: NONE,
             entries: at(0),
@@ -26,7 +27,11 @@ impl Block {
             homes_out: Set::EMPTY,
             arriving: NONE,
             leaving: NONE,
-            used: (NONE, 0),
+            used: Visit {
+                variable: NONE,
+                first_write: NONE,
+                calls,
+            },
             is_reachable: false,
             is_cold,
             may_repeat: false,
@@ -51,17 +56,20 @@ impl Analysis {
         self.links.clear();
         let mut block = Block::new(0, 0, 0, false);
         let (mut calls, mut has_code, mut has_ended) = (0, false, false);
-        for (index, unit) in (0..).zip(&program.units) {
+        let mut last = 0;
+        for (index, unit) in (0..).zip(&mut program.units) {
             let is_entered = match unit.kind {
                 UnitKind::Bind(label) => program.labels[label as usize].is_target,
                 kind => kind == UnitKind::Split,
             };
             if has_ended || (is_entered && has_code) {
                 block.falls_through = !has_ended;
-                self.end_block(block, index, calls);
+                self.end_block(block, index, last, calls);
                 block = Block::new(index, self.links.len(), calls, index >= program.first_cold);
                 (has_code, has_ended) = (false, false);
             }
+            unit.position = last + STRIDE;
+            last = unit.last_position();
             match unit.kind {
                 UnitKind::Bind(label) => {
                     program.labels[label as usize].block = self.blocks.len() as u32;
@@ -71,20 +79,20 @@ impl Analysis {
                     (has_code, has_ended) = (true, unit.has(Unit::ENDS));
                     calls += u32::from(unit.has(Unit::CALL));
                     if !unit.edges.is_empty() {
-                        self.link_edges(&program.edges[unit.edges.range()], index, calls);
+                        self.link_edges(&program.edges[unit.edges.range()], unit.position, calls);
                     }
                 }
             }
         }
-        self.end_block(block, program.units.len() as u32, calls);
+        self.end_block(block, program.units.len() as u32, last, calls);
     }
 
-    fn link_edges(&mut self, edges: &[Edge], unit: u32, calls: u32) {
+    fn link_edges(&mut self, edges: &[Edge], position: u32, calls: u32) {
         let (from, first) = (self.blocks.len() as u32, self.links.len());
         self.links.extend(edges.iter().map(|edge| Link {
             from,
             to: edge.target,
-            position: position(unit) + u32::from(edge.timing == Timing::AfterWrites),
+            position: position + u32::from(edge.timing == Timing::AfterWrites),
             calls,
             next_arrival: NONE,
         }));
@@ -93,13 +101,15 @@ impl Analysis {
         }
     }
 
-    fn end_block(&mut self, mut block: Block, end: u32, calls: u32) {
+    /// `last` is the position of its last item.
+    fn end_block(&mut self, mut block: Block, end: u32, last: u32, calls: u32) {
+        block.end = last + 2;
         if block.falls_through {
             let from = self.blocks.len() as u32;
             self.links.push(Link {
                 from,
                 to: NONE,
-                position: position(end - 1) + 2,
+                position: block.end,
                 calls,
                 next_arrival: NONE,
             });
@@ -117,7 +127,7 @@ impl Analysis {
             if link.to == NONE {
                 return Err(Refusal {
                     kind: ErrorKind::UnboundLabel,
-                    unit: unit_at(link.position),
+                    position: link.position,
                     message: "the label that this goes to is never bound".into(),
                 });
             }
@@ -195,7 +205,7 @@ fn runs_into(program: &Program, unit: usize) -> Refusal {
     };
     Refusal {
         kind: ErrorKind::UnbalancedScope,
-        unit,
+        position: program.units[unit].position,
         message: alloc::format!("{cause}: end it with `return_value`, a jump or `unreachable`"),
     }
 }

@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use arm64_asm::ErrorKind;
 use arm64_asm::internal::RegisterBank as Bank;
 
-use super::{Analysis, Entry, Pool};
+use super::{Analysis, Block, Entry, Pool};
 use crate::physical::{Physical, Set, members};
 use crate::program::{Mention, NONE, Program, Refusal, Span, Unit};
 
@@ -111,17 +111,16 @@ impl Analysis {
             }
             (self.blocks[block as usize].exclusive == index).then_some(path)
         };
-        let units = |path: &Vec<u32>| -> usize {
-            (path
-                .iter()
-                .map(|&block| self.blocks[block as usize].units.range().len()))
-            .sum()
+        let length_of = |&block: &u32| {
+            let Block { units, end, .. } = self.blocks[block as usize];
+            end - program.units[units.start as usize].position
         };
+        let length = |path: &Vec<u32>| path.iter().map(length_of).sum::<u32>();
         let mut retry = Vec::new();
         for &block in blocks {
             if self.has_unit(program, block, Unit::EXCLUSIVE_STORE) {
                 let paths = links_of(block).iter().filter_map(|link| follow(link.to));
-                retry.extend(paths.min_by_key(units).into_iter().flatten());
+                retry.extend(paths.min_by_key(length).into_iter().flatten());
             }
         }
         retry.sort_unstable();
@@ -196,7 +195,8 @@ impl Analysis {
             let bank = self.lives[entry.variable as usize].bank;
             let choices = [left - homes - pool.costly, left - homes, left];
             let mut choices = choices.iter().flat_map(|set| members(bank, set.mask(bank)));
-            let first = self.blocks[blocks[0] as usize].units.start as usize;
+            let first =
+                program.units[self.blocks[blocks[0] as usize].units.start as usize].position;
             entry.register = choices.next().ok_or_else(|| too_few_registers(first))?;
             left.remove(entry.register);
         }
@@ -238,12 +238,12 @@ impl Analysis {
     }
 }
 
-/// The error for an exclusive loop that has the unit of this index.
+/// The error for an exclusive loop that has this position.
 #[cold]
-pub(crate) fn too_few_registers(unit: usize) -> Refusal {
+pub(crate) fn too_few_registers(position: u32) -> Refusal {
     Refusal {
         kind: ErrorKind::TooFewRegisters,
-        unit,
+        position,
         message:
             "this exclusive loop needs a spill, a reload or a move, which may make it fail for \
                   ever: it has a call, or more values than there are registers"

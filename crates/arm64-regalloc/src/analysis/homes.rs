@@ -4,13 +4,11 @@
 //! there. A walk that ends in a home uses up one register in each of its blocks, so all of those
 //! together take time in proportion to the links. The others share a budget.
 
-use core::cmp::Reverse;
-
 use arm64_asm::internal::RegisterBank as Bank;
 
 use super::blocks::PLAIN_WEIGHT;
 use super::uses::Global;
-use super::{Analysis, Entry, Life, Pool};
+use super::{Analysis, Entry, Life, Pool, Visit};
 use crate::physical::Physical;
 use crate::program::Span;
 
@@ -33,94 +31,114 @@ struct Walk {
 impl Analysis {
     pub(super) fn choose_homes(&mut self, pool: &Pool) {
         self.arrivals.clear();
-        let uses = &self.uses;
-        (self.globals).retain(|global| Self::uses_of(uses, global).any(|(_, it)| it.is_exposed));
-        (self.globals).sort_unstable_by_key(|global| (Reverse(global.slot_cost), global.variable));
+        // The greatest cost comes first, and then the lowest index. An index has 24 bits.
+        let key =
+            |(global, index): (&Global, u64)| !global.slot_cost.min(u64::MAX >> 24) << 24 | index;
+        let globals = self.globals.iter().zip(0..).filter(|it| it.0.is_exposed);
+        let mut order = core::mem::take(&mut self.order);
+        order.clear();
+        order.extend(globals.map(key));
+        order.sort_unstable();
+        let banks = [Bank::General, Bank::Vector, Bank::Predicate];
+        let spares = banks.map(|bank| spare_registers(pool, bank));
 
         let mut budget = WASTE_PER_LINK * self.links.len();
-        for index in 0..self.globals.len() {
+        for index in order.iter().map(|key| (key & 0xff_ffff) as usize) {
             let global = self.globals[index];
             let life = self.lives[global.variable as usize];
-            let walk = self.walk(&global, &life, pool, budget.max(SHORT_WALK));
-            let home = match walk.is_complete {
+            let spare = spares[life.bank as usize];
+            let walk = self.walk(&global, &life, pool, spare, budget.max(SHORT_WALK));
+            let home = match walk.is_complete && walk.free.count_ones() > spare {
                 true => self.choose_home(&global, &life, &walk, pool),
                 false => Physical::NONE,
             };
             // What arrives at the entry has no value, or only a part of one.
-            self.globals[index].is_proven_set =
+            self.globals[index].is_proven_set |=
                 walk.is_complete && self.blocks[0].arriving != global.variable;
             let life = &mut self.lives[global.variable as usize];
             (life.is_global, life.home, life.lives_in_slot) = (true, home, !home.exists());
+            if home.exists() {
+                life.across_calls = home;
+            }
             if home.exists() || life.is_reference {
                 self.take_home(global.variable, home);
             } else {
                 budget = budget.saturating_sub(walk.steps);
             }
         }
+        self.order = order;
         self.sort_entries();
     }
 
     /// The walk of a reference is always complete, since stack maps need it.
-    fn walk(&mut self, global: &Global, life: &Life, pool: &Pool, most_steps: usize) -> Walk {
-        let (variable, bank) = (global.variable, life.bank);
-        let (spare, safe) = (spare_registers(pool, bank), safe_for(life, pool));
+    #[inline(never)]
+    fn walk(
+        &mut self,
+        global: &Global,
+        life: &Life,
+        pool: &Pool,
+        spare: u32,
+        most_steps: usize,
+    ) -> Walk {
+        let (variable, bank, safe) = (global.variable, life.bank, safe_for(life, pool));
+        let (blocks, links) = (&mut self.blocks[..], &self.links[..]);
         let [arrives, leaves] = &mut self.work;
         arrives.clear();
         leaves.clear();
-        for (index, here) in Self::uses_of(&self.uses, global) {
-            let block = &mut self.blocks[here.block as usize];
-            block.used = (variable, index);
+        let (mut free, mut call_cost, mut steps) =
+            (pool.allocatable.mask(bank), global.call_cost, 0);
+        for (_, here) in Self::uses_of(&self.uses, global) {
+            let block = &mut blocks[here.block as usize];
+            block.used = Visit {
+                variable,
+                first_write: here.first_write,
+                calls: here.calls,
+            };
             if here.is_exposed {
                 block.arriving = variable;
+                free &= !block.homes_in.mask(bank);
                 arrives.push(here.block);
             }
         }
-        let mut walk = Walk {
-            free: pool.allocatable.mask(bank),
-            call_cost: global.call_cost,
-            steps: 0,
-            is_complete: false,
-        };
         let mut done = 0;
         while let Some(&block) = arrives.get(done) {
-            done += 1;
-            let block = &self.blocks[block as usize];
-            walk.free &= !block.homes_in.mask(bank);
-            let is_hopeless = (walk.free & safe == 0 && walk.call_cost >= global.slot_cost)
-                || walk.steps > most_steps
-                || (done % 8 == 0 && walk.free.count_ones() <= spare);
+            let is_hopeless = (free & safe == 0 && call_cost >= global.slot_cost)
+                || steps > most_steps
+                || (done % 8 == 0 && free.count_ones() <= spare);
             if is_hopeless && !life.is_reference {
-                return walk;
+                break;
             }
-            let mut next = block.first_arrival;
-            while let Some(link) = self.links.get(next as usize) {
-                (next, walk.steps) = (link.next_arrival, walk.steps + 1);
-                let from = &mut self.blocks[link.from as usize];
-                let here = (from.used.0 == variable).then(|| &self.uses[from.used.1 as usize]);
+            done += 1;
+            let mut next = blocks[block as usize].first_arrival;
+            while let Some(link) = links.get(next as usize) {
+                (next, steps) = (link.next_arrival, steps + 1);
+                let from = &mut blocks[link.from as usize];
+                let is_used = from.used.variable == variable;
                 if from.leaving != variable {
                     from.leaving = variable;
                     leaves.push(link.from);
-                    walk.free &= !from.homes_out.mask(bank);
-                    if link.calls > here.map_or(from.calls, |here| here.calls) {
-                        walk.call_cost += 2 * u64::from(from.weight);
-                    }
+                    free &= !from.homes_out.mask(bank);
+                    let calls = if is_used { from.used.calls } else { from.calls };
+                    call_cost += 2 * u64::from(from.weight) * u64::from(link.calls > calls);
                 }
-                let is_written = here.is_some_and(|here| here.first_write < link.position);
-                if !is_written && from.arriving != variable {
+                if from.arriving != variable && !(is_used && from.used.first_write < link.position)
+                {
                     from.arriving = variable;
+                    free &= !from.homes_in.mask(bank);
                     arrives.push(link.from);
                 }
             }
         }
-        walk.is_complete = true;
-        walk
+        Walk {
+            free,
+            call_cost,
+            steps,
+            is_complete: done == arrives.len(),
+        }
     }
 
     fn choose_home(&self, global: &Global, life: &Life, walk: &Walk, pool: &Pool) -> Physical {
         let (bank, free) = (life.bank, walk.free);
-        if free.count_ones() <= spare_registers(pool, bank) {
-            return Physical::NONE;
-        }
         let safe = free & safe_for(life, pool);
         let cheap = free & !(pool.safe | pool.costly).mask(bank);
         let is_across_calls = walk.call_cost >= u64::from(PLAIN_WEIGHT);

@@ -62,11 +62,12 @@ impl Class {
 
 /// A variable, as the allocator sees it.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Life {
-    /// The last position in this block that needs its value, and that of the next read. Anything
+    /// The position of the next read in this block, and the last one that needs its value. Anything
     /// before the current position is left over from an earlier value.
-    pub until: u32,
     pub next: u32,
+    pub until: u32,
     pub next_write: u32,
     /// The position at which `hint` would save a move.
     pub hint_at: u32,
@@ -74,6 +75,8 @@ pub(crate) struct Life {
     /// Where it is now. If it is in no register, its slot has its value.
     pub register: Physical,
     pub home: Physical,
+    /// Where it would best be if it is needed after a call.
+    pub across_calls: Physical,
     pub hint: Physical,
     pub bank: Bank,
     pub class: Class,
@@ -90,6 +93,8 @@ pub(crate) struct Life {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Block {
     pub units: Span,
+    /// The position of the way on to the next.
+    pub end: u32,
     /// Those that leave it, by rising position.
     pub links: Span,
     /// The first of the links that lead here from reachable blocks.
@@ -107,7 +112,7 @@ pub(crate) struct Block {
     /// The last variables that were found to arrive, to leave, and to be used here.
     arriving: u32,
     leaving: u32,
-    used: (u32, u32),
+    used: Visit,
     pub is_reachable: bool,
     pub is_cold: bool,
     /// Whether it may run more than once.
@@ -115,6 +120,14 @@ pub(crate) struct Block {
     pub falls_through: bool,
     /// False if no global is read here or anywhere after, as in a trap stub.
     pub needs_values: bool,
+}
+
+/// A variable, and the parts of its use in a block that a walk needs.
+#[derive(Clone, Copy, Debug)]
+struct Visit {
+    variable: u32,
+    first_write: u32,
+    calls: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -146,6 +159,8 @@ pub(crate) struct Analysis {
     pub lives: Vec<Life>,
     links: Vec<Link>,
     globals: Vec<uses::Global>,
+    /// The globals in the order in which they get their homes.
+    order: Vec<u64>,
     /// For each variable, its index among the globals.
     global_indices: Vec<u32>,
     uses: Vec<uses::Use>,
@@ -158,7 +173,7 @@ pub(crate) struct Analysis {
 impl Analysis {
     pub fn run(&mut self, program: &mut Program, pool: &Pool) -> Result<(), Refusal> {
         self.lives.clear();
-        self.lives.extend(program.variables.iter().map(Life::new));
+        self.lives.extend(program.variables.iter().map(Life::of));
         self.find_blocks(program)?;
         self.find_uses(program);
         self.choose_homes(pool);
@@ -189,10 +204,19 @@ impl Analysis {
 }
 
 impl Life {
-    #[inline]
-    fn new(variable: &Variable) -> Self {
-        let class = Class::of(variable);
+    #[inline(always)]
+    fn of(variable: &Variable) -> Self {
+        // Most are of this one kind, which is then a constant.
+        if variable.bank == Bank::General && matches!(variable.kind, VariableKind::Plain) {
+            return Self::new(Bank::General, Class::General, false);
+        }
         let is_reference = matches!(variable.kind, VariableKind::Reference { .. });
+        Self::new(variable.bank, Class::of(variable), is_reference)
+    }
+
+    #[inline(always)]
+    fn new(bank: Bank, class: Class, is_reference: bool) -> Self {
+        let is_preservable = matches!(class, Class::General | Class::Double) && !is_reference;
         Self {
             until: 0,
             next: NONE,
@@ -201,13 +225,18 @@ impl Life {
             slot: NONE,
             register: Physical::NONE,
             home: Physical::NONE,
+            across_calls: if is_preservable {
+                Physical::PRESERVED
+            } else {
+                Physical::NONE
+            },
             hint: Physical::NONE,
-            bank: variable.bank,
+            bank,
             class,
             is_global: false,
             lives_in_slot: false,
             is_reference,
-            is_preservable: matches!(class, Class::General | Class::Double) && !is_reference,
+            is_preservable,
             is_listed: false,
         }
     }

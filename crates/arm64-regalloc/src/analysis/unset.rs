@@ -12,22 +12,11 @@ use arm64_asm::ErrorKind;
 use super::Analysis;
 use super::uses::Global;
 use crate::listing::Name;
-use crate::program::{NONE, Program, Refusal, unit_at};
+use crate::program::{NONE, Program, Refusal};
 
 impl Analysis {
     pub(super) fn check_all_set(&self, program: &Program) -> Result<(), Refusal> {
-        let first_link = self
-            .links
-            .get(self.blocks[0].links.range())
-            .and_then(<[_]>::first);
-        let first_branch = first_link.map_or(NONE, |link| link.position);
-        let is_set_at_once = |global: &Global| {
-            let mut uses = Self::uses_of(&self.uses, global);
-            uses.any(|(_, it)| {
-                it.block == 0 && it.first_read == NONE && it.first_set < first_branch
-            })
-        };
-        let doubtful = |global: &&Global| !global.is_proven_set && !is_set_at_once(global);
+        let doubtful = |global: &&Global| global.is_exposed && !global.is_proven_set;
         let doubtful = Vec::from_iter(self.globals.iter().filter(doubtful));
         if doubtful.is_empty() {
             return Ok(());
@@ -65,7 +54,7 @@ impl Analysis {
         }
         Refusal {
             kind: ErrorKind::UnsetRegister,
-            unit: unit_at(first),
+            position: program.first_use(global.variable, first),
             message: format!(
                 "{} is read here, but some path has not set it; set it there, or declare it \
                  `undefined`",

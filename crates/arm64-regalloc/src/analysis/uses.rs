@@ -1,5 +1,7 @@
 //! Finding the globals, and what each block does with them.
 
+use alloc::vec::Vec;
+
 use super::Analysis;
 use crate::physical::Physical;
 use crate::program::*;
@@ -8,7 +10,8 @@ use crate::program::*;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Global {
     pub variable: u32,
-    /// Its use in the last block that has one.
+    /// The last block that has a use of it, and that use.
+    last_block: u32,
     pub last_use: u32,
     /// The weight of the loads and stores that it takes if its home is its slot.
     pub slot_cost: u64,
@@ -17,6 +20,8 @@ pub(super) struct Global {
     /// A variable that it is copied to or from, and a register in which it arrives or is passed.
     pub partner: u32,
     pub fixed: Physical,
+    /// Whether some block needs a value of it from before, so that it is indeed global.
+    pub is_exposed: bool,
     /// Whether every read has been shown to follow a write.
     pub is_proven_set: bool,
 }
@@ -37,6 +42,86 @@ pub(super) struct Use {
     pub is_exposed: bool,
 }
 
+/// Where the mentions of a unit are.
+#[derive(Clone, Copy)]
+struct Place {
+    block: u32,
+    weight: u64,
+    position: u32,
+    /// How many calls come before the unit in the program, and how many before its block.
+    calls: u32,
+    block_calls: u32,
+}
+
+impl Place {
+    #[inline(never)]
+    fn note_run(
+        &self,
+        mentions: &[Mention],
+        indices: &[u32],
+        globals: &mut [Global],
+        uses: &mut Vec<Use>,
+    ) {
+        for mention in mentions {
+            if let Some(global) = globals.get_mut(indices[mention.variable as usize] as usize) {
+                self.note(mention.flags & !Mention::PARTIAL, global, uses);
+            }
+        }
+    }
+
+    /// Notes a mention of `global` that has these flags. Those mostly vary at random, so nothing
+    /// branches on them.
+    #[inline(always)]
+    fn note(&self, flags: u8, global: &mut Global, uses: &mut Vec<Use>) {
+        if global.last_block == self.block {
+            return self.note_again(flags, global, uses);
+        }
+        let (reads, writes) = (flags & Mention::READ != 0, flags & Mention::WRITE != 0);
+        let is_whole = flags & Mention::PARTIAL == 0;
+        let previous = core::mem::replace(&mut global.last_use, uses.len() as u32);
+        global.last_block = self.block;
+        global.is_exposed |= reads;
+        global.slot_cost += self.weight * (u64::from(reads) + u64::from(writes));
+        if self.calls > self.block_calls {
+            global.call_cost += 2 * self.weight * u64::from(reads);
+        }
+        uses.push(Use {
+            block: self.block,
+            previous,
+            first_write: self.position_if(writes & is_whole),
+            first_set: self.position_if(writes),
+            first_read: self.position_if(reads & is_whole),
+            calls: self.calls,
+            is_exposed: reads,
+        });
+    }
+
+    #[inline(never)]
+    fn note_again(&self, flags: u8, global: &mut Global, uses: &mut [Use]) {
+        let (reads, writes) = (flags & Mention::READ != 0, flags & Mention::WRITE != 0);
+        let is_whole = flags & Mention::PARTIAL == 0;
+        let (here, at) = (&mut uses[global.last_use as usize], self.position);
+        if reads & (here.first_write >= at) {
+            let is_unset = is_whole & (here.first_set >= at);
+            here.first_read = here.first_read.min(self.position_if(is_unset));
+            global.slot_cost += self.weight * u64::from(!here.is_exposed);
+            (here.is_exposed, global.is_exposed) = (true, true);
+        }
+        if self.calls > core::mem::replace(&mut here.calls, self.calls) && reads {
+            global.slot_cost += self.weight * u64::from(here.first_set < at);
+            global.call_cost += 2 * self.weight;
+        }
+        global.slot_cost += self.weight * u64::from(writes & (here.first_set == NONE));
+        here.first_set = here.first_set.min(self.position_if(writes));
+        here.first_write = here.first_write.min(self.position_if(writes & is_whole));
+    }
+
+    #[inline(always)]
+    fn position_if(&self, condition: bool) -> u32 {
+        self.position | u32::from(condition).wrapping_sub(1)
+    }
+}
+
 impl Analysis {
     pub(super) fn find_uses(&mut self, program: &mut Program) {
         self.globals.clear();
@@ -51,11 +136,13 @@ impl Analysis {
             self.global_indices.push(self.globals.len() as u32);
             self.globals.push(Global {
                 variable: index,
+                last_block: NONE,
                 last_use: NONE,
                 slot_cost: 0,
                 call_cost: 0,
                 partner: NONE,
                 fixed: Physical::NONE,
+                is_exposed: false,
                 is_proven_set: false,
             });
         }
@@ -66,6 +153,9 @@ impl Analysis {
             if self.blocks[block].is_reachable {
                 self.find_uses_in(block as u32, program);
             }
+            if block == 0 {
+                self.prove_set_at_once();
+            }
         }
         for index in (0..self.blocks.len()).rev() {
             let links = &self.links[self.blocks[index].links.range()];
@@ -74,79 +164,68 @@ impl Analysis {
         }
     }
 
+    #[inline(never)]
     fn find_uses_in(&mut self, index: u32, program: &mut Program) {
         let block = &mut self.blocks[index as usize];
-        let (mut calls, weight) = (block.calls, u64::from(block.weight));
-        for (unit, at) in program.units[block.units.range()]
-            .iter()
-            .zip(block.units.start..)
-        {
-            let (mentions, at) = (&mut program.mentions[unit.mentions.range()], position(at));
+        let first_use = self.uses.len();
+        let mut place = Place {
+            block: index,
+            weight: block.weight.into(),
+            position: 0,
+            calls: block.calls,
+            block_calls: block.calls,
+        };
+        let (indices, globals) = (&self.global_indices[..], &mut self.globals[..]);
+        for unit in &program.units[block.units.range()] {
+            let mentions = &mut program.mentions[unit.mentions.range()];
+            place.position = unit.position;
+            if unit.kind == UnitKind::Run {
+                place.note_run(mentions, indices, globals, &mut self.uses);
+                continue;
+            }
             let is_call = unit.has(Unit::CALL);
             for mention in &mut *mentions {
-                let global = self.global_indices[mention.variable as usize];
-                let Some(global) = self.globals.get_mut(global as usize) else {
+                let global = indices[mention.variable as usize];
+                let Some(global) = globals.get_mut(global as usize) else {
                     continue;
                 };
-                let is_first = global.last_use == NONE;
-                if is_first || self.uses[global.last_use as usize].block != index {
-                    self.uses.push(Use {
-                        block: index,
-                        previous: core::mem::replace(&mut global.last_use, self.uses.len() as u32),
-                        first_write: NONE,
-                        first_set: NONE,
-                        first_read: NONE,
-                        calls: block.calls,
-                        is_exposed: false,
-                    });
-                }
-                let here = &mut self.uses[global.last_use as usize];
                 if mention.has(Mention::PARTIAL) {
                     if self.lives[mention.variable as usize].is_reference {
                         // A collector would see the part that has no value.
                         mention.flags &= !Mention::PARTIAL;
-                    } else if is_first && !block.may_repeat {
+                    } else if global.last_use == NONE && !block.may_repeat {
                         // There is nothing to keep.
                         mention.flags = Mention::WRITE;
                     }
                 }
-                if mention.has(Mention::READ) {
-                    if here.first_write >= at {
-                        if !mention.has(Mention::PARTIAL) && here.first_set >= at {
-                            here.first_read = here.first_read.min(at);
-                        }
-                        if !here.is_exposed {
-                            here.is_exposed = true;
-                            block.needs_values = true;
-                            global.slot_cost += weight;
-                        }
-                    }
-                    if calls > here.calls {
-                        global.slot_cost += weight * u64::from(here.first_set < at);
-                        global.call_cost += 2 * weight;
-                    }
+                place.note(mention.flags, global, &mut self.uses);
+                if is_call && mention.has(Mention::WRITE) {
+                    self.uses[global.last_use as usize].calls += 1;
                 }
-                if mention.has(Mention::WRITE) {
-                    global.slot_cost += weight * u64::from(here.first_set == NONE);
-                    here.first_set = here.first_set.min(at);
-                    if !mention.has(Mention::PARTIAL) {
-                        here.first_write = here.first_write.min(at);
-                    }
-                }
-                here.calls = calls + u32::from(is_call && mention.has(Mention::WRITE));
                 if mention.register != Physical::NONE && global.fixed == Physical::NONE {
                     global.fixed = mention.register;
                 }
             }
             if let (UnitKind::Copy(_), [to, from]) = (unit.kind, mentions) {
-                for (one, other) in [(to.variable, from.variable), (from.variable, to.variable)] {
-                    let [one, other] = [one, other].map(|it| self.global_indices[it as usize]);
-                    if one != NONE && other != NONE {
-                        self.globals[one as usize].partner = self.globals[other as usize].variable;
-                    }
+                let [to, from] = [to, from].map(|it| indices[it.variable as usize]);
+                if to != NONE && from != NONE {
+                    globals[to as usize].partner = globals[from as usize].variable;
+                    globals[from as usize].partner = globals[to as usize].variable;
                 }
             }
-            calls += u32::from(is_call);
+            place.calls += u32::from(is_call);
+        }
+        block.needs_values = (self.uses[first_use..].iter()).any(|it| it.is_exposed);
+    }
+
+    /// Proves the globals that the first block sets before it reads them, and before it branches.
+    fn prove_set_at_once(&mut self) {
+        let first_link = self.links[self.blocks[0].links.range()].first();
+        let first_branch = first_link.map_or(NONE, |link| link.position);
+        for global in &mut self.globals {
+            let here = self.uses.get(global.last_use as usize);
+            global.is_proven_set =
+                here.is_some_and(|it| it.first_read == NONE && it.first_set < first_branch);
         }
     }
 

@@ -386,6 +386,7 @@ impl FunctionBuilder {
     }
 
     fn mention_fixed(&mut self, variable: Operand, register: Physical, flags: u8) {
+        self.end_run();
         let count = self.program.mentions.len();
         variable.rename(|named| self.mention(named, flags));
         if let Some(mention) = self.program.mentions.get_mut(count) {
@@ -440,6 +441,7 @@ impl FunctionBuilder {
         }
         self.open.is_unusual |= !waiting.is_empty();
         (self.open.location, self.open.waiting) = (location, waiting);
+        self.end_run();
     }
 
     fn admit(&mut self, layout: &Layout) -> bool {

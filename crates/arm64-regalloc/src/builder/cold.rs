@@ -156,7 +156,12 @@ impl FunctionBuilder {
                     stub.emit_here(masm, Some(to))
                 });
             }
-            None => self.sequence("trap_stub", (), move |masm, ()| stub.emit_here(masm, None)),
+            None => {
+                self.sequence("trap_stub", (), move |masm, ()| stub.emit_here(masm, None));
+                if let Some(index) = self.label_index(label) {
+                    self.program.label_mut(index).is_dead_end = true;
+                }
+            }
         }
         self.end_cold(cold);
         label

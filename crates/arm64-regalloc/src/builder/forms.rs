@@ -10,6 +10,7 @@ use arm64_asm::prelude::*;
 
 use super::FunctionBuilder;
 use super::registers::first_named;
+use super::widened::common_branch;
 use crate::physical::Set;
 use crate::program::*;
 
@@ -45,6 +46,9 @@ pub(super) fn copy_of(operands: &[Operand]) -> UnitKind {
 
 impl FunctionBuilder {
     pub(super) fn record_form(&mut self, form: &'static Form, operands: &[Operand]) {
+        if let Some(method) = form.reference.and_then(|_| common_branch(form, operands)) {
+            return self.record_common_branch(method, operands);
+        }
         let demands = form.demands(operands);
         if demands.flow() == Flow::Return {
             return self.record_ret(form, operands);
@@ -158,6 +162,7 @@ impl FunctionBuilder {
 
     fn begin_bundle(&mut self, instructions: u32) {
         (self.open.followers, self.open.is_unusual) = (instructions as u8, true);
+        self.end_run();
         self.open.followers_mentions = self.program.mentions.len();
     }
 

@@ -11,7 +11,9 @@ mod passing;
 mod pinned;
 mod record;
 mod registers;
+mod run;
 pub(crate) mod widened;
+mod words;
 
 use alloc::vec::Vec;
 use core::fmt::{self, Display};
@@ -23,6 +25,7 @@ use arm64_asm::{Error, ErrorKind};
 use arm64_masm::{AnyReg, MacroAssembler, TrapStub, Value};
 pub use cold::Cold;
 use record::Open;
+use run::OpenRun;
 
 use crate::allocate::Allocator;
 use crate::analysis::Analysis;
@@ -55,6 +58,7 @@ pub struct FunctionBuilder {
     pub(crate) program: Program,
     settings: Settings,
     open: Open,
+    run: OpenRun,
     own: calls::Own,
     /// The callee's, during a call.
     layout: Layout,
@@ -106,6 +110,7 @@ impl FunctionBuilder {
                 annotates: false,
             },
             open: Open::new(target),
+            run: OpenRun::NONE,
             own: calls::Own::default(),
             layout: Layout::default(),
             values: Vec::new(),
@@ -142,6 +147,7 @@ impl FunctionBuilder {
         self.program.clear();
         self.program.first_code = registers::fresh_codes();
         self.open.clear();
+        self.run.clear();
         self.cold_units.clear();
         self.stubs.clear();
         self.exports.clear();
@@ -185,7 +191,7 @@ impl FunctionBuilder {
         self.end_recording();
         if self.error().is_none() {
             if let Err(refusal) = self.allocate() {
-                self.open.location = self.program.location(refusal.unit);
+                self.open.location = self.program.location(refusal.position);
                 self.fail(refusal.kind, format_args!("{}", refusal.message));
             }
         }
@@ -218,7 +224,7 @@ impl FunctionBuilder {
         self.end_with_barrier("end");
         self.program.first_cold = self.program.units.len() as u32;
         self.program.units.append(&mut self.cold_units);
-        if self.program.units.len() > LIMIT {
+        if self.program.items.len() > LIMIT {
             let message = "the function passes the limit of 2^24 instructions";
             self.fail(ErrorKind::TooLarge, format_args!("{message}"));
         }
@@ -232,7 +238,8 @@ impl FunctionBuilder {
         self.check_exports();
         self.check_convention_against(reserved);
         let (program, analysis) = (&mut self.program, &mut self.analysis);
-        (self.allocator).run(program, analysis, &pool, &mut self.masm)
+        let annotates = self.settings.annotates;
+        (self.allocator).run(program, analysis, &pool, &mut self.masm, annotates)
     }
 
     /// Records an error of the kind [`InvalidOperand`](ErrorKind::InvalidOperand), unless there is

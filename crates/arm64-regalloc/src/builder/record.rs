@@ -21,8 +21,8 @@ pub(super) struct Open {
     /// The user's call.
     pub location: &'static Location<'static>,
     pub flags: u8,
-    items: u32,
-    mentions: u32,
+    pub items: u32,
+    pub mentions: u32,
     edges: u32,
     pub groups: u32,
     pub lost: Set,
@@ -35,9 +35,9 @@ pub(super) struct Open {
     /// Whether it needs more than its items, its mentions and its edges.
     pub is_unusual: bool,
     /// Counts the units in the order of recording, from 1.
-    serial: u32,
+    pub serial: u32,
     /// The serial number of the first unit since a label, or anything else that begins a block.
-    block_serial: u32,
+    pub block_serial: u32,
     /// How many more units may be part of an exclusive loop.
     retry_units: u8,
     /// What the function may not name, and what it may not write.
@@ -85,6 +85,12 @@ impl Open {
 
     pub fn is_in_bundle(&self) -> bool {
         self.followers > 0
+    }
+
+    /// Whether it has no more than its marks and trap sites that is unusual.
+    pub fn has_only_notes(&self, program: &Program) -> bool {
+        let has_groups = self.groups as usize != program.groups.len();
+        self.followers | self.retry_units | self.flags == 0 && self.lost.is_empty() && !has_groups
     }
 }
 
@@ -169,6 +175,7 @@ impl FunctionBuilder {
 
     #[inline(always)]
     fn mention_variable(&mut self, index: u32, bytes: u32, access: u8) {
+        self.end_run();
         let (variable, open) = (&mut self.program.variables[index as usize], &self.open);
         variable.bytes = variable.bytes.max(bytes as u16);
         let is_old = variable.first_write < open.block_serial;
@@ -178,14 +185,7 @@ impl FunctionBuilder {
         if access & Mention::WRITE != 0 && is_old {
             variable.first_write = open.serial;
         }
-        self.program.mentions.push(Mention {
-            variable: index,
-            next: NONE,
-            until: 0,
-            flags: access,
-            register: Physical::NONE,
-            hint: Physical::NONE,
-        });
+        self.program.mentions.push(Mention::new(index, access));
     }
 
     #[inline(never)]
@@ -417,6 +417,7 @@ impl FunctionBuilder {
     /// Ends the unit, which has all that was added since the last one.
     #[inline(always)]
     pub(super) fn add_unit(&mut self, kind: UnitKind) {
+        self.end_run();
         let (open, program) = (&mut self.open, &mut self.program);
         if program.edges.len() > open.edges as usize + 1 {
             sort_edges(&mut program.edges, open.edges as usize);
@@ -426,6 +427,7 @@ impl FunctionBuilder {
             mentions: Span::rest(open.mentions, &program.mentions),
             edges: Span::rest(open.edges, &program.edges),
             kind,
+            position: 0,
             flags: core::mem::take(&mut open.flags),
         };
         (open.items, open.mentions) = (unit.items.end, unit.mentions.end);

@@ -231,13 +231,7 @@ impl FunctionBuilder {
             let message = "the function passes the limit of 2^24 virtual registers";
             self.fail(ErrorKind::TooLarge, format_args!("{message}"));
         } else {
-            self.program.variables.push(Variable {
-                kind,
-                first_write: 0,
-                bytes: 0,
-                bank,
-                may_be_global: false,
-            });
+            self.program.variables.push(Variable::new(bank, kind));
         }
         self.program.first_code + index as u32
     }

@@ -4,22 +4,29 @@
 use core::panic::Location;
 
 use arm64_asm::internal::sizes::{IsDestination, SameSize};
+use arm64_asm::internal::{Form, encode, forms};
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Destination, Gpr, Operand};
 use arm64_asm::prelude::*;
-use arm64_masm::internal::{Operands, mnemonics};
+use arm64_masm::internal::{Operands, mnemonics, operations};
 use arm64_masm::{AnyReg, IntoSource, MacroAssembler, Source};
 
 use super::FunctionBuilder;
 use super::forms::copy_of;
 use crate::Pinnable;
-use crate::program::{Mention, Op, Timing, UnitKind, Widened};
+use crate::program::{Mention, Op, Timing, Unit, UnitKind, Widened};
 
 /// An operand as the type that it was recorded from.
 #[inline(always)]
 fn typed<T: Pinnable>(operand: Operand) -> T {
     T::restore(operand).expect("an operand keeps its type")
 }
+
+static MOV: Widened = Widened {
+    name: "mov",
+    results: 1,
+    emit: emit_move,
+};
 
 impl FunctionBuilder {
     #[inline(always)]
@@ -48,6 +55,13 @@ impl FunctionBuilder {
     #[track_caller]
     pub(super) fn record_branch(&mut self, method: &'static Widened, operands: &[Operand]) {
         self.open.location = Location::caller();
+        self.record_common_branch(method, operands);
+    }
+
+    pub(super) fn record_common_branch(&mut self, method: &'static Widened, operands: &[Operand]) {
+        if let [Operand::Destination(_)] = operands {
+            self.open.flags |= Unit::ENDS | Unit::JUMP;
+        }
         let start = self.add_operands(0, operands);
         if let Some(&Operand::Destination(destination)) = operands.last() {
             self.add_edge(destination, Timing::AfterWrites);
@@ -56,25 +70,54 @@ impl FunctionBuilder {
     }
 
     pub(super) fn record_move(&mut self, operands: &[Operand]) {
-        static MOV: Widened = Widened {
-            name: "mov",
-            results: 1,
-            emit: emit_move,
-        };
         let start = self.add_operands(1, operands);
         self.add_instruction(Op::Widened(&MOV), start, copy_of(operands));
     }
 
     /// As [`MacroAssembler::mov`]. A copy between virtual registers often costs nothing.
-    #[inline(always)]
     #[track_caller]
     pub fn mov<D, S>(&mut self, rd: D, source: S)
     where
         (D, S): Operands<mnemonics::Mov>,
     {
         self.open.location = Location::caller();
-        (rd, source).record(self, Self::record_move);
+        (rd, source).record(
+            self,
+            #[inline(always)]
+            |f, at| {
+                f.record_word_or::<1>(&MOV, at, |it| it.constant(at), |f, _, at| f.record_move(at))
+            },
+        );
     }
+}
+
+/// The method that emits `form`, if that is one of the commonest branches. It spares them the
+/// search of the table.
+pub(super) fn common_branch(form: &Form, operands: &[Operand]) -> Option<&'static Widened> {
+    use Operand::{Cond, Destination as To, Reg};
+    macro_rules! methods {
+        ($($form:ident $method:ident [$($operand:ident($name:ident)),*];)*) => {$(
+            if core::ptr::eq(form, &forms::$form) {
+                static METHOD: Widened = Widened {
+                    name: forms::$form.mnemonic,
+                    results: 0,
+                    emit: |masm, at| {
+                        if let [$($operand($name)),*] = *at {
+                            masm.$method($($name),*);
+                        }
+                    },
+                };
+                return matches!(operands, [$($operand(_)),*]).then_some(&METHOD);
+            }
+        )*};
+    }
+    methods! {
+        B_DESTINATION b [To(to)];
+        CBZ_REG_DESTINATION cbz [Reg(rt), To(to)];
+        CBNZ_REG_DESTINATION cbnz [Reg(rt), To(to)];
+        B_COND_COND_DESTINATION b_cond [Cond(cond), To(to)];
+    }
+    None
 }
 
 fn emit_move(masm: &mut MacroAssembler, operands: &[Operand]) {
@@ -164,18 +207,33 @@ fn emit_literal(masm: &mut MacroAssembler, operands: &[Operand]) {
 }
 
 /// Declares methods that have the same parameters, write as many of them, and are emitted alike.
+/// After `=` is the method of [`Template`](super::words::Template) that may make one a word.
 macro_rules! methods {
-    ($parameters:tt writes $results:literal as $emit:ident: $($mnemonic:ident $method:ident),*) => {
+    (
+        $parameters:tt writes $results:literal as $emit:ident:
+        $($mnemonic:ident $method:ident $(= $template:ident $encoder:tt)?),*
+    ) => {
         impl FunctionBuilder {
-            $(methods!(@one $parameters $results $emit $mnemonic $method);)*
+            $(methods!(@one $parameters $results $emit $mnemonic $method $($template $encoder)?);)*
         }
+    };
+    (@record $f:ident $method:ident $results:literal $at:ident) => {
+        $f.record_widened(&$method, $at)
+    };
+    (@record $f:ident $method:ident $results:literal $at:ident $template:ident($($encoder:path),*)) => {
+        $f.record_word_or::<$results>(
+            &$method,
+            $at,
+            #[inline(always)]
+            |template| template.$template($at $(, $encoder)*),
+            Self::record_widened,
+        )
     };
     (
         @one ($($operand:ident: $type:ident),* $(; $kind:ident)?)
-        $results:literal $emit:ident $mnemonic:ident $method:ident
+        $results:literal $emit:ident $mnemonic:ident $method:ident $($word:tt)*
     ) => {
         #[doc = concat!("As [`MacroAssembler::", stringify!($method), "`].")]
-        #[inline(always)]
         #[track_caller]
         #[allow(unused_parens)]
         pub fn $method<$($type,)* $($kind)?>(&mut self, $($operand: $type),*)
@@ -188,27 +246,68 @@ macro_rules! methods {
                 emit: emit!($emit, $method),
             };
             self.open.location = Location::caller();
-            ($($operand,)*).record(self, |f, operands| f.record_widened(&METHOD, operands));
+            ($($operand,)*).record(self, #[inline(always)] |f, at| methods!(@record f METHOD $results at $($word)*));
         }
     };
 }
 
 methods!((rd: D, rn: N, source: S) writes 1 as binary:
-    Add add, Adds adds, Sub sub, Subs subs, Adc adc, Adcs adcs, Sbc sbc, Sbcs sbcs,
-    And and, Ands ands, Bic bic, Bics bics, Orr orr, Orn orn, Eor eor, Eon eon,
-    Mul mul, Mneg mneg, Sdiv sdiv, Udiv udiv, Smulh smulh, Umulh umulh,
-    Smull smull, Umull umull, Smnegl smnegl, Umnegl umnegl,
+    Add add = binary(operations::Add),
+    Adds adds = binary(operations::Adds),
+    Sub sub = binary(operations::Sub),
+    Subs subs = binary(operations::Subs),
+    Adc adc = binary(operations::Adc),
+    Adcs adcs = binary(operations::Adcs),
+    Sbc sbc = binary(operations::Sbc),
+    Sbcs sbcs = binary(operations::Sbcs),
+    And and = binary(operations::And),
+    Ands ands = binary(operations::Ands),
+    Bic bic = binary(operations::Bic),
+    Bics bics = binary(operations::Bics),
+    Orr orr = binary(operations::Orr),
+    Orn orn = binary(operations::Orn),
+    Eor eor = binary(operations::Eor),
+    Eon eon = binary(operations::Eon),
+    Mul mul = product(encode::mul_reg_reg_reg),
+    Mneg mneg = product(encode::mneg_reg_reg_reg),
+    Sdiv sdiv = product(encode::sdiv_reg_reg_reg),
+    Udiv udiv = product(encode::udiv_reg_reg_reg),
+    Smulh smulh = product(encode::smulh_reg_reg_reg),
+    Umulh umulh = product(encode::umulh_reg_reg_reg),
+    Smull smull = product(encode::smull_reg_reg_reg),
+    Umull umull = product(encode::umull_reg_reg_reg),
+    Smnegl smnegl = product(encode::smnegl_reg_reg_reg),
+    Umnegl umnegl = product(encode::umnegl_reg_reg_reg),
     Smax smax, Smin smin, Umax umax, Umin umin);
 methods!((rd: D, rn: N, amount: A; Kind) writes 1 as binary: Lsl lsl, Lsr lsr, Asr asr, Ror ror);
 methods!((rd: D, rn: N, source: S, ra: A) writes 1 as accumulate:
-    Madd madd, Msub msub, Smaddl smaddl, Umaddl umaddl, Smsubl smsubl, Umsubl umsubl);
-methods!((rn: N, source: S) writes 0 as source: Cmp cmp, Cmn cmn, Tst tst);
-methods!((rd: D, source: S) writes 1 as source: Neg neg, Negs negs, Ngc ngc, Ngcs ngcs, Mvn mvn);
-methods!((rt: T, address: A) writes 1 as any: Ldr ldr);
-methods!((rt: T, address: A) writes 0 as any: Str str);
+    Madd madd = accumulation(encode::madd_reg_reg_reg_reg),
+    Msub msub = accumulation(encode::msub_reg_reg_reg_reg),
+    Smaddl smaddl = accumulation(encode::smaddl_reg_reg_reg_reg),
+    Umaddl umaddl = accumulation(encode::umaddl_reg_reg_reg_reg),
+    Smsubl smsubl = accumulation(encode::smsubl_reg_reg_reg_reg),
+    Umsubl umsubl = accumulation(encode::umsubl_reg_reg_reg_reg));
+methods!((rn: N, source: S) writes 0 as source:
+    Cmp cmp = comparison(operations::Subs),
+    Cmn cmn = comparison(operations::Adds),
+    Tst tst = comparison(operations::Ands));
+methods!((rd: D, source: S) writes 1 as source:
+    Neg neg = unary(operations::Sub),
+    Negs negs = unary(operations::Subs),
+    Ngc ngc = unary(operations::Sbc),
+    Ngcs ngcs = unary(operations::Sbcs),
+    Mvn mvn = unary(operations::Orn));
+methods!((rt: T, address: A) writes 1 as any: Ldr ldr = access_any(encode::ldr_reg_mem, encode::ldr_fp_reg_mem));
+methods!((rt: T, address: A) writes 0 as any: Str str = access_any(encode::str_reg_mem, encode::str_fp_reg_mem));
 methods!((rt: T, address: A) writes 1 as integer:
-    Ldrb ldrb, Ldrh ldrh, Ldrsb ldrsb, Ldrsh ldrsh, Ldrsw ldrsw);
-methods!((rt: T, address: A) writes 0 as integer: Strb strb, Strh strh);
+    Ldrb ldrb = access(encode::ldrb_reg_mem),
+    Ldrh ldrh = access(encode::ldrh_reg_mem),
+    Ldrsb ldrsb = access(encode::ldrsb_reg_mem),
+    Ldrsh ldrsh = access(encode::ldrsh_reg_mem),
+    Ldrsw ldrsw = access(encode::ldrsw_reg_mem));
+methods!((rt: T, address: A) writes 0 as integer:
+    Strb strb = access(encode::strb_reg_mem),
+    Strh strh = access(encode::strh_reg_mem));
 methods!((rt: T, rt2: U, address: A) writes 2 as pair: Ldp ldp);
 methods!((rt: T, rt2: U, address: A) writes 0 as pair: Stp stp);
 methods!((rt: T, rt2: U, address: A) writes 2 as integers: Ldpsw ldpsw);
@@ -276,7 +375,6 @@ impl FunctionBuilder {
     branches!([Into<Destination>] jump_if_any_set, jump_if_all_clear);
 
     /// As [`MacroAssembler::csel`].
-    #[inline]
     #[track_caller]
     pub fn csel<D, A, B>(&mut self, rd: Gpr<D>, chosen: A, otherwise: B, cond: Cond)
     where
@@ -296,10 +394,8 @@ impl FunctionBuilder {
         };
         self.open.location = Location::caller();
         let [chosen, otherwise] = [chosen.into(), otherwise.into()].map(Source::operand);
-        self.record_widened(
-            &CSEL,
-            &[rd.untyped().into(), chosen, otherwise, cond.into()],
-        );
+        let at = &[rd.untyped().into(), chosen, otherwise, cond.into()];
+        self.record_word_or::<1>(&CSEL, at, |it| it.selection(at, cond), Self::record_widened);
     }
 
     /// As [`MacroAssembler::compare_and_branch`].

@@ -12,6 +12,7 @@ use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::internal::{Mention as Named, Sink, SourceLine, is_virtual, put_form};
 use arm64_asm::operand::{Destination, MemMode, Operand};
 use arm64_asm::prelude::*;
+use arm64_masm::internal::put_plain_words;
 use arm64_masm::{Callee, Frame, FrameLayout, LiveRef, MacroAssembler};
 use frame::Slots;
 
@@ -40,8 +41,8 @@ pub(crate) struct Function<'a> {
 pub(crate) struct Lists {
     /// The number of each variable's register in the current unit.
     numbers: Vec<u8>,
-    /// The offset at which each unit begins.
-    offsets: Vec<u32>,
+    /// The offset at which each unit begins, and its position.
+    offsets: Vec<(u32, u32)>,
     references: Vec<LiveRef>,
 }
 
@@ -53,6 +54,8 @@ struct Emission<'a> {
     frame: Option<Frame>,
     shares_epilogue: bool,
     epilogue: Option<Label>,
+    /// The label of the stub for a stack overflow, if the prologue leads there.
+    overflow: Option<Label>,
 }
 
 /// Emits `function` into `code`. An error that no unit has caused is blamed on `caller`.
@@ -77,15 +80,27 @@ pub(crate) fn finish(
         frame: None,
         shares_epilogue: false,
         epilogue: None,
+        overflow: None,
     };
     emission.prologue();
-    emission.steps(&allocation.steps);
+    emission.body(allocation);
     if !allocation.stubs.is_empty() {
         emission.masm.buffer_mut().set_source_line(SourceLine::NONE);
-        emission.steps(&allocation.stubs);
+        allocation.stubs.iter().for_each(|&it| emission.step(it));
     }
     if let Some(frame) = emission.frame.take() {
         emission.masm.end_frame(frame);
+    }
+    if let Some((label, stub)) = emission
+        .overflow
+        .zip(emission.function.settings.overflow_stub)
+    {
+        emission
+            .masm
+            .buffer_mut()
+            .set_source_line(emission.function.source);
+        emission.masm.bind(label);
+        stub.emit_here(emission.masm, None);
     }
     (emission.masm.finish_into(code)).map_err(|error| emission.blame(error, caller))
 }
@@ -126,42 +141,57 @@ impl Emission<'_> {
         if settings.signs_return {
             layout = layout.with_signed_return();
         }
-        if let Some(stub) = settings.overflow_stub {
-            let label = self.masm.trap_stub(stub);
+        if settings.overflow_stub.is_some() {
+            let label = *self.overflow.insert(self.masm.label());
             self.masm.trap_site(label);
         }
         self.frame = Some(self.masm.enter_frame(layout));
         self.shares_epilogue = saved.len() >= WORTH_SHARING;
     }
 
-    fn steps(&mut self, steps: &[Step]) {
-        for &step in steps {
-            if self.function.settings.annotates {
-                self.annotate(step);
+    /// The last step is a barrier, so no word is left over.
+    fn body(&mut self, allocation: &Allocation) {
+        let mut done = 0;
+        for &(words, step) in &allocation.steps {
+            if words != done {
+                put_plain_words(self.masm, &allocation.words[done as usize..words as usize]);
+                done = words;
             }
-            match step {
-                Step::Units(units) => {
-                    for index in units.range() {
-                        if self.masm.error().is_some() {
-                            return;
-                        }
-                        self.unit(index);
-                    }
-                }
-                Step::Move(transfer) => self.copy(transfer),
-                Step::Spill(register, stored) => self.spill(register, stored),
-                Step::Reload(register, stored) => self.reload(register, stored),
-                Step::ZeroExtend(register) => self.masm.mov(register.x().w(), register.x().w()),
-                Step::Bind(label) => self.masm.bind(label),
-                Step::Jump(label) => self.masm.b(label),
-                Step::LandingPad => self.masm.bti(Bti::J),
-            }
+            self.step(step);
+        }
+    }
+
+    fn step(&mut self, step: Step) {
+        if self.masm.error().is_some() {
+            return;
+        }
+        if self.function.settings.annotates {
+            self.annotate(step);
+        }
+        match step {
+            Step::Unit(index) => self.unit(index as usize),
+            Step::Item(index) => self.note(index as usize),
+            Step::Move(transfer) => self.copy(transfer),
+            Step::Spill(register, stored) => self.spill(register, stored),
+            Step::Reload(register, stored) => self.reload(register, stored),
+            Step::ZeroExtend(register) => self.masm.mov(register.x().w(), register.x().w()),
+            Step::Bind(label) => self.masm.bind(label),
+            Step::Jump(label) => self.masm.b(label),
+            Step::LandingPad => self.masm.bti(Bti::J),
         }
     }
 
     #[cold]
     fn annotate(&mut self, step: Step) {
         let (what, variable) = match step {
+            Step::Unit(index) => {
+                let unit = self.function.program.units[index as usize];
+                return self.annotate_items(unit.kind, unit.items, unit.mentions);
+            }
+            Step::Item(start) => {
+                let end = start + 1;
+                return self.annotate_items(UnitKind::Run, Span { start, end }, Span::default());
+            }
             Step::Move(transfer) => ("move", transfer.variable),
             Step::Spill(_, stored) => ("spill", stored.variable),
             Step::Reload(_, stored) => ("reload", stored.variable),
@@ -177,12 +207,9 @@ impl Emission<'_> {
     fn unit(&mut self, index: usize) {
         let program = &*self.function.program;
         let unit = program.units[index];
-        self.lists.offsets.push(self.masm.buffer().cursor());
+        (self.lists.offsets).push((self.masm.buffer().cursor(), unit.position));
         for mention in &program.mentions[unit.mentions.range()] {
             self.lists.numbers[mention.variable as usize] = mention.register.number() as u8;
-        }
-        if self.function.settings.annotates {
-            self.annotate_items(&unit);
         }
         let end = unit.items.end - u32::from(unit.has(Unit::ELIDED));
         for item in unit.items.start..end {
@@ -198,11 +225,21 @@ impl Emission<'_> {
         }
     }
 
+    /// Emits an item of a run, unless it is a word.
+    fn note(&mut self, index: usize) {
+        match self.function.program.items[index].op {
+            Op::Mark(tag) => self.masm.mark(tag),
+            Op::TrapSite(resume) => self.masm.trap_site(resume),
+            _ => {}
+        }
+    }
+
     #[cold]
-    fn annotate_items(&mut self, unit: &Unit) {
+    fn annotate_items(&mut self, kind: UnitKind, items: Span, mentions: Span) {
         let program = &*self.function.program;
-        for item in &program.items[unit.items.range()] {
-            if let Some(text) = ItemText::of_instruction(program, unit, item, self.masm.buffer()) {
+        for item in &program.items[items.range()] {
+            let buffer = self.masm.buffer();
+            if let Some(text) = ItemText::of_instruction(program, kind, mentions, item, buffer) {
                 let text = format!("{text}");
                 self.masm.comment(text);
             }
@@ -278,7 +315,7 @@ impl Emission<'_> {
             Op::Features(features) => {
                 (self.masm.buffer_mut()).set_scoped_features(&program.features[features.range()]);
             }
-            Op::Nothing(_) | Op::Widened(_) | Op::Form(_) | Op::Bind(_) => {}
+            Op::Nothing(_) | Op::Word(_) | Op::Widened(_) | Op::Form(_) | Op::Bind(_) => {}
         }
     }
 
@@ -387,11 +424,9 @@ impl Emission<'_> {
             return error;
         }
         let program = &*self.function.program;
-        let count =
-            (self.lists.offsets).partition_point(|&offset| offset as usize <= error.offset());
-        let location = count
-            .checked_sub(1)
-            .map_or(caller, |unit| program.location(unit));
+        let offsets = &self.lists.offsets;
+        let count = offsets.partition_point(|&(offset, _)| offset as usize <= error.offset());
+        let location = (offsets[..count].last()).map_or(caller, |it| program.location(it.1));
         self.masm.buffer_mut().blame(location);
         self.masm.error().cloned().unwrap_or(error)
     }

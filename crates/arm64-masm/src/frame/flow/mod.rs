@@ -293,6 +293,26 @@ impl RawAssembler {
         self.followed();
     }
 
+    /// Follows up to the cursor, unless no macro has asked yet.
+    #[inline]
+    pub(crate) fn catch_up(&mut self) {
+        if let (Some(flow), true) = (&mut self.flow, self.buffer.is_followed()) {
+            flow.catch_up(&mut self.buffer);
+        }
+    }
+
+    /// Passes over the instructions since [`catch_up`](Self::catch_up), which change no state.
+    #[inline]
+    pub(crate) fn skip_to_cursor(&mut self) {
+        let cursor = self.buffer.cursor();
+        if let (Some(flow), true) = (&mut self.flow, self.buffer.is_followed()) {
+            if flow.position < cursor {
+                flow.begin_instruction();
+                (flow.position, flow.derived, flow.last_label) = (cursor, None, None);
+            }
+        }
+    }
+
     #[inline(always)]
     #[track_caller]
     pub(crate) fn bind_following(&mut self, label: Label) {

@@ -2,7 +2,7 @@
 //! them. The submodules `products`, `ranges` and `shifts` have the other operations on a source.
 
 mod expand;
-mod operation;
+pub(crate) mod operation;
 pub(crate) mod products;
 pub(crate) mod ranges;
 pub(crate) mod shifts;

@@ -23,9 +23,10 @@ macro_rules! operations {
 
         // Each has its variant's name, so that a macro can find both from one word.
         $(
+            #[doc(hidden)]
             #[allow(non_snake_case, unreachable_patterns)]
             #[cfg_attr(not(debug_assertions), inline(always))]
-            pub(super) fn $name(features: &Features, rd: Reg, rn: Reg, source: Source) -> Option<u32> {
+            pub fn $name(features: &Features, rd: Reg, rn: Reg, source: Source) -> Option<u32> {
                 match source {
                     Source::Register(rm) => encode::$register(features, rd, rn, rm),
                     $(

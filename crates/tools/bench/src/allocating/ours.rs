@@ -63,16 +63,16 @@ fn emit(f: &mut FunctionBuilder, x: &[XReg], callee: &Signature, statements: &[S
                 result,
                 inputs,
             }) => {
-                let (d, [a, b, c]) = (x[result as usize], inputs.map(|it| x[it as usize]));
+                let (d, input) = (x[result as usize], |at: usize| x[inputs[at] as usize]);
                 match operation {
                     Operation::Constant(number) => f.mov(d, i64::from(number)),
-                    Operation::Decrement => f.sub(d, a, 1),
-                    Operation::Add => f.add(d, a, b),
-                    Operation::Eor => f.eor(d, a, b),
-                    Operation::Madd => f.madd(d, a, b, c),
-                    Operation::Load(slot) => f.ldr(d, a.at(8 * i64::from(slot))),
-                    Operation::Store(slot) => f.str(b, a.at(8 * i64::from(slot))),
-                    Operation::Call => f.call(a, callee, (b, c), d),
+                    Operation::Decrement => f.sub(d, input(0), 1),
+                    Operation::Add => f.add(d, input(0), input(1)),
+                    Operation::Eor => f.eor(d, input(0), input(1)),
+                    Operation::Madd => f.madd(d, input(0), input(1), input(2)),
+                    Operation::Load(slot) => f.ldr(d, input(0).at(8 * i64::from(slot))),
+                    Operation::Store(slot) => f.str(input(1), input(0).at(8 * i64::from(slot))),
+                    Operation::Call => f.call(input(0), callee, (input(1), input(2)), d),
                 }
             }
             Statement::Loop { counter, body } => {

@@ -1,0 +1,271 @@
+//! Allocating a run of words.
+//!
+//! A run mentions each of its variables once, so the other passes take it as one instruction. Here
+//! the variables get registers ahead of their words, for as long as that costs nothing, and keep them
+//! until the run ends or the registers are needed. Most words then only look theirs up.
+
+use arm64_asm::internal::RegisterBank as Bank;
+
+use super::{Pass, Step};
+use crate::physical::{Physical, Set};
+use crate::program::{Item, Mention, Op, STRIDE, Unit, Word};
+
+/// In the table of a run's register numbers: the variable has none.
+const MISSING: u64 = 1 << 32;
+
+/// The masks have a bit for each mention.
+struct Run<'a> {
+    items: &'a [Item],
+    mentions: &'a [Mention],
+    /// Those that have had no register yet.
+    waiting: u64,
+    /// Those that must be stored or released after their last word.
+    unfinished: u64,
+    /// Whether the pass's `needed` is this run's.
+    has_needed: bool,
+}
+
+/// What is kept of the current run, by the index of a mention or an item.
+#[derive(Debug)]
+pub(super) struct Tables {
+    /// The number of each mention's register. That of [`Word::UNUSED`] stays 0.
+    numbers: [u64; 256],
+    /// The mentions that each item, or a later one, uses.
+    needed: [u64; Word::MOST_ITEMS + 1],
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        Self {
+            numbers: [0; 256],
+            needed: [0; Word::MOST_ITEMS + 1],
+        }
+    }
+}
+
+impl Tables {
+    #[inline(always)]
+    fn number(&self, mention: u8) -> u64 {
+        self.numbers[usize::from(mention)]
+    }
+
+    /// The instruction, unless a register is missing.
+    #[inline(always)]
+    fn complete(&self, word: &Word) -> Option<u32> {
+        let field = |index: usize| self.number(word.mentions[index]) << Word::SHIFTS[index];
+        let fields = u32::try_from(field(0) | field(1) | field(2) | field(3));
+        Some(word.bits | fields.ok()?)
+    }
+
+    fn find_needed(&mut self, items: &[Item]) {
+        let mut mask = 0;
+        self.needed[items.len()] = 0;
+        for (item, needed) in items.iter().zip(&mut self.needed).rev() {
+            if let Op::Word(word) = &item.op {
+                mask |= word.mask();
+            }
+            *needed = mask;
+        }
+    }
+}
+
+#[inline(always)]
+fn indices(mut mask: u64) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let index = (mask != 0).then(|| mask.trailing_zeros())?;
+        mask &= mask - 1;
+        Some(index as usize)
+    })
+}
+
+impl Pass<'_> {
+    #[inline(never)]
+    pub(super) fn allocate_words(&mut self, unit: &Unit, items: &[Item], mentions: &[Mention]) {
+        let mut run = self.begin_run(&items[unit.items.range()], mentions);
+        let mut done = 0;
+        while done < run.items.len() {
+            self.assign_ahead(&mut run);
+            if !self.annotates {
+                done += self.add_ready_words(&run.items[done..]);
+            }
+            if done < run.items.len() {
+                done = self.add_next_word(&mut run, done, unit.items.start);
+            }
+        }
+        self.finish_unless(&mut run, 0);
+    }
+
+    /// Leaves in each life what will hold after the run. A register counts as dirty at once if the
+    /// run writes its variable anywhere.
+    #[inline(always)]
+    fn begin_run<'r>(&mut self, items: &'r [Item], mentions: &'r [Mention]) -> Run<'r> {
+        let (mut waiting, mut unfinished, mut written) = (0, 0, 0_u64);
+        let (lives, now) = (&mut *self.lives, self.now);
+        for (mention, number) in mentions.iter().zip(&mut self.tables.numbers).rev() {
+            let life = &mut lives[mention.variable as usize];
+            (life.next, life.until) = (mention.next, mention.until);
+            let is_missing = life.register == Physical::NONE;
+            let is_written = mention.has(Mention::WRITE) & !is_missing;
+            let is_unfinished = (mention.until <= now) | mention.has(Mention::STORE);
+            *number = u64::from(life.register.number()) | (MISSING * u64::from(is_missing));
+            waiting = 2 * waiting + u64::from(is_missing);
+            unfinished = 2 * unfinished + u64::from(is_unfinished);
+            // A word has only general and vector registers.
+            written |= u64::from(is_written) << (life.register.index() % 64);
+        }
+        self.dirty |= Set::new(written as u32, (written >> 32) as u32, 0);
+        if self.has_references {
+            (mentions.iter()).for_each(|mention| self.note_if_reference(mention.variable));
+        }
+        Run {
+            items,
+            mentions,
+            waiting,
+            unfinished,
+            has_needed: false,
+        }
+    }
+
+    /// Adds words until one lacks a register or has a note, and gives their number.
+    #[inline(always)]
+    fn add_ready_words(&mut self, items: &[Item]) -> usize {
+        let (tables, words) = (&*self.tables, &mut self.output.words);
+        let (before, mut count) = (words.len(), 0);
+        words.resize(before + items.len(), 0);
+        for (item, place) in items.iter().zip(&mut words[before..]) {
+            let Op::Word(word) = &item.op else { break };
+            let Some(bits) = tables.complete(word) else {
+                break;
+            };
+            (*place, count) = (bits, count + 1);
+        }
+        words.truncate(before + count);
+        count
+    }
+
+    /// Adds the first word from the item `first` on, with its notes. Gives the item after it.
+    #[inline(never)]
+    fn add_next_word(&mut self, run: &mut Run<'_>, first: usize, run_start: u32) -> usize {
+        for (index, item) in run.items.iter().enumerate().skip(first) {
+            if let Op::Word(word) = &item.op {
+                let ready = self.tables.complete(word);
+                let bits = ready.unwrap_or_else(|| self.assign_word(run, index, word));
+                // No spill or reload comes between a mark and its instruction.
+                for note in first..index + usize::from(self.annotates) {
+                    self.add_step(Step::Item(run_start + note as u32));
+                }
+                self.output.words.push(bits);
+                return index + 1;
+            }
+        }
+        unreachable!("a run ends with a word")
+    }
+
+    /// Gives registers to those that wait, in the order of their first words, until one cannot have
+    /// what suits it best.
+    #[inline(always)]
+    fn assign_ahead(&mut self, run: &mut Run<'_>) {
+        for index in indices(run.waiting) {
+            let mention = &run.mentions[index];
+            let (bank, hint) = self.wish_of(mention);
+            let Some(register) = self.best_register(bank, hint) else {
+                return;
+            };
+            self.give(run, index, register, mention.has(Mention::READ));
+        }
+    }
+
+    #[inline(always)]
+    fn wish_of(&self, mention: &Mention) -> (Bank, Physical) {
+        (self.lives[mention.variable as usize].bank, mention.hint)
+    }
+
+    #[inline(always)]
+    fn give(&mut self, run: &mut Run<'_>, index: usize, register: Physical, is_read: bool) {
+        let mention = &run.mentions[index];
+        self.own(mention.variable, register);
+        if is_read {
+            self.reload(mention.variable, register);
+        }
+        self.dirty.insert_if(register, mention.has(Mention::WRITE));
+        self.tables.numbers[index] = register.number().into();
+        run.waiting &= !(1 << index);
+    }
+
+    /// Stores and releases the unfinished ones, other than those of `needed`.
+    #[inline(always)]
+    fn finish_unless(&mut self, run: &mut Run<'_>, needed: u64) {
+        for index in indices(run.unfinished & !needed) {
+            let mention = &run.mentions[index];
+            if mention.has(Mention::STORE) {
+                self.spill(self.lives[mention.variable as usize].register);
+            }
+            if mention.until <= self.now {
+                self.release(mention.variable);
+            }
+        }
+        run.unfinished &= needed;
+    }
+
+    /// Finds the registers that the word of this item lacks, and gives its instruction.
+    #[inline(never)]
+    fn assign_word(&mut self, run: &mut Run<'_>, item: usize, word: &Word) -> u32 {
+        if !core::mem::replace(&mut run.has_needed, true) {
+            self.tables.find_needed(run.items);
+        }
+        let (mut bits, had_shortage) = (word.bits, self.shortage.is_some());
+        self.finish_unless(run, self.tables.needed[item]);
+        for field in word.method.results..Word::SHIFTS.len() {
+            let source = word.mentions[field];
+            if self.tables.number(source) & MISSING != 0 {
+                let register = self.free_one(run, item, source, word.mask());
+                self.give(run, source.into(), register, true);
+            }
+            bits |= (self.tables.number(source) as u32) << Word::SHIFTS[field];
+        }
+        if word.method.results == 1 {
+            let result = word.mentions[0];
+            if self.tables.number(result) & MISSING != 0 {
+                // It may take the register of a source.
+                self.finish_unless(run, self.tables.needed[item + 1] | 1 << result);
+                let register = self.free_one(run, item + 1, result, 0);
+                self.give(run, result.into(), register, false);
+            }
+            bits |= (self.tables.number(result) as u32) << Word::SHIFTS[0];
+        }
+        if let (Some((_, position)), false) = (&mut self.shortage, had_shortage) {
+            *position += STRIDE * item as u32;
+        }
+        bits
+    }
+
+    /// A free register for a mention. If there is none, this evicts what is needed last from the
+    /// item `next` on, but none of the mentions of `kept`.
+    fn free_one(&mut self, run: &Run<'_>, next: usize, mention: u8, kept: u64) -> Physical {
+        let (bank, hint) = self.wish_of(&run.mentions[usize::from(mention)]);
+        if let Some(register) = self.free_register(bank, hint, 0) {
+            return register;
+        }
+        let bit_of = |index: usize| {
+            let life = (run.mentions.get(index)).map(|it| &self.lives[it.variable as usize]);
+            life.map_or(0, |life| life.register.bit_in(bank))
+        };
+        let mut spared = indices(kept).fold(0, |mask, index| mask | bit_of(index));
+        let words = run.items[next..].iter().filter_map(|item| match item.op {
+            Op::Word(word) => Some(word.mentions),
+            _ => None,
+        });
+        for bit in words.flatten().map(|index| bit_of(index.into())) {
+            if self.pool.allocatable.mask(bank) & !(spared | bit) == 0 {
+                break;
+            }
+            spared |= bit;
+        }
+        let register = self.evict_one(bank, spared);
+        let evicted = self.owners[register.index()];
+        if let Some(index) = run.mentions.iter().position(|it| it.variable == evicted) {
+            self.tables.numbers[index] = MISSING;
+        }
+        register
+    }
+}

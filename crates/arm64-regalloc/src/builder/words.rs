@@ -1,0 +1,252 @@
+//! Recording the commonest instructions as words.
+//!
+//! Where the macro assembler would emit one instruction whatever the registers are, that is encoded
+//! at once, with zeros for the virtual registers. Allocation then only fills in their fields.
+
+use arm64_asm::internal::{
+    Features, Mention as Named, RegisterBank as Bank, Sink, encode, is_virtual,
+};
+use arm64_asm::operand::{Index, MemMode, Operand};
+use arm64_asm::prelude::*;
+use arm64_masm::Source;
+
+use super::FunctionBuilder;
+use super::registers::first_named;
+use crate::physical::Physical;
+use crate::program::*;
+
+/// The indices of a word's fields.
+const RD: usize = 0;
+const RN: usize = 1;
+const RM: usize = 2;
+const RA: usize = 3;
+
+/// The registers of a word that is being encoded. Nothing is recorded before the word is complete.
+pub(super) struct Template<'a> {
+    program: &'a Program,
+    features: &'a Features,
+    results: usize,
+    /// The virtual register of each field that has one.
+    registers: [Option<Named>; 4],
+}
+
+type ThreeOperands = fn(&Features, Reg, Reg, Source) -> Option<u32>;
+type ThreeRegisters = fn(&Features, Reg, Reg, Reg) -> Option<u32>;
+type FourRegisters = fn(&Features, Reg, Reg, Reg, Reg) -> Option<u32>;
+type Access<R> = fn(&Features, R, Mem) -> Option<u32>;
+
+/// Each of the public methods gives `None` for operands that must take the general path.
+impl Template<'_> {
+    /// The code to encode for a register in `field`.
+    #[inline(always)]
+    fn fill(&mut self, field: usize, named: Named) -> Option<u32> {
+        if !is_virtual(named.code) {
+            return self.is_harmless(named, field).then_some(named.code);
+        }
+        self.registers[field] = Some(named);
+        Some(0)
+    }
+
+    /// Whether a physical register needs no record: the zero register, or a source that the function
+    /// has named before. The macro assembler must see the uses of sp, x29 and x30.
+    #[inline(always)]
+    fn is_harmless(&self, named: Named, field: usize) -> bool {
+        let is_known = || {
+            let register = Physical::new(Bank::General, named.code);
+            named.code < Physical::FP.number() && self.program.named.contains(register)
+        };
+        let is_zero = named.code == u32::from(XZR.number());
+        named.bank == Bank::General && (is_zero || (field >= self.results && is_known()))
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, field: usize, operand: Operand) -> Option<Operand> {
+        operand.rename(
+            #[inline(always)]
+            |named| self.fill(field, named),
+        )
+    }
+
+    #[inline(always)]
+    fn register(&mut self, field: usize, operand: Operand) -> Option<Reg> {
+        match self.operand(field, operand)? {
+            Operand::Reg(register) => Some(register),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn source(&mut self, operand: Operand) -> Option<Source> {
+        Some(match self.operand(RM, operand)? {
+            Operand::Reg(register) => register.into(),
+            Operand::Imm(constant) => constant.into(),
+            Operand::Shifted(shifted) => shifted.into(),
+            Operand::Extended(extended) => extended.into(),
+            _ => return None,
+        })
+    }
+
+    #[inline(always)]
+    fn address(&mut self, operand: Operand) -> Option<Mem> {
+        let Operand::Mem(address) = operand else {
+            return None;
+        };
+        // The general path turns an offset into a stack slot into one from x29.
+        if self.program.slot_bytes != 0 && is_slot(self.program, address.base()) {
+            return None;
+        }
+        let base = self.register(RN, address.base().into())?.x();
+        match address.mode() {
+            MemMode::Offset(offset) => Some(base.at(offset)),
+            MemMode::Indexed(index) => Some(
+                match self.source(match index {
+                    Index::Plain(register) => register.into(),
+                    Index::Shifted(shifted) => shifted.into(),
+                    Index::Extended(extended) => extended.into(),
+                })? {
+                    Source::Register(register) => base.at(register),
+                    Source::Shifted(shifted) => base.at(shifted),
+                    Source::Extended(extended) => base.at(extended),
+                    _ => return None,
+                },
+            ),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn binary(&mut self, at: &[Operand], encode: ThreeOperands) -> Option<u32> {
+        let (rd, rn) = (self.register(RD, at[0])?, self.register(RN, at[1])?);
+        encode(self.features, rd, rn, self.source(at[2])?)
+    }
+
+    /// An operation whose destination is the zero register.
+    #[inline(always)]
+    pub fn comparison(&mut self, at: &[Operand], encode: ThreeOperands) -> Option<u32> {
+        let (rn, source) = (self.register(RN, at[0])?, self.source(at[1])?);
+        encode(self.features, XZR.with_width(rn.width()), rn, source)
+    }
+
+    /// An operation whose first source is the zero register.
+    #[inline(always)]
+    pub fn unary(&mut self, at: &[Operand], encode: ThreeOperands) -> Option<u32> {
+        let (rd, source) = (self.register(RD, at[0])?, self.source(at[1])?);
+        encode(self.features, rd, XZR.with_width(rd.width()), source)
+    }
+
+    #[inline(always)]
+    fn three_registers(&mut self, at: &[Operand]) -> Option<(Reg, Reg, Reg)> {
+        let (rd, rn) = (self.register(RD, at[0])?, self.register(RN, at[1])?);
+        Some((rd, rn, self.register(RM, at[2])?))
+    }
+
+    #[inline(always)]
+    pub fn product(&mut self, at: &[Operand], encode: ThreeRegisters) -> Option<u32> {
+        let (rd, rn, rm) = self.three_registers(at)?;
+        encode(self.features, rd, rn, rm)
+    }
+
+    #[inline(always)]
+    pub fn accumulation(&mut self, at: &[Operand], encode: FourRegisters) -> Option<u32> {
+        let (rd, rn, rm) = self.three_registers(at)?;
+        encode(self.features, rd, rn, rm, self.register(RA, at[3])?)
+    }
+
+    #[inline(always)]
+    pub fn selection(&mut self, at: &[Operand], cond: Cond) -> Option<u32> {
+        let (rd, rn, rm) = self.three_registers(at)?;
+        encode::csel_reg_reg_reg_cond(self.features, rd, rn, rm, cond)
+    }
+
+    #[inline(always)]
+    pub fn constant(&mut self, at: &[Operand]) -> Option<u32> {
+        let Operand::Imm(value) = at[1] else {
+            return None;
+        };
+        // The macro assembler emits nothing for the zero register.
+        let rd = self.register(RD, at[0]).filter(|rd| !rd.is_zero())?;
+        encode::movz_reg_imm(self.features, rd, value)
+    }
+
+    #[inline(always)]
+    pub fn access(&mut self, at: &[Operand], encode: Access<Reg>) -> Option<u32> {
+        let (rt, address) = (self.register(RD, at[0])?, self.address(at[1])?);
+        encode(self.features, rt, address)
+    }
+
+    #[inline(always)]
+    pub fn access_any(
+        &mut self,
+        at: &[Operand],
+        general: Access<Reg>,
+        float: Access<FpReg>,
+    ) -> Option<u32> {
+        match (self.operand(RD, at[0])?, self.address(at[1])?) {
+            (Operand::Reg(rt), address) => general(self.features, rt, address),
+            (Operand::FpReg(rt), address) => float(self.features, rt, address),
+            _ => None,
+        }
+    }
+}
+
+#[inline(never)]
+fn is_slot(program: &Program, register: XReg) -> bool {
+    let named = first_named(register.into());
+    let index = named.map(|named| named.code.wrapping_sub(program.first_code));
+    let variable = index.and_then(|index| program.variables.get(index as usize));
+    variable.is_some_and(|variable| matches!(variable.kind, VariableKind::Slot { .. }))
+}
+
+impl FunctionBuilder {
+    /// Records `method` as the word that `encode` gives, or else by `general`. `RESULTS` is the
+    /// method's, as a constant.
+    #[inline(always)]
+    pub(super) fn record_word_or<const RESULTS: usize>(
+        &mut self,
+        method: &'static Widened,
+        operands: &[Operand],
+        encode: impl FnOnce(&mut Template<'_>) -> Option<u32>,
+        general: fn(&mut Self, &'static Widened, &[Operand]),
+    ) {
+        let mut template = Template {
+            program: &self.program,
+            features: self.masm.buffer().features(),
+            results: RESULTS,
+            registers: [None; 4],
+        };
+        let (bits, registers) = (encode(&mut template), template.registers);
+        let start = self.program.operands.len();
+        self.program.operands.extend_from_slice(operands);
+        let Some(bits) = bits.filter(|_| self.prepare_run()) else {
+            return self.record_again(method, start, general);
+        };
+        // The sources come first, since a word reads before it writes.
+        let [rd, rn, rm, ra] = registers;
+        let rn = self.mention_in_run(rn, false);
+        let rm = self.mention_in_run(rm, false);
+        let ra = self.mention_in_run(ra, false);
+        let mentions = [self.mention_in_run(rd, RESULTS == 1), rn, rm, ra];
+        let word = Word {
+            method,
+            bits,
+            mentions,
+        };
+        self.add_to_run(word, start);
+    }
+
+    /// Takes the operands from `start` on back, for `general`. Giving it the caller's would make
+    /// the fast path keep them in memory.
+    #[inline(never)]
+    fn record_again(
+        &mut self,
+        method: &'static Widened,
+        start: usize,
+        general: fn(&mut Self, &'static Widened, &[Operand]),
+    ) {
+        let (recorded, mut copy) = (&self.program.operands[start..], [Cond::Al.into(); 4]);
+        let operands = &mut copy[..recorded.len()];
+        operands.copy_from_slice(recorded);
+        self.program.operands.truncate(start);
+        general(self, method, operands);
+    }
+}
